@@ -1,0 +1,1 @@
+"""The stored format: schema, record coding, manifests and storage."""

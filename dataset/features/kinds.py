@@ -1,0 +1,52 @@
+"""Finds the feature for a value, or for its stored description."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .base import Feature
+from .picture import EncodedPicture, PictureBytes
+from .scalars import Integer, Text
+from .tensor import DTYPE_NAMES, Tensor
+
+# What one record holds under one name: the name, kind, dtype and exact shape.
+FeatureForm = tuple[str, str, str, tuple[int, ...]]
+
+_KINDS: dict[str, type[Feature]] = {
+    kind.kind: kind for kind in (Tensor, EncodedPicture, Integer, Text)
+}
+
+
+def form_of(name: str, value: Any) -> FeatureForm:
+    if isinstance(value, np.ndarray):
+        return name, "tensor", DTYPE_NAMES[value.dtype], value.shape
+    if isinstance(value, PictureBytes):
+        return name, "picture", value.dtype, value.shape
+    return (
+        (name, "integer", "int64", ()) if isinstance(value, int) else (name, "text", "string", ())
+    )
+
+
+def feature_of(form: FeatureForm) -> Feature:
+    _, kind, dtype, shape = form
+    return _KINDS[kind](dtype, shape)
+
+
+def feature_from_json(fields: Mapping[str, Any]) -> Feature:
+    """Raises ValueError with the reason if the description is not a valid one."""
+    if not isinstance(fields, Mapping) or not {"dtype", "shape"} <= fields.keys():
+        raise ValueError('it needs a "dtype" and a "shape"')
+    dtype, shape = fields["dtype"], fields["shape"]
+    if dtype not in (*DTYPE_NAMES.values(), "string"):
+        raise ValueError(f"{dtype!r} is not one of {', '.join(sorted(DTYPE_NAMES.values()))}")
+    if not isinstance(shape, list) or not all(
+        size is None or (type(size) is int and size >= 0) for size in shape
+    ):
+        raise ValueError(f"the shape {shape!r} is not a list of sizes and nulls")
+    kind = fields.get("kind", "text" if dtype == "string" else "tensor")
+    if kind not in _KINDS:
+        raise ValueError(f"the kind {kind!r} is not one of {', '.join(_KINDS)}")
+    return _KINDS[kind](dtype, tuple(shape), bool(fields.get("holds_classes")))

@@ -1,0 +1,73 @@
+"""A picture kept as JPEG or PNG bytes, with the turn that makes it upright."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..pixels import Array, upright, with_channels
+from ..tensor_headers import Headers
+from ..wire import Buffer, StoredValue, bytes_entry_prefix, integer_entry
+from .base import Feature, stored_bytes
+from .ragged import stack_each
+
+_JPEG_START = b"\xff\xd8"
+
+
+class PictureBytes(NamedTuple):
+    """An encoded picture, with the dtype and upright shape that it decodes to."""
+
+    data: bytes
+    orientation: int
+    dtype: str
+    shape: tuple[int, ...]
+
+
+class EncodedPicture(Feature):
+    """A record with no orientation holds a plain tensor, so both kinds can be read as one."""
+
+    kind = "picture"
+
+    def encode(self, name: str, value: PictureBytes, headers: Headers) -> list[Buffer]:
+        turn = integer_entry(orientation_name(name), value.orientation)
+        return [turn + bytes_entry_prefix(name, len(value.data)), value.data]
+
+    def decode(self, name: str, stored: Mapping[str, StoredValue]) -> Array:
+        import imagecodecs
+        from PIL import Image
+
+        data = bytes(stored_bytes(name, stored))
+        if data.startswith(_JPEG_START):
+            from PIL.JpegImagePlugin import JpegImageFile
+
+            # Opened directly: the writer has already applied its own size limit.
+            picture: Image.Image = JpegImageFile(io.BytesIO(data))
+            pixels = np.asarray(picture.convert("RGB"))
+        else:
+            pixels = np.atleast_3d(imagecodecs.png_decode(data))
+        pixels = with_channels(pixels, self.shape[2] or 3)
+        return np.array(upright(pixels, int(stored[orientation_name(name)])), order="C")
+
+    def description(self, name: str) -> dict[str, Any]:
+        import tensorflow as tf
+
+        orientation = tf.io.FixedLenFeature([], tf.int64, default_value=0)
+        return {**super().description(name), orientation_name(name): orientation}
+
+    def parse(self, name: str, parsed: Mapping[str, Any]) -> Any:
+        from .picture_graph import decode_picture
+
+        return decode_picture(parsed[name], parsed[orientation_name(name)], self.dtype, self.shape)
+
+    def parse_batch(self, name: str, parsed: Mapping[str, Any]) -> Any:
+        def parse_one(i: Any) -> Any:
+            return self.parse(name, {key: parsed[key][i] for key in self.description(name)})
+
+        return stack_each(self, parse_one, parsed[name])
+
+
+def orientation_name(name: str) -> str:
+    return f"{name}/orientation"

@@ -1,0 +1,125 @@
+"""TFRecord framing: a length, the payload and a checksum of each."""
+
+from __future__ import annotations
+
+import functools
+import io
+import struct
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+import crc32c
+from isal import isal_zlib
+
+from .errors import DataError
+from .wire import Buffer
+
+HEAD_SIZE = 12
+_LARGEST_PAYLOAD = 2**31
+_READ_SIZE = 1 << 20
+
+
+def frame(pieces: list[Buffer], length: int) -> list[Buffer]:
+    """Frames the payload that the pieces make up, without copying them."""
+    checksum = 0
+    for piece in pieces:
+        checksum = crc32c.crc32c(piece, checksum)
+    return [_head(length), *pieces, _masked(checksum)]
+
+
+def unframe(framed: Buffer) -> memoryview:
+    """The payload of one framed record, or ValueError if a checksum fails."""
+    view = memoryview(framed)
+    payload = view[HEAD_SIZE:-4]
+    if view[:HEAD_SIZE] != _head(len(payload)) or view[-4:] != _masked(crc32c.crc32c(payload)):
+        raise ValueError("a record's checksum does not match")
+    return payload
+
+
+def detect_compression(head: bytes) -> str | None:
+    """TensorFlow's name for the compression of a TFRecord file, or None if it is not one.
+
+    A plain file can start with gzip's magic by chance, so its checksum is tried first.
+    """
+    if not head or _is_head(head[:HEAD_SIZE]):
+        return ""
+    for name in ("GZIP", "ZLIB"):
+        inflater = _inflater(name)
+        try:
+            start = inflater.decompress(head, HEAD_SIZE)
+        except isal_zlib.error:
+            continue
+        if _is_head(start) or (inflater.eof and not start):
+            return name
+    return None
+
+
+def read_records(file: BinaryIO, compression: str, path: str) -> Iterator[bytes]:
+    """Streams a file's payloads, checking every checksum."""
+    stream = io.BufferedReader(_Inflated(file, compression), _READ_SIZE) if compression else file
+    count = 0
+    try:
+        while head := stream.read(HEAD_SIZE):
+            if len(head) < HEAD_SIZE:
+                raise EOFError
+            length = int.from_bytes(head[:8], "little")
+            if not _is_head(head) or length > _LARGEST_PAYLOAD:
+                raise ValueError("a record's length is corrupt")
+            payload, tail = stream.read(length), stream.read(4)
+            if len(tail) < 4:
+                raise EOFError
+            if tail != _masked(crc32c.crc32c(payload)):
+                raise ValueError("a record's checksum does not match")
+            yield payload
+            count += 1
+    except (EOFError, ValueError, isal_zlib.error) as error:
+        fault = "the file is cut short" if isinstance(error, EOFError) else error
+        raise DataError(
+            f"{path} is damaged after {count} records: {fault}. Copy or write the file again."
+        ) from error
+
+
+@functools.lru_cache(maxsize=1024)
+def _head(length: int) -> bytes:
+    packed = struct.pack("<Q", length)
+    return packed + _masked(crc32c.crc32c(packed))
+
+
+def _is_head(head: bytes) -> bool:
+    return len(head) == HEAD_SIZE and head == _head(int.from_bytes(head[:8], "little"))
+
+
+def _masked(checksum: int) -> bytes:
+    return struct.pack("<I", ((checksum >> 15 | checksum << 17) + 0xA282EAD8) & 0xFFFFFFFF)
+
+
+def _inflater(compression: str) -> Any:
+    return isal_zlib.decompressobj(31 if compression == "GZIP" else 15)
+
+
+class _Inflated(io.RawIOBase):
+    """A gzip or zlib stream that raises EOFError if it stops early."""
+
+    def __init__(self, file: BinaryIO, compression: str) -> None:
+        self._file = file
+        self._compression = compression
+        self._inflater = _inflater(compression)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while True:
+            if self._inflater.eof:
+                source = self._inflater.unused_data or self._file.read(_READ_SIZE)
+                if not source:
+                    return 0
+                self._inflater = _inflater(self._compression)
+            else:
+                source = self._inflater.unconsumed_tail or self._file.read(_READ_SIZE)
+            data = self._inflater.decompress(source, len(buffer))
+            if data:
+                buffer[: len(data)] = data
+                return len(data)
+            if not source and not self._inflater.eof:
+                raise EOFError

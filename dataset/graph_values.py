@@ -1,0 +1,70 @@
+"""Batches in the forms that tensorflow-transform accepts: dense float32, int64 or string.
+
+Any other batch crosses the edge of its graph as records store it, one serialized tensor each.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from .features import Feature, Integer, Tensor, Text
+
+
+def feature_of_batch(batch: Any) -> Feature:
+    """The feature that stores one element of a dense or ragged batch."""
+    dtype, shape = batch.dtype.name, tuple(batch.shape.as_list()[1:])
+    if not shape and dtype in ("int64", "string"):
+        return (Integer if dtype == "int64" else Text)(dtype, ())
+    return Tensor(dtype, shape)
+
+
+def to_stored_batch(feature: Feature, batch: Any) -> Any:
+    """What parsing would give for records that hold this batch."""
+    import tensorflow as tf
+
+    if isinstance(feature, (Integer, Text)):
+        return batch
+    ragged = isinstance(batch, tf.RaggedTensor)
+
+    def serialize(i: Any) -> Any:
+        element = batch[i : i + 1].to_tensor()[0] if ragged else batch[i]
+        return tf.io.serialize_tensor(element)
+
+    count = batch.nrows(tf.int32) if ragged else tf.shape(batch)[0]
+    return tf.map_fn(serialize, tf.range(count), fn_output_signature=tf.TensorSpec([], tf.string))
+
+
+def to_graph_value(feature: Feature, batch: Any) -> Any:
+    return batch if _is_native(feature) else to_stored_batch(feature, batch)
+
+
+def from_graph_value(feature: Feature, value: Any) -> Any:
+    import tensorflow as tf
+
+    if _is_native(feature):
+        return tf.ensure_shape(value, [None, *feature.shape])
+    return feature.parse_batch("value", {"value": value})
+
+
+def placeholder_batch(
+    features: Mapping[str, Feature], count: Any, given: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Every input of a graph: those `given`, and valid zeros for those that nobody needs."""
+    import tensorflow as tf
+
+    inputs = {}
+    for name, feature in features.items():
+        for key, spec in feature.description(name).items():
+            if key in given:
+                inputs[key] = given[key]
+            elif spec.dtype != tf.string or isinstance(feature, Text):
+                inputs[key] = tf.zeros([count], spec.dtype)
+            else:
+                zeros = tf.zeros([size or 0 for size in feature.shape], feature.dtype)
+                inputs[key] = tf.fill([count], tf.io.serialize_tensor(zeros))
+    return inputs
+
+
+def _is_native(feature: Feature) -> bool:
+    return feature.dtype in ("float32", "int64", "string") and feature.is_fixed

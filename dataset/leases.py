@@ -1,0 +1,114 @@
+"""Leases, by which a run under way and a clean-up keep out of each other's way.
+
+A lease never blocks another writer. Each side leaves its mark in `.runs/ID/` before it looks
+for the other's, so at least one of them sees the other.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import os
+import re
+import secrets
+import socket
+import threading
+import time
+
+import psutil
+import xxhash
+
+from .folder import DatasetFolder
+from .storage import is_remote
+
+RUNS = ".runs"
+# Long enough for a cloud job to start and list its source before its first renewal.
+RUN_EXPIRY_SECONDS = 6 * 3600
+CLEANUP_EXPIRY_SECONDS = 600
+_RENEW_SECONDS = 60
+_CLOCK_SLACK_SECONDS = 300
+_RUN_ID = re.compile(r"(run|gc)-[0-9a-f]{16}(?:-(?P<host>[0-9a-f]{16})-(?P<pid>\d+))?")
+
+_renewed: dict[str, float] = {}
+_renewing = threading.Lock()
+
+
+def new_run_id(kind: str = "run", *, ends_with_process: bool) -> str:
+    """An id that also names its process, if the run cannot outlive it."""
+    run = f"{kind}-{secrets.token_hex(8)}"
+    return f"{run}-{_host()}-{os.getpid()}" if ends_with_process else run
+
+
+@dataclasses.dataclass(frozen=True)
+class Lease:
+    folder: DatasetFolder
+    run: str
+
+    @property
+    def path(self) -> str:
+        """The run's own folder, for its lease and unfinished files."""
+        return self.folder.path(RUNS, self.run)
+
+    def hold(self) -> None:
+        """Takes or renews the lease. Cheap enough to call before every write."""
+        with _renewing:
+            if time.monotonic() - _renewed.get(self.path, -_RENEW_SECONDS) < _RENEW_SECONDS:
+                return
+            self.folder.storage.write(f"{self.path}/lease", b"")
+            if self.run.startswith("run"):
+                while any(run.startswith("gc") for run in survey_runs(self.folder)[0]):
+                    time.sleep(0.2)
+                self.folder.claim()
+            _renewed[self.path] = time.monotonic()
+
+    def release(self) -> None:
+        with _renewing:
+            _renewed.pop(self.path, None)
+        self.folder.storage.delete_tree(self.path)
+
+    def remove_dead_runs(self) -> None:
+        for run in survey_runs(self.folder)[1]:
+            self.folder.storage.delete_tree(self.folder.path(RUNS, run))
+
+
+def survey_runs(folder: DatasetFolder) -> tuple[list[str], list[str]]:
+    """The ids of the runs under way, and of those that ended and left files behind."""
+    live, dead = [], []
+    for run in folder.storage.names_in(folder.path(RUNS)):
+        match = _RUN_ID.fullmatch(run)
+        if not match:
+            continue
+        path = folder.path(RUNS, run)
+        files = {file.name: file.modified for file in folder.storage.walk(path)}
+        if not is_remote(path):
+            with contextlib.suppress(OSError):
+                files["."] = os.stat(path).st_mtime
+        touched = max(files.values(), default=0.0)
+        expiry = CLEANUP_EXPIRY_SECONDS if match[1] == "gc" else RUN_EXPIRY_SECONDS
+        if match["host"] == _host():
+            alive = _was_running_at(int(match["pid"]), touched)
+        else:
+            alive = time.time() - touched < expiry
+        if not alive:
+            dead.append(run)
+        elif "outcome.json" not in files:
+            live.append(run)
+    return live, dead
+
+
+def _was_running_at(pid: int, moment: float) -> bool:
+    """Whether the process lives, and is not a later one that took the same number."""
+    try:
+        process = psutil.Process(pid)
+        is_same = process.create_time() < moment + _CLOCK_SLACK_SECONDS
+        return bool(is_same and process.status() != psutil.STATUS_ZOMBIE)
+    except psutil.Error:
+        return bool(psutil.pid_exists(pid))
+
+
+def _host() -> str:
+    """Names the space in which process numbers mean the same: a machine, or a container."""
+    parts = [socket.gethostname()]
+    with contextlib.suppress(OSError):
+        parts.append(os.readlink("/proc/self/ns/pid"))
+    return xxhash.xxh3_64_hexdigest(" ".join(parts).encode())

@@ -1,0 +1,142 @@
+"""Turns values into the bytes that a shard stores for one record, and back."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import xxhash
+from isal import isal_zlib
+
+from . import framing, wire
+from .features import Feature, feature_of, form_of
+from .index import Entry
+from .schema import Form
+from .tensor_headers import Headers, Layout
+from .wire import Buffer
+
+# Below this, copying a record into one piece is cheaper than handling its parts.
+_JOIN_BELOW = 16 * 1024
+
+
+class Record(NamedTuple):
+    """A checked sample's values, `key` among them, ready to encode."""
+
+    values: Mapping[str, Any]
+    form: Form
+    fingerprint: str = ""
+    classes: tuple[int, ...] = ()
+    notes: tuple[str, ...] = ()
+    has_picture: bool = False
+
+    @property
+    def layouts(self) -> tuple[Layout, ...]:
+        return _layouts(self.form)
+
+
+def form_of_values(values: Mapping[str, Any]) -> Form:
+    return tuple([form_of(name, values[name]) for name in sorted(values)])
+
+
+@dataclasses.dataclass
+class Block:
+    """Consecutive records as a shard stores them.
+
+    With gzip, each record is deflated on its own and ends on a byte boundary. The pieces then
+    join into one ordinary gzip stream, yet any record can be read or copied alone.
+    """
+
+    gzip: bool
+    pieces: list[Buffer] = dataclasses.field(default_factory=list)
+    entries: list[Entry] = dataclasses.field(default_factory=list)
+    plain_crc32: int = 0
+    plain_size: int = 0
+
+    def add(self, record: Record, headers: Headers) -> None:
+        pieces: list[Buffer] = [b""]
+        digest = xxhash.xxh3_64()
+        for name, feature, is_content in _writing_order(record.form):
+            encoded = feature.encode(name, record.values[name], headers)
+            pieces += encoded
+            if is_content:
+                for piece in encoded:
+                    digest.update(piece)
+        length = sum(map(len, pieces))
+        pieces[0] = wire.example_prefix(length)
+        length += len(pieces[0])
+        pieces = framing.frame([b"".join(pieces)] if length < _JOIN_BELOW else pieces, length)
+        length += framing.HEAD_SIZE + 4
+        if self.gzip:
+            plain = b"".join(pieces)
+            self._count_plain(plain)
+            deflater = isal_zlib.compressobj(1, isal_zlib.DEFLATED, -15)
+            pieces = [deflater.compress(plain), deflater.flush(isal_zlib.Z_SYNC_FLUSH)]
+            length = sum(map(len, pieces))
+        self.pieces += pieces
+        values, form, fingerprint, classes, notes, _ = record
+        self.entries.append(
+            Entry(values["key"], fingerprint, length, digest.hexdigest(), classes, form, notes)
+        )
+
+    def add_stored(self, stored: bytes, entry: Entry) -> None:
+        """Copies a record from another shard. Raises ValueError if it is damaged."""
+        plain = _inflate(stored) if self.gzip else stored
+        framing.unframe(plain)
+        if self.gzip:
+            self._count_plain(plain)
+        self.pieces.append(stored)
+        self.entries.append(entry)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Plain tuples pickle several times faster than named ones.
+        rows = [tuple(entry) for entry in self.entries]
+        return _rebuild, (self.gzip, b"".join(self.pieces), rows, self.plain_crc32, self.plain_size)
+
+    def _count_plain(self, plain: bytes) -> None:
+        self.plain_crc32 = isal_zlib.crc32(plain, self.plain_crc32)
+        self.plain_size += len(plain)
+
+
+def payload_of(stored: bytes, gzip: bool) -> memoryview:
+    """The serialized Example in a stored record. Raises ValueError if it is damaged."""
+    return framing.unframe(_inflate(stored) if gzip else stored)
+
+
+def decode_record(payload: Buffer, features: Mapping[str, Feature]) -> dict[str, Any]:
+    stored = wire.read_example(payload)
+    try:
+        return {name: feature.decode(name, stored) for name, feature in features.items()}
+    except KeyError as error:
+        raise ValueError(f"the feature {error} is missing") from error
+
+
+def _rebuild(gzip: bool, data: bytes, rows: Iterable[Any], crc32: int, size: int) -> Block:
+    return Block(gzip, [data], list(map(Entry._make, rows)), crc32, size)
+
+
+def _inflate(stored: bytes) -> bytes:
+    try:
+        return isal_zlib.decompressobj(-15).decompress(stored)
+    except isal_zlib.error as error:
+        raise ValueError("a record's compressed bytes are corrupt") from error
+
+
+@functools.lru_cache(maxsize=1024)
+def _layouts(form: Form) -> tuple[Layout, ...]:
+    return tuple((dtype, shape) for _, kind, dtype, shape in form if kind == "tensor")
+
+
+@functools.lru_cache(maxsize=1024)
+def _writing_order(form: Form) -> list[tuple[str, Feature, bool]]:
+    """Each feature, and whether it counts as content when looking for duplicates.
+
+    The feature with the most values goes last, where a reader can slice it off the record.
+    """
+    annotations = {"boxes", "box_labels", "box_crowd", "box_difficult", "labels", "mask"}
+    bulky = {name for name, _, _, shape in form if shape and name not in annotations}
+    content = bulky or {name for name, kind, _, _ in form if kind == "tensor"}
+    ordered = sorted(form, key=lambda entry: (entry[1] == "tensor", math.prod(entry[3])))
+    return [(entry[0], feature_of(entry), entry[0] in content) for entry in ordered]

@@ -1,0 +1,83 @@
+"""The features that every record of a dataset holds."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from .errors import SampleError
+from .features import Feature, FeatureForm, feature_from_json, feature_of, shape_text
+
+# What one record holds, sorted by name.
+Form = tuple[FeatureForm, ...]
+
+
+class Schema(Mapping[str, Feature]):
+    """Maps each feature's name to its `dtype` and `shape`."""
+
+    def __init__(self, features: Mapping[str, Feature]) -> None:
+        self._features = dict(sorted(features.items()))
+
+    def __getitem__(self, name: str) -> Feature:
+        return self._features[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._features)
+
+    def __len__(self) -> int:
+        return len(self._features)
+
+    def __repr__(self) -> str:
+        return f"Schema({', '.join(f'{name}: {feature}' for name, feature in self.items())})"
+
+    @classmethod
+    def of(cls, form: Form, class_features: Iterable[str] = ()) -> Schema:
+        features = {entry[0]: feature_of(entry) for entry in form}
+        for name in features.keys() & set(class_features):
+            features[name] = dataclasses.replace(features[name], holds_classes=True)
+        return cls(features)
+
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Any]) -> Schema:
+        features = {}
+        for name, description in fields.items():
+            try:
+                features[name] = feature_from_json(description)
+            except ValueError as error:
+                raise ValueError(f"feature {name!r}: {error}") from error
+        return cls(features)
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: feature.to_json() for name, feature in self.items()}
+
+    def widened(self, other: Schema) -> Schema:
+        """Frees the axes in which two schemas of the same features differ."""
+        return Schema({name: mine.widened(other[name].shape) for name, mine in self.items()})
+
+    def check(self, form: Form, way_out: str = "") -> None:
+        """Raises SampleError unless a record of this form belongs in the dataset."""
+        names = [entry[0] for entry in form]
+        if names != list(self):
+            raise SampleError(
+                "other features",
+                f"it gives the features {', '.join(names)}, but the dataset has {', '.join(self)}",
+                f"Convert each kind of sample into a dataset of its own{way_out}.",
+            )
+        for name, kind, dtype, shape in form:
+            feature = self[name]
+            if dtype != feature.dtype or kind != feature.kind:
+                same = dtype == feature.dtype
+                raise SampleError(
+                    "wrong dtype",
+                    f"{name} is {kind if same else dtype}, "
+                    f"but the dataset holds {feature.kind if same else feature.dtype}",
+                    f"Choose one dtype for all with --dtype{way_out}.",
+                )
+            if not feature.allows(shape):
+                raise SampleError(
+                    "wrong shape",
+                    f"{name} has shape {shape_text(shape)}, "
+                    f"but the schema says {shape_text(feature.shape)}",
+                    f"Correct the file, or use --resize for pictures{way_out}.",
+                )

@@ -1,0 +1,7 @@
+"""Local folders, gs:// and s3:// behind one interface."""
+
+from .base import FileInfo, is_remote, join, locate, parent
+from .dispatch import Storage
+from .overlap import overlapped
+
+__all__ = ["FileInfo", "Storage", "is_remote", "join", "locate", "overlapped", "parent"]

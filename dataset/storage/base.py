@@ -1,0 +1,76 @@
+"""What every storage back end offers, and path helpers that suit them all."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from typing import BinaryIO, NamedTuple, Protocol
+
+from ..errors import UsageError
+
+_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
+
+
+class FileInfo(NamedTuple):
+    """A listed file. `stamp` changes when the file is rewritten; a broken link has size -1."""
+
+    name: str
+    size: int
+    stamp: str
+    modified: float
+
+
+class Backend(Protocol):
+    """Paths are literal, never patterns. A missing file raises FileNotFoundError."""
+
+    def list_folder(self, path: str) -> tuple[list[FileInfo], list[str]]:
+        """The files and the sub-folder names directly in a folder."""
+
+    def walk(self, path: str) -> Iterator[FileInfo]:
+        """Every file below a folder, named relative to it. A missing folder is empty."""
+
+    def stat(self, path: str) -> FileInfo: ...
+
+    def read(self, path: str) -> bytes: ...
+
+    def read_range(self, path: str, offset: int, length: int) -> bytes: ...
+
+    def open(self, path: str) -> BinaryIO:
+        """A seekable reader."""
+
+    def write(self, path: str, data: bytes) -> None:
+        """Stores a file durably, whole or not at all."""
+
+    def create(self, path: str, data: bytes) -> bool:
+        """Like `write`, but returns False and changes nothing if the file exists."""
+
+    def move_in(self, local_path: str, path: str) -> None:
+        """Like `write`, from a local file that is then gone."""
+
+    def delete(self, path: str) -> None:
+        """Removes a file if it exists."""
+
+
+def is_remote(path: str) -> bool:
+    return path.startswith(("gs://", "s3://"))
+
+
+def locate(path: str | os.PathLike[str]) -> str:
+    """The form of a user's path that means the same in every process."""
+    text = os.fspath(path).removeprefix("file://")
+    if is_remote(text):
+        return text.rstrip("/")
+    if _SCHEME.match(text):
+        raise UsageError(f"{text} is not a supported place. Use a local, gs:// or s3:// path.")
+    if not text:
+        raise UsageError("A path is empty. Write . for the current folder.")
+    return os.path.abspath(os.path.expanduser(text))
+
+
+def join(*parts: str) -> str:
+    return "/".join(part.rstrip("/") for part in parts if part) or "/"
+
+
+def parent(path: str) -> str:
+    return path.rpartition("/")[0] or "/"

@@ -1,0 +1,103 @@
+"""Chooses the back end from a path's scheme."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import os
+import shutil
+import threading
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+from .base import Backend, FileInfo, is_remote, join
+from .local import LocalBackend
+
+_LOCAL = LocalBackend()
+_CONNECTING = threading.Lock()
+
+
+@dataclasses.dataclass(frozen=True)
+class Storage:
+    """Holds settings only, so it travels to workers; clients are made where they are used.
+
+    `s3_settings` are keyword arguments for boto3's client. See `Backend` for the operations.
+    """
+
+    s3_settings: tuple[tuple[str, Any], ...] = ()
+
+    def list_folder(self, path: str) -> tuple[list[FileInfo], list[str]]:
+        return self._backend(path).list_folder(path)
+
+    def walk(self, path: str) -> Iterator[FileInfo]:
+        return self._backend(path).walk(path)
+
+    def stat(self, path: str) -> FileInfo:
+        return self._backend(path).stat(path)
+
+    def read(self, path: str) -> bytes:
+        return self._backend(path).read(path)
+
+    def read_range(self, path: str, offset: int, length: int) -> bytes:
+        return self._backend(path).read_range(path, offset, length)
+
+    def open(self, path: str) -> BinaryIO:
+        return self._backend(path).open(path)
+
+    def write(self, path: str, data: bytes) -> None:
+        self._backend(path).write(path, data)
+
+    def create(self, path: str, data: bytes) -> bool:
+        return self._backend(path).create(path, data)
+
+    def move_in(self, local_path: str, path: str) -> None:
+        self._backend(path).move_in(local_path, path)
+
+    def delete(self, path: str) -> None:
+        self._backend(path).delete(path)
+
+    def size(self, path: str) -> int | None:
+        """A file's size, or None if there is no such file."""
+        try:
+            return self.stat(path).size
+        except FileNotFoundError:
+            return None
+
+    def names_in(self, path: str) -> list[str]:
+        """The sorted names of a folder's files and sub-folders; none if it is missing."""
+        try:
+            files, folders = self.list_folder(path)
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        return sorted([file.name for file in files] + folders)
+
+    def delete_tree(self, path: str) -> None:
+        if is_remote(path):
+            for file in list(self.walk(path)):
+                self.delete(join(path, file.name))
+        else:
+            shutil.rmtree(path, ignore_errors=True)
+
+    def copy_tree(self, source: str, target: str) -> None:
+        for file in list(self.walk(source)):
+            self.write(join(target, file.name), self.read(join(source, file.name)))
+
+    def _backend(self, path: str) -> Backend:
+        if not is_remote(path):
+            return _LOCAL
+        variables = ("STORAGE_EMULATOR_HOST", "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3")
+        context = (os.getpid(), *map(os.environ.get, variables))
+        with _CONNECTING:
+            return _connect(path[:2], self.s3_settings, context)
+
+
+@functools.lru_cache(maxsize=8)
+def _connect(scheme: str, s3_settings: tuple[tuple[str, Any], ...], _context: object) -> Backend:
+    """`_context` keeps a client from outliving a fork or a change of endpoint."""
+    if scheme == "gs":
+        from .gcs import GcsBackend
+
+        return GcsBackend()
+    from .s3 import S3Backend
+
+    return S3Backend(dict(s3_settings))

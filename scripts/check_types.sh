@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# Strict mypy on the source. It must see the checkout under the name that it is installed as.
+set -euo pipefail
+source "$(dirname "$0")/set_up.sh"
+set_up dev
+scratch="$(mktemp -d)"
+trap 'rm -rf "$scratch"' EXIT
+ln -s "$ROOT" "$scratch/tensorshard"
+cd "$scratch"
+"$VENV/bin/mypy" --config-file "$ROOT/pyproject.toml" --cache-dir "$ROOT/.mypy_cache" \
+    --explicit-package-bases tensorshard/{dataset,formats,pipeline,reader,transforms}
