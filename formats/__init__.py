@@ -1,0 +1,1 @@
+"""Files in, arrays and annotations out. Nothing here imports Beam or TensorFlow."""

@@ -1,0 +1,88 @@
+"""COCO detection JSON."""
+
+from __future__ import annotations
+
+import collections
+import math
+import re
+from typing import Any
+
+from ...dataset.errors import DataError, SampleError
+from ..sample import Boxes, Findings
+from .pairing import Companion
+
+FLAG_NAME = "box_crowd"
+
+
+def is_coco(document: Any) -> bool:
+    return isinstance(document, dict) and {"images", "categories"} <= document.keys()
+
+
+def read_coco(document: Any, name: str, findings: Findings) -> list[Companion]:
+    """`name` is the file's path below --annotations; its folders help to tell pictures apart."""
+    try:
+        classes = _classes(document["categories"], name)
+        images = {_id(image["id"]): image for image in document["images"]}
+        if len(images) < len(document["images"]):
+            raise DataError(f"{name} gives two images the same id. Give each its own.")
+        by_image = collections.defaultdict(list)
+        for annotation in document.get("annotations") or []:
+            by_image[_id(annotation["image_id"])].append(annotation)
+        folders = name.split("/")[:-1]
+        folders += re.findall(r"(?<![a-z])(train|val|test)", name.rpartition("/")[2].lower())[:1]
+        companions = [
+            Companion(
+                "/".join([*folders, image["file_name"].strip().replace("\\", "/")]),
+                _boxes(image, by_image.get(image_id, []), classes, name),
+            )
+            for image_id, image in images.items()
+        ]
+    except (KeyError, TypeError, AttributeError) as error:
+        fault = f"an entry lacks {error}" if isinstance(error, KeyError) else error
+        raise DataError(f"{name} is not valid COCO: {fault}. Export it again.") from error
+    for image_id in by_image.keys() - images.keys():
+        findings.warn("COCO image ids that have boxes but no image", f"{image_id} in {name}")
+    findings.class_orders[name] = list(classes.values())
+    findings.source_class_ids.update(
+        {label: int(source) for source, label in classes.items() if source.lstrip("-").isdigit()}
+    )
+    return companions
+
+
+def _id(value: Any) -> str:
+    """Tools write the same id as 7, 7.0 or "7"."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+
+
+def _classes(categories: list[dict[str, Any]], name: str) -> dict[str, str]:
+    classes = {_id(category["id"]): str(category["name"]).strip() for category in categories}
+    if len(classes) < len(categories):
+        raise DataError(f"{name} gives two categories the same id. Give each its own.")
+    return classes
+
+
+def _boxes(
+    image: dict[str, Any], annotations: list[dict[str, Any]], classes: dict[str, str], name: str
+) -> Boxes | SampleError:
+    corners, labels, flags = [], [], []
+    where = f"image {image['id']}"
+    try:
+        size = (float(image.get("width") or 0), float(image.get("height") or 0))
+        for annotation in annotations:
+            where = f"annotation {annotation.get('id', '')}".strip()
+            box = annotation.get("bbox")
+            if not isinstance(box, list) or len(box) != 4:
+                raise ValueError("its bbox is not four numbers")
+            x, y, width, height = map(float, box)
+            if not math.isfinite(x + y + width + height) or width < 0 or height < 0:
+                raise ValueError(f"its bbox {box} has no valid width and height")
+            if (category := _id(annotation.get("category_id"))) not in classes:
+                raise ValueError(f"its category_id {category} is not among the categories")
+            corners.append((x, y, x + width, y + height))
+            labels.append(classes[category])
+            flags.append(annotation.get("iscrowd") in (1, "1", "true"))
+    except (ValueError, TypeError) as error:
+        return SampleError("bad annotation", f"{name}, {where}: {error}", "Correct that entry.")
+    return Boxes(
+        tuple(corners), tuple(labels), FLAG_NAME, tuple(flags), size if all(size) else None
+    )

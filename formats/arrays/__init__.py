@@ -1,0 +1,1 @@
+"""Readers of array files and medical volumes."""

@@ -1,0 +1,76 @@
+"""Files that hold named arrays: choosing members, and reading them whole or by row."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from ...dataset.errors import SampleError
+from ...dataset.pixels import Array
+from ..source_file import Reading
+
+
+@dataclasses.dataclass(frozen=True)
+class Member:
+    """An array that is described but not yet read. `read` takes a row, or None for all."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    read: Callable[[int | None], Array]
+
+
+def choose(names: Iterable[str], wanted: tuple[str, ...]) -> list[str]:
+    present = sorted(names)
+    missing = [name for name in wanted if name not in present]
+    if missing or not present:
+        raise SampleError(
+            "missing member",
+            f"it has no member {missing[0]!r}, only {', '.join(present)}"
+            if present
+            else "it holds no arrays",
+            "Check the file and --members.",
+        )
+    return list(wanted) or present
+
+
+def read_members(
+    members: Mapping[str, Member], row: int | None, reading: Reading
+) -> dict[str, Any]:
+    skipped = 0 if row is None else 1
+    reading.check_size(
+        sum(
+            math.prod(member.shape[skipped:]) * member.dtype.itemsize for member in members.values()
+        )
+    )
+    for name, member in members.items():
+        is_text = member.dtype.kind in "SUO" and len(member.shape) == skipped
+        if name and not is_text and member.dtype.kind not in "biufc":
+            raise SampleError(
+                "unsupported dtype",
+                f"its member {name!r} is not numeric, but {member.dtype}",
+                "Choose the other members with --members.",
+            )
+    return {name: _text_or_array(member.read(row)) for name, member in members.items()}
+
+
+def count_rows(members: Mapping[str, Member]) -> int:
+    lengths = {name: member.shape[0] if member.shape else None for name, member in members.items()}
+    count, *others = set(lengths.values())
+    if others or not count:
+        listed = ", ".join(f"{name or 'array'} has {n or 'none'}" for name, n in lengths.items())
+        raise SampleError(
+            "uneven rows",
+            f"its arrays do not share one number of rows: {listed}",
+            "Choose the members that belong together with --members.",
+        )
+    return count
+
+
+def _text_or_array(array: Array) -> Any:
+    if array.ndim == 0 and array.dtype.kind in "SUO" and isinstance(array.item(), (str, bytes)):
+        return array.item()
+    return array

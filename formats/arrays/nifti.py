@@ -1,0 +1,44 @@
+"""NIfTI-1 and NIfTI-2, with the axes in the file's order."""
+
+from __future__ import annotations
+
+import gzip
+import math
+from typing import IO, cast
+
+import numpy as np
+
+from ...dataset.errors import import_extra
+from ...dataset.pixels import Array
+from ..source_file import SourceFile, corrupt, cut_short
+
+
+def read_nifti(file: SourceFile) -> Array:
+    nibabel = import_extra("nibabel", "medical")
+    with file.open() as raw:
+        compressed = file.head.startswith(b"\x1f\x8b")
+        stream = cast(IO[bytes], gzip.GzipFile(fileobj=raw)) if compressed else raw
+        block = stream.read(540)
+        kind = nibabel.Nifti2Header if block[4:8] == b"n+2\0" else nibabel.Nifti1Header
+        header = kind(block[: kind.sizeof_hdr], check=False)
+        shape, dtype = header.get_data_shape(), header.get_data_dtype()
+        if any(size < 0 for size in shape):
+            raise corrupt("NIfTI", f"its shape is {shape}")
+        slope, intercept = header.get_slope_inter()
+        scaled = slope is not None and (slope, intercept) != (1, 0) and not dtype.names
+        size = math.prod(shape) * dtype.itemsize
+        offset = max(header.get_data_offset(), kind.single_vox_offset)
+        file.reading.check_size(max(size, offset, math.prod(shape) * 8 if scaled else 0))
+        stream.seek(offset)
+        data = stream.read(size)
+        # Reading on makes gzip compare its checksum.
+        stream.read(1)
+    if len(data) < size:
+        raise cut_short("NIfTI")
+    voxels = np.frombuffer(data, dtype).reshape(shape, order="F")
+    if dtype.names:
+        return np.stack([voxels[colour] for colour in dtype.names], axis=-1)
+    if not scaled:
+        return voxels
+    file.notes.add("slope and intercept applied")
+    return np.asarray(voxels.astype(np.result_type(dtype, np.float64)) * slope + intercept)

@@ -1,0 +1,149 @@
+"""NumPy's .npy and .npz. Only the header is interpreted, so a pickle is never loaded."""
+
+from __future__ import annotations
+
+import functools
+import io
+import math
+import shutil
+import tempfile
+import threading
+import zipfile
+from collections.abc import Callable
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+from numpy.lib import format as npy_format
+
+from ...dataset.errors import SampleError
+from ...dataset.pixels import Array
+from ..source_file import Reading, SourceFile, corrupt, cut_short
+from .members import Member, choose
+
+_LONGEST_HEADER = 10_000
+
+
+class _Header(NamedTuple):
+    shape: tuple[int, ...]
+    fortran: bool
+    dtype: np.dtype[Any]
+    length: int
+
+    @property
+    def data_size(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+    def view(self, data: Any, offset: int = 0) -> Array:
+        flat = np.frombuffer(data, self.dtype, math.prod(self.shape), offset)
+        return flat.reshape(self.shape, order="F" if self.fortran else "C")
+
+    def check_file_size(self, size: int) -> None:
+        if size < self.length + self.data_size:
+            raise cut_short(".npy")
+        if size > self.length + self.data_size:
+            raise SampleError(
+                "corrupt",
+                "it holds more bytes than its header describes",
+                "If several arrays were saved into it, save them with numpy.savez instead.",
+            )
+
+
+def read_npy(file: SourceFile) -> Array:
+    header = _read_header(io.BytesIO(file.head))
+    file.reading.check_size(header.data_size)
+    header.check_file_size(file.size)
+    return header.view(file.read(), header.length)
+
+
+def npy_members(stream: IO[bytes], size: int, reading: Reading) -> dict[str, Member]:
+    """The file's array under the empty name. A row is read by its range of bytes."""
+    header = _read_header(stream)
+    header.check_file_size(size)
+    if header.fortran and len(header.shape) > 1:
+        return {"": _unpacked_member(header, lambda: stream)}
+    row_header = header._replace(shape=header.shape[1:])
+    lock = threading.Lock()
+
+    def read(row: int | None) -> Array:
+        wanted = header if row is None else row_header
+        with lock:
+            stream.seek(header.length + (row or 0) * wanted.data_size)
+            return wanted.view(stream.read(wanted.data_size))
+
+    return {"": Member(header.shape, header.dtype, read)}
+
+
+def npz_members(stream: IO[bytes], size: int, reading: Reading) -> dict[str, Member]:
+    try:
+        archive = zipfile.ZipFile(stream)
+    except zipfile.BadZipFile as error:
+        raise cut_short(".npz") from error
+    entries = {entry.filename.removesuffix(".npy"): entry for entry in archive.infolist()}
+    members = {}
+    for name in choose(entries, reading.options.members):
+        with archive.open(entries[name]) as member_stream:
+            header = _read_header(member_stream)
+        members[name] = _unpacked_member(
+            header, functools.partial(archive.open, entries[name]), entries[name].file_size
+        )
+    return members
+
+
+def _unpacked_member(
+    header: _Header, open_stream: Callable[[], IO[bytes]], size: int | None = None
+) -> Member:
+    """For arrays whose rows are not ranges of the file. They are read from a temporary copy."""
+    lock = threading.Lock()
+
+    def at_values() -> IO[bytes]:
+        if size is not None:
+            header.check_file_size(size)
+        stream = open_stream()
+        stream.seek(header.length)
+        return stream
+
+    @functools.cache
+    def mapped() -> Array:
+        with tempfile.TemporaryFile() as copy:
+            shutil.copyfileobj(at_values(), copy, 1 << 20)
+            copy.write(b"\0")  # An empty file cannot be mapped.
+            copy.flush()
+            return header.view(np.memmap(copy, np.uint8, "r"))
+
+    def read(row: int | None) -> Array:
+        with lock:
+            if row is None:
+                return header.view(at_values().read(header.data_size))
+            return np.array(mapped()[row])
+
+    return Member(header.shape, header.dtype, read)
+
+
+def _read_header(stream: IO[bytes]) -> _Header:
+    start = stream.read(8)
+    if len(start) == 8 and not start.startswith(b"\x93NUMPY"):
+        raise corrupt(".npz", "a member is not an array")
+    size_field = stream.read(2 if start[6:7] == b"\x01" else 4)
+    length = int.from_bytes(size_field, "little")
+    if length > _LONGEST_HEADER:
+        raise corrupt(".npy", "its header is too long")
+    text = stream.read(length)
+    if not text or len(text) < length:
+        raise cut_short(".npy")
+    return _parse_header(size_field, text)
+
+
+@functools.lru_cache(maxsize=256)
+def _parse_header(size_field: bytes, text: bytes) -> _Header:
+    short = len(size_field) == 2
+    parse = npy_format.read_array_header_1_0 if short else npy_format.read_array_header_2_0
+    shape, fortran, dtype = parse(io.BytesIO(size_field + text))
+    if dtype.hasobject:
+        raise SampleError(
+            "pickle",
+            "it holds pickled Python objects, which are never loaded",
+            "Save plain numeric arrays, one shape to an array.",
+        )
+    if any(size < 0 for size in shape):
+        raise corrupt(".npy", f"its shape is {shape}")
+    return _Header(shape, fortran, dtype, 8 + len(size_field) + len(text))

@@ -1,0 +1,83 @@
+"""JPEG, decoded strictly: libjpeg would fill a damaged part with grey and only warn."""
+
+from __future__ import annotations
+
+import io
+import re
+
+import numpy as np
+import simplejpeg
+
+from ...dataset.pixels import Array
+from ..source_file import SourceFile, corrupt, cut_short
+from .picture import FIRST_FRAME_ONLY, Picture, exif_orientation
+
+_STRAY_BYTES = re.compile(r"(\d+) extraneous bytes before marker 0x(..)")
+# The decoder reads a few bytes ahead, and some cameras leave a few more.
+_HARMLESS_STRAY_BYTES = 16
+_START_OF_SCAN, _APP1, _APP2 = 0xDA, 0xE1, 0xE2
+
+
+def read_jpeg(file: SourceFile) -> Picture:
+    data = file.read()
+    try:
+        height, width, colours, _ = simplejpeg.decode_jpeg_header(data)
+        file.reading.check_size(height * width * (1 if colours == "Gray" else 3))
+        if colours in ("CMYK", "YCCK"):
+            pixels = _read_cmyk(file)
+        else:
+            pixels = simplejpeg.decode_jpeg(data, "GRAY" if colours == "Gray" else "RGB")
+    except ValueError as error:
+        _raise_if_damaged(str(error), data)
+        pixels = _read_leniently(file)
+    return Picture(pixels, _scan_metadata(data, file.notes), encoded=data)
+
+
+def _read_cmyk(file: SourceFile) -> Array:
+    file.notes.add("CMYK made RGB")
+    # Only for its checks: Pillow knows which CMYK files are stored inverted.
+    simplejpeg.decode_jpeg(file.read(), "CMYK")
+    return _read_leniently(file)
+
+
+def _raise_if_damaged(complaint: str, data: bytes) -> None:
+    """Lets pass the complaints that concern metadata or unusual sampling, not the pixels."""
+    if "premature end" in complaint.lower():
+        raise cut_short("JPEG")
+    if stray := _STRAY_BYTES.search(complaint):
+        count, after_pixels = int(stray[1]), 0xD0 <= int(stray[2], 16) <= 0xD9
+        is_padding = bytes(min(count, 64)) + b"\xff\xd9" in data
+        if after_pixels and count > _HARMLESS_STRAY_BYTES and not is_padding:
+            raise corrupt("JPEG", complaint)
+    elif complaint.startswith("Corrupt JPEG data") and "ICC" not in complaint:
+        raise corrupt("JPEG", complaint)
+
+
+def _read_leniently(file: SourceFile) -> Array:
+    from PIL.JpegImagePlugin import JpegImageFile
+
+    if b"\xff\xd9" not in file.read():
+        raise cut_short("JPEG")
+    image = JpegImageFile(io.BytesIO(file.read()))
+    file.reading.check_size(image.height * image.width * len(image.mode))
+    return np.atleast_3d(np.asarray(image.convert("L" if image.mode == "L" else "RGB")))
+
+
+def _scan_metadata(data: bytes, notes: set[str]) -> int:
+    """The EXIF orientation, from the segments before the pixels."""
+    orientation = None
+    position = 2
+    while 0 <= (position := data.find(b"\xff", position)) < len(data) - 4:
+        marker = data[position + 1]
+        if marker == _START_OF_SCAN:
+            break
+        if marker in (0x00, 0xFF):
+            position += 1
+            continue
+        start = position + 4
+        position += 2 + int.from_bytes(data[position + 2 : start], "big")
+        if marker == _APP1 and orientation is None and data.startswith(b"Exif\0", start):
+            orientation = exif_orientation(data[start:position])
+        elif marker == _APP2 and data.startswith(b"MPF\0", start):
+            notes.add(FIRST_FRAME_ONLY)
+    return orientation or 1

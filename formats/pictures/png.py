@@ -1,0 +1,57 @@
+"""PNG at its own depth. Pillow would narrow 16-bit colour and skip some checksums."""
+
+from __future__ import annotations
+
+import io
+import logging
+import struct
+
+import imagecodecs
+import numpy as np
+
+from ..source_file import SourceFile, corrupt, cut_short
+from .picture import FIRST_FRAME_ONLY, Picture, exif_orientation
+
+_HEADER = struct.Struct(">8s4x4sIIBB")
+_CHUNK = struct.Struct(">I4s")
+_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+_CHANNELS = {0: 1, 2: 3, 3: 3, 4: 2, 6: 4}
+_GREY, _PALETTE = 0, 3
+
+# libpng warns of harmless things, such as interlacing or an old colour profile.
+logging.getLogger("imagecodecs").setLevel(logging.ERROR)
+
+
+def read_png(file: SourceFile) -> Picture:
+    if len(file.head) < _HEADER.size:
+        raise cut_short("PNG")
+    signature, first_chunk, width, height, depth, colours = _HEADER.unpack_from(file.head)
+    if signature != _SIGNATURE or first_chunk != b"IHDR" or colours not in _CHANNELS:
+        raise corrupt("PNG", "bad signature or header")
+    file.reading.check_size(width * height * _CHANNELS[colours] * (2 if depth == 16 else 1))
+    data = file.read()
+    orientation = _scan_chunks(data, file.notes)
+    pixels = imagecodecs.png_decode(data)
+    if file.part.role == "mask" and colours == _PALETTE:
+        from PIL.PngImagePlugin import PngImageFile
+
+        pixels = np.asarray(PngImageFile(io.BytesIO(data)))
+    elif file.part.role == "mask" and colours == _GREY and depth < 8:
+        pixels = np.atleast_3d(pixels)[..., 0] // (255 // (2**depth - 1))
+    return Picture(pixels if pixels.ndim == 3 else pixels[..., None], orientation, False, data)
+
+
+def _scan_chunks(data: bytes, notes: set[str]) -> int:
+    """The EXIF orientation. Also makes sure that the file runs to its end."""
+    orientation = 1
+    position = len(_SIGNATURE)
+    while position + 12 <= len(data):
+        length, name = _CHUNK.unpack_from(data, position)
+        if name == b"IEND":
+            return orientation
+        if name == b"eXIf":
+            orientation = exif_orientation(data[position + 8 : position + 8 + length])
+        elif name == b"acTL":
+            notes.add(FIRST_FRAME_ONLY)
+        position += length + 12
+    raise cut_short("PNG")

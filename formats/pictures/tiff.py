@@ -1,0 +1,118 @@
+"""TIFF. One page is a picture; several are a volume."""
+
+from __future__ import annotations
+
+import logging
+import struct
+from typing import Any
+
+import numpy as np
+import tifffile
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+
+from ...dataset.errors import SampleError
+from ...dataset.pixels import TURNS, Array, upright
+from ..source_file import SourceFile, cut_short, unsupported
+from .picture import Picture
+
+_JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
+_ALPHA = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
+
+# What tifffile only logs, the checks below turn into rejections.
+logging.getLogger("tifffile").setLevel(logging.CRITICAL)
+
+
+def read_tiff(file: SourceFile) -> Picture | Array:
+    with file.open() as stream, tifffile.TiffFile(stream) as tiff:
+        everything = [page.aspage() for page in tiff.pages]
+        pages = [page for page in everything if not (page.is_reduced or page.is_mask)] or everything
+        file.reading.check_size(sum(page.nbytes for page in pages))
+        _check_whole(tiff, pages, file.size)
+        if len(pages) < len(everything):
+            file.notes.add("TIFF previews skipped")
+        series = tiff.series[0]
+        if len(pages) == 1 and (series.size > pages[0].size or pages[0].imagedepth > 1):
+            # ImageJ describes only the first page of a large stack.
+            file.reading.check_size(series.nbytes)
+            return np.asarray(series.asarray(maxworkers=1))
+        pictures = [_read_page(page, file) for page in pages]
+        if len(pictures) == 1:
+            return pictures[0]
+        volume = _stack(pictures)
+        file.notes.add("TIFF pages stacked")
+        is_plain = volume.ndim == 3 and volume.size == series.size
+        return volume.reshape(series.shape) if is_plain else volume
+
+
+def _check_whole(tiff: Any, pages: list[Any], size: int) -> None:
+    if not pages:
+        raise cut_short("TIFF")
+    tiff.filehandle.seek(tiff.pages.next_page_offset)
+    link = tiff.filehandle.read(tiff.tiff.offsetsize)
+    if len(link) < tiff.tiff.offsetsize or struct.unpack(tiff.tiff.offsetformat, link)[0]:
+        raise cut_short("TIFF")
+    for page in pages:
+        segments = zip(page.dataoffsets, page.databytecounts, strict=False)
+        if not page.dataoffsets or any(offset + count > size for offset, count in segments):
+            raise cut_short("TIFF")
+
+
+def _stack(pictures: list[Picture]) -> Array:
+    layers = [upright(picture.pixels, picture.orientation) for picture in pictures]
+    if len({(layer.shape, layer.dtype) for layer in layers}) > 1:
+        raise SampleError(
+            "uneven pages",
+            f"its {len(layers)} pages differ in size, channels or dtype",
+            "Save each page as a file of its own.",
+        )
+    volume = np.stack(layers)
+    return volume[..., 0] if volume.shape[-1] == 1 else volume
+
+
+def _read_page(page: Any, file: SourceFile) -> Picture:
+    planes = page.asarray(squeeze=False, maxworkers=1).reshape(page.shaped)
+    pixels = np.moveaxis(planes, 0, -1).reshape(page.imagelength, page.imagewidth, -1)
+    if pixels.dtype == bool:
+        pixels = pixels.astype(np.uint8)
+    tag = page.tags.valueof("Orientation")
+    orientation = int(tag) if tag in TURNS else 1
+    if pixels.dtype.kind == "c":
+        raise unsupported("it holds complex numbers", "Save it as .npy.")
+    if file.part.role == "mask":
+        return Picture(pixels, orientation)
+    pixels, colours = _to_grey_or_rgb(pixels, page, file.notes)
+    extra = pixels.shape[2] - colours
+    has_alpha = extra == 1 and any(sample in _ALPHA for sample in page.extrasamples)
+    return Picture(pixels, orientation, bands=extra > 0 and not has_alpha)
+
+
+def _to_grey_or_rgb(pixels: Array, page: Any, notes: set[str]) -> tuple[Array, int]:
+    """The pixels, and how many of their channels are colour."""
+    model, bits = page.photometric, page.bitspersample
+    if model == PHOTOMETRIC.PALETTE:
+        table = page.colormap.T
+        # The table has 16 bits, but some writers fill only the low 8.
+        colours = (table >> 8 if table.max() > 255 else table).astype(np.uint8)
+        return np.concatenate([colours[pixels[..., 0]], pixels[..., 1:].astype(np.uint8)], 2), 3
+    if isinstance(bits, int) and bits < 8:
+        pixels, bits = np.rint(pixels * (255 / (2**bits - 1))).astype(np.uint8), 8
+    if model == PHOTOMETRIC.MINISWHITE and pixels.dtype.kind == "u":
+        return np.concatenate([2**bits - 1 - pixels[..., :1], pixels[..., 1:]], 2), 1
+    if model in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE):
+        return pixels, 1
+    if model == PHOTOMETRIC.RGB or (model == PHOTOMETRIC.YCBCR and page.compression in _JPEG):
+        return pixels, 3
+    if model == PHOTOMETRIC.YCBCR and pixels.dtype == np.uint8 and pixels.shape[2] == 3:
+        from PIL import Image
+
+        size = (pixels.shape[1], pixels.shape[0])
+        return np.asarray(Image.frombytes("YCbCr", size, pixels.tobytes()).convert("RGB")), 3
+    if model == PHOTOMETRIC.SEPARATED and pixels.dtype.kind == "u" and pixels.shape[2] >= 4:
+        notes.add("CMYK made RGB")
+        full = np.iinfo(pixels.dtype).max
+        rgb = (full - pixels[..., :3]) * ((full - pixels[..., 3:4]) / full)
+        return np.concatenate([np.rint(rgb).astype(pixels.dtype), pixels[..., 4:]], 2), 3
+    raise unsupported(
+        f"its TIFF colour model, {getattr(model, 'name', model)}, is not supported",
+        "Export it as RGB or grey.",
+    )

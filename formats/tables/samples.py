@@ -1,0 +1,144 @@
+"""Turns a table's rows into samples, and finds the files that they name."""
+
+from __future__ import annotations
+
+import posixpath
+import unicodedata
+from collections.abc import Mapping
+from typing import Any
+
+from ...dataset.errors import SampleError
+from ...dataset.features import Feature
+from ...dataset.splits import split_name
+from ...dataset.storage import is_remote, join, overlapped, parent
+from ...dataset.text import read_text
+from ..files import explain
+from ..kinds import extension_of
+from ..sample import Listing, Part, Sample
+from ..source_file import Reading
+from ..sources.files import samples_in_folder
+from .columns import Columns, assign_columns
+from .grid import Row, parse_grid
+from .values import split_labels, text_reader
+
+TABLE_EXTENSIONS = frozenset({"csv", "tsv", "tab", "txt", "jsonl", "ndjson", "json", "xlsx", "xls"})
+
+
+def is_table(path: str) -> bool:
+    return extension_of(path) in TABLE_EXTENSIONS
+
+
+def read_table(path: str, reading: Reading, known: Mapping[str, Feature]) -> Listing:
+    """One sample for each row. Its parts have no size or stamp until `find_files` runs."""
+    grid = parse_grid(read_text(reading.storage, path), path)
+    listing = Listing()
+    if grid.rows:
+        columns = assign_columns(grid, path, reading.options, known, listing.findings)
+        listing.samples = [_sample(row, columns, path) for row in grid.rows]
+    return listing
+
+
+def find_files(samples: list[Sample], reading: Reading) -> list[Sample]:
+    def find(sample: Sample) -> Sample:
+        if sample.problem:
+            return sample._replace(parts=())
+        try:
+            return sample._replace(
+                parts=tuple(p for part in sample.parts for p in _find(part, reading))
+            )
+        except SampleError as error:
+            return sample._replace(parts=(), problem=error)
+
+    remote = any(is_remote(part.path) for sample in samples[:10] for part in sample.parts)
+    return list(overlapped(find, samples, remote))
+
+
+def _sample(row: Row, columns: Columns, table: str) -> Sample:
+    def cell(name: str) -> Any:
+        if row.cells.get(name) is None:
+            remedy = "Fill it in, remove the row, or leave the column out with --drop-columns."
+            raise SampleError("empty cell", f"the cell in the column {name!r} is empty", remedy)
+        return row.cells[name]
+
+    def value(name: str) -> Any:
+        try:
+            return columns.further[name](cell(name))
+        except ValueError as error:
+            remedy = "Correct it, write NaN, or keep the column as text with --text-columns."
+            raise SampleError(
+                "bad cell", f"the cell in the column {name!r} {error}", remedy
+            ) from error
+
+    first = row.cells.get(next(iter(columns.paths)))
+    key = table.rpartition("/")[2] if first is None else _part(first, "", table).named
+    sample = Sample(key, line=row.line)
+    try:
+        if row.fault:
+            raise SampleError(
+                "bad row", row.fault, "Correct the line; quote cells with separators."
+            )
+        if columns.split:
+            sample = sample._replace(split=split_name(text_reader(cell(columns.split))))
+        if columns.label and columns.multi_label:
+            sample = sample._replace(label=split_labels(row.cells.get(columns.label)))
+        elif columns.label:
+            sample = sample._replace(
+                label=unicodedata.normalize("NFC", text_reader(cell(columns.label)))
+            )
+        return sample._replace(
+            parts=tuple(
+                _part(cell(name), feature, table) for name, feature in columns.paths.items()
+            ),
+            group=text_reader(cell(columns.group)) if columns.group else None,
+            values={name: value(name) for name in columns.further},
+        )
+    except SampleError as error:
+        return sample._replace(problem=error)
+
+
+def _part(cell: Any, feature: str, table: str) -> Part:
+    written = text_reader(cell).replace("\\", "/")
+    folder = parent(table)
+    if is_remote(written):
+        path = written
+    elif is_remote(folder):
+        path = folder[:5] + posixpath.normpath(join(folder[5:], written))
+    else:
+        path = posixpath.normpath(posixpath.join(folder, written))
+    comparable = path[:5] == folder[:5] or not (is_remote(path) or is_remote(folder))
+    named = posixpath.relpath(f"/{path}", f"/{folder}") if comparable else path
+    return Part(path, -1, "", feature, "mask" if feature == "mask" else "file", named=named)
+
+
+def _find(part: Part, reading: Reading) -> tuple[Part, ...]:
+    """The file, or the slices if the cell names the folder of a DICOM series."""
+    try:
+        # macOS and Windows spell accents differently in file names.
+        spellings = (unicodedata.normalize(form, part.path) for form in ("NFC", "NFD"))
+        for path in dict.fromkeys([part.path, *spellings]):
+            try:
+                found = reading.storage.stat(path)
+            except FileNotFoundError:
+                continue
+            return (part._replace(path=path, size=found.size, stamp=found.stamp),)
+        files = (
+            reading.storage.list_folder(part.path)[0] if reading.storage.names_in(part.path) else []
+        )
+    except (OSError, ValueError) as error:
+        raise explain(error, "named") from error
+    if not files:
+        raise SampleError(
+            "missing file",
+            f"the file {part.named} is missing",
+            "Correct the path, which is relative to the table, or remove the row.",
+        )
+    inside = samples_in_folder(part.path, "", files, reading).samples
+    if len(inside) != 1:
+        reason = f"{part.named} is a folder of {len(inside)} samples, not one DICOM series"
+        raise SampleError("bad cell", reason, "Name one file, or a folder with one series.")
+    if inside[0].problem:
+        raise inside[0].problem
+    return tuple(
+        item._replace(feature=part.feature, named=join(part.named, item.named))
+        for item in inside[0].parts
+    )

@@ -1,0 +1,128 @@
+"""Gives each further column of a table one type, and reads its cells as that type."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ...dataset.errors import DataError
+from ...dataset.features import Feature
+
+# Raises ValueError with the reason if a cell does not fit its column.
+CellReader = Callable[[Any], Any]
+
+# A leading zero marks a code, such as 007, and not a number.
+_INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]*)")
+_MISSING = frozenset({"na", "n/a", "#n/a", "null", "none", "-", "?", "#value!", "#div/0!"})
+_SPECIAL = re.compile(r"[-+]?(nan|inf|infinity)", re.IGNORECASE)
+
+
+def _number_pattern(point: str, grouping: str) -> re.Pattern[str]:
+    whole = rf"(0|[1-9][0-9]*|[1-9][0-9]{{0,2}}([{grouping} \xa0\u202f'][0-9]{{3}})+)"
+    return re.compile(rf"[-+]?({whole}([{point}][0-9]*)?|[{point}][0-9]+)([eE][-+]?[0-9]+)?")
+
+
+_NUMBERS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+
+
+def decimal_marks(cells: list[Any]) -> set[str]:
+    """The decimal marks with which every cell is a number."""
+    texts = [cell.replace("\u2212", "-") for cell in cells if cell.lower() not in _MISSING]
+    numbers = [text for text in texts if not _SPECIAL.fullmatch(text)]
+    if not texts:
+        return set()
+    return {mark for mark, pattern in _NUMBERS.items() if all(map(pattern.fullmatch, numbers))}
+
+
+def text_reader(cell: Any) -> str:
+    return cell if isinstance(cell, str) else json.dumps(cell, ensure_ascii=False)
+
+
+def delimited_reader(
+    name: str, cells: list[str], table_mark: str | None, known: Feature | None, path: str
+) -> CellReader:
+    """`table_mark` is the decimal mark that the rest of the table, or the user, settles on."""
+    if known and known.kind == "text":
+        return text_reader
+    marks = decimal_marks(cells)
+    present = [cell for cell in cells if cell.lower() not in _MISSING]
+    if not marks and known is None:
+        return text_reader
+    whole = all(_INTEGER.fullmatch(cell.replace("\u2212", "-")) for cell in present)
+    if whole and known is None and not all(-(2**63) <= _as_integer(c) < 2**63 for c in present):
+        return text_reader
+    mark = next(iter(marks)) if len(marks) == 1 else table_mark
+    unclear = next((cell for cell in present if "," in cell), None)
+    if mark is None and unclear and marks:
+        raise DataError(
+            f"In {path}, {unclear!r} in the column {name!r} may have a decimal comma or a "
+            "thousands separator. Say which with --decimal , or --decimal ."
+        )
+    as_integer = known.kind == "integer" if known else whole
+
+    def read(cell: str) -> Any:
+        text = cell.replace("\u2212", "-")
+        if not (_NUMBERS[mark or "."].fullmatch(text) or _SPECIAL.fullmatch(text)):
+            raise ValueError(f"is {cell!r}, not a number")
+        text = re.sub(rf"[{'.' if mark == ',' else ','} \xa0\u202f']", "", text).replace(",", ".")
+        return (
+            _int64(int(text)) if as_integer and _INTEGER.fullmatch(text) else np.array(float(text))
+        )
+
+    return read
+
+
+def json_reader(cells: list[Any], known: Feature | None) -> CellReader:
+    """JSON's own types decide. Lists of numbers become tensors."""
+    numbers = [cell for cell in cells if isinstance(cell, (int, float, list))]
+    leaves = [leaf for cell in numbers for leaf in _leaves(cell)]
+    numeric = 2 * len(numbers) > len(cells) and all(isinstance(n, (int, float)) for n in leaves)
+    if known.kind == "text" if known else not numeric:
+        return text_reader
+    whole = all(isinstance(leaf, int) for leaf in leaves) and not (
+        known and known.dtype == "float64"
+    )
+
+    def read(cell: Any) -> Any:
+        if not all(isinstance(leaf, (int, float)) for leaf in _leaves(cell)):
+            raise ValueError(f"is {cell!r}, not a number")
+        if whole and not isinstance(cell, list):
+            return _int64(int(cell))
+        try:
+            return np.array(cell, np.int64 if whole else np.float64)
+        except (ValueError, OverflowError) as error:
+            raise ValueError("is not an even array of 64-bit numbers") from error
+
+    return read
+
+
+def split_labels(cell: Any) -> tuple[str, ...]:
+    """The class names in a multi-label cell: a list, or names between `|`, `;` or `,`."""
+    if cell is None:
+        return ()
+    if not isinstance(cell, list):
+        text = text_reader(cell)
+        bracketed = text.startswith("[") and text.endswith("]")
+        separator = next((mark for mark in "|;" if mark in text), ",")
+        cell = (text[1:-1] if bracketed else text).split(separator)
+        cell = [name.strip().strip("'\"") if bracketed else name for name in cell]
+    return tuple(dict.fromkeys(filter(None, (text_reader(name).strip() for name in cell))))
+
+
+def _as_integer(cell: str) -> int:
+    # Python refuses to parse very long integers, and twenty digits already overflow.
+    return int(cell.replace("\u2212", "-")[:21])
+
+
+def _int64(number: int) -> int:
+    if not -(2**63) <= number < 2**63:
+        raise ValueError("does not fit a 64-bit integer")
+    return number
+
+
+def _leaves(cell: Any) -> list[Any]:
+    return [leaf for item in cell for leaf in _leaves(item)] if isinstance(cell, list) else [cell]
