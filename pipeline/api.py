@@ -1,0 +1,70 @@
+"""`convert` and `transform`, as Python functions."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from ..dataset.tensor_headers import TENSOR_HEADERS
+
+if TYPE_CHECKING:
+    from ..transforms.summary import Summary
+
+PathLike = str | os.PathLike[str]
+
+
+def convert(
+    src: PathLike,
+    dst: PathLike,
+    *,
+    beam_args: Sequence[str] = (),
+    workers: int | None = None,
+    wait: bool = True,
+    progress: bool = True,
+    **options: Any,
+) -> Summary:
+    """Converts a folder, glob or table, and returns the summary.
+
+    The options are the command's flags with underscores, and `beam_args` are Beam's own:
+
+        summary = convert("photos", "out/photos", resize=(224, 224), split="train=90,val=10")
+        print(summary.records, summary.rejected)
+
+    Raises UsageError, DataError, ConflictError or their base, TensorshardError.
+    """
+    if not any(flag.startswith("--runner") for flag in beam_args):
+        # Started first, so that TensorFlow loads while Beam does.
+        TENSOR_HEADERS.start()
+    from .conversion import run_conversion
+    from .launcher import Launcher
+
+    with Launcher(beam_args, workers, wait, local=bool(options.get("dry_run"))) as launcher:
+        return run_conversion(src, dst, options, launcher, progress)
+
+
+def transform(
+    dst: PathLike,
+    name: str,
+    *,
+    standardize: str | None = None,
+    preprocessing: str | Callable[[dict[str, Any]], dict[str, Any]] | None = None,
+    overall: bool = False,
+    materialize: PathLike | None = None,
+    version: int | None = None,
+    beam_args: Sequence[str] = (),
+    wait: bool = True,
+) -> Summary:
+    """Fits a tensorflow-transform on the training split, and stores it with the dataset.
+
+    `preprocessing` is a `preprocessing_fn`, or "FILE:FUNCTION":
+
+        transform("out/photos", "zscore", standardize="image")
+        batches = open_dataset("out/photos").load("train", 32, transform="zscore")
+    """
+    from .fitting import FitRequest, run_fit
+    from .launcher import Launcher
+
+    request = FitRequest(name, standardize, preprocessing, overall, materialize, version)
+    with Launcher(beam_args, wait=wait) as launcher:
+        return run_fit(dst, request, launcher)
