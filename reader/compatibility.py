@@ -1,0 +1,80 @@
+"""Whether two datasets can feed the same model."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+from ..dataset.errors import DataError
+from ..dataset.features import EncodedPicture, shape_text
+from ..dataset.schema import Schema
+from .member import Member
+
+
+class Opened(Protocol):
+    @property
+    def schema(self) -> Mapping[str, Any]: ...
+
+    @property
+    def classes(self) -> Sequence[str]: ...
+
+
+def check_compatible(first: Opened, second: Opened) -> list[str]:
+    """Each difference in features, dtypes, shapes and class ids. Empty if interchangeable."""
+    differences = _feature_differences(first.schema, second.schema, compare_sizes=True)
+    for number in range(max(len(first.classes), len(second.classes))):
+        one, other = (
+            repr(classes[number]) if number < len(classes) else "unused"
+            for classes in (first.classes, second.classes)
+        )
+        if one != other:
+            differences.append(f"class id {number} is {one} in the first and {other} in the second")
+    return differences
+
+
+def merged_schema(members: list[Member]) -> Schema:
+    """Sizes may differ between datasets that are read as one; all else must agree."""
+    schema = members[0].manifest.schema
+    for member in members[1:]:
+        theirs = member.manifest.schema
+        differences = _feature_differences(schema, theirs, compare_sizes=False)
+        features = {}
+        for name in schema.keys() & theirs.keys():
+            mine, other = schema[name], theirs[name]
+            kinds = {mine.kind, other.kind}
+            if kinds == {"tensor", "picture"}:
+                mine = EncodedPicture(**dataclasses.asdict(mine))
+            elif len(kinds) > 1 or mine.holds_classes != other.holds_classes:
+                differences.append(f"{name} is stored or labelled differently")
+            if "picture" in kinds and mine.shape[-1] != other.shape[-1]:
+                differences.append(f"{name} has different numbers of channels")
+            features[name] = mine
+        if differences:
+            raise DataError(
+                f"{members[0].folder.root} and {member.folder.root} cannot be read as one: "
+                f"{'; '.join(differences)}. Convert them with the same options."
+            )
+        schema = Schema(features).widened(theirs)
+    return schema
+
+
+def _feature_differences(
+    first: Mapping[str, Any], second: Mapping[str, Any], compare_sizes: bool
+) -> list[str]:
+    differences = []
+    for name in sorted(first.keys() | second.keys()):
+        if name not in first or name not in second:
+            differences.append(f"{name} is only in the {'first' if name in first else 'second'}")
+            continue
+        one, other = first[name], second[name]
+        if one.dtype != other.dtype:
+            differences.append(
+                f"{name} has dtype {one.dtype} in the first and {other.dtype} in the second"
+            )
+        if one.shape != other.shape if compare_sizes else len(one.shape) != len(other.shape):
+            differences.append(
+                f"{name} has shape {shape_text(one.shape)} in the first and "
+                f"{shape_text(other.shape)} in the second"
+            )
+    return differences

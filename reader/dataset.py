@@ -1,0 +1,238 @@
+"""A dataset, opened from its manifest."""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+import os
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from ..dataset.errors import DataError, UsageError
+from ..dataset.features import Feature
+from ..dataset.folder import DatasetFolder
+from ..dataset.manifest import Rejected, Shard
+from ..dataset.schema import Schema
+from ..dataset.storage import Storage, locate
+from ..dataset.stored_transforms import StoredTransform, stored_transforms
+from .compatibility import merged_schema
+from .foreign.codegen import as_foreign, parser_source
+from .member import Member
+from .parsing import Parser, padded, select
+from .source import Source
+from .streams import Order, Span, record_stream, unconverted
+from .supervised import Roles
+from .transform import Transform
+
+PathLike = str | os.PathLike[str]
+Names = Iterable[str] | None
+
+
+def open_dataset(
+    path: PathLike | Sequence[PathLike],
+    version: int | Sequence[int | None] | None = None,
+    *,
+    classes: Sequence[str] | None = None,
+    storage: Storage | None = None,
+) -> Dataset:
+    """Opens the latest version of a dataset, or `version`. A list of paths is read as one.
+
+    Labels index `classes` if it is given, and else the class lists merged by name:
+
+        old = open_dataset("data/2025")
+        new = open_dataset("data/2026", classes=old.classes)
+    """
+    paths = [path] if isinstance(path, (str, os.PathLike)) else list(path)
+    versions = list(version) if isinstance(version, Sequence) else [version] * len(paths)
+    if not paths or len(versions) != len(paths):
+        raise UsageError("Give at least one path, and either one version or one for each path.")
+    folders = [DatasetFolder(locate(each), storage or Storage()) for each in paths]
+    manifests = [folder.manifest(each) for folder, each in zip(folders, versions, strict=True)]
+    found = list(dict.fromkeys(name for manifest in manifests for name in manifest.classes))
+    names = found if classes is None else list(classes)
+    ids = {name: number for number, name in enumerate(names)}
+    if len(ids) < len(names):
+        raise UsageError("`classes` names a class twice.")
+
+    members = []
+    for folder, manifest in zip(folders, manifests, strict=True):
+        rows = manifest.class_counts.values()
+        used = (name for i, name in enumerate(manifest.classes) if any(row[i] for row in rows))
+        if unknown := [name for name in used if name not in ids]:
+            raise DataError(
+                f"{folder.root} has records of {', '.join(map(repr, unknown[:10]))}, which "
+                "`classes` lacks. Add them to the end of that list."
+            )
+        members.append(Member(folder, manifest, tuple(ids.get(n, -1) for n in manifest.classes)))
+    return Dataset(members, names)
+
+
+class Dataset:
+    """`schema` maps features to dtype and shape, and `splits` maps splits to record counts."""
+
+    def __init__(self, members: list[Member], classes: list[str]) -> None:
+        self.members = members
+        self.classes = classes
+        self.schema: Schema = merged_schema(members)
+        self.version = members[0].manifest.version
+        counts: collections.Counter[str] = collections.Counter()
+        for member in members:
+            counts.update(member.manifest.splits)
+        self.splits = dict(counts)
+
+    def __repr__(self) -> str:
+        places = ", ".join(f"{m.folder.root} version {m.manifest.version}" for m in self.members)
+        return f"<Dataset {places}: {self.splits}>"
+
+    @property
+    def compression(self) -> str:
+        """The `compression_type` with which `tf.data.TFRecordDataset` reads `files()`."""
+        if len({member.manifest.gzip for member in self.members}) > 1:
+            raise UsageError("These datasets differ in compression. Use load(), which reads both.")
+        return "GZIP" if self.members[0].manifest.gzip else ""
+
+    @property
+    def transforms(self) -> dict[str, StoredTransform]:
+        """The fitted transforms by name. Of several datasets, the first one's."""
+        return stored_transforms(self.members[0].folder)
+
+    def files(self, split: str = "train") -> list[str]:
+        return [member.folder.path(shard.path) for member, shard in self._shards(split)]
+
+    def rejected(self) -> list[Rejected]:
+        """The samples that were left out, each with `key`, `reason` and `remedy`."""
+        return [r for member in self.members for r in member.folder.rejects(member.manifest)]
+
+    def parse_fn(self, features: Names = None) -> Callable[[Any], dict[str, Any]]:
+        """A function from one serialized record to a dict of tensors."""
+        parser = self._standalone_parser(features)
+        return unconverted(lambda record: parser.parse(record))
+
+    def batch_parse_fn(
+        self, features: Names = None, pad: bool = False
+    ) -> Callable[[Any], dict[str, Any]]:
+        """A function from a vector of records to batched tensors, ragged unless `pad`."""
+        parser = self._standalone_parser(features)
+        labels = _label_names(parser.features.items())
+        if pad:
+            return unconverted(lambda records: padded(parser.parse_batch(records), labels))
+        return unconverted(lambda records: parser.parse_batch(records))
+
+    def parser_source(self) -> str:
+        """A module that parses the stored records, and needs only TensorFlow."""
+        if len(self.members) > 1 or self.classes != self.members[0].manifest.classes:
+            raise UsageError("A stand-alone parser reads one dataset, with its own class ids.")
+        return parser_source(as_foreign(self.schema, self.compression), self.schema)
+
+    def transform(self, name: str) -> Transform:
+        """A fitted transform as a function on batches of raw tensors, for serving."""
+        return Transform.load(self.members[0], name, self.schema, self.classes)
+
+    def load(
+        self,
+        split: str = "train",
+        batch_size: int | None = None,
+        shuffle: bool = False,
+        as_supervised: bool = False,
+        transform: str | None = None,
+        *,
+        features: Names = None,
+        pad: bool = False,
+        seed: int | None = None,
+        shard: tuple[int, int] | None = None,
+        drop_remainder: bool = False,
+    ) -> Any:
+        """A `tf.data.Dataset` of dicts, or of `(inputs, targets)` if `as_supervised`.
+
+        Only the chosen `features` are decoded. Varying shapes batch as ragged tensors, or with
+        `pad` as dense ones. `shard=(index, count)` gives one training worker its own records.
+        """
+        import tensorflow as tf
+
+        fitted = self.transform(transform) if transform else None
+        schema = fitted.schema if fitted else self.schema
+        names = select(schema, features)
+        roles = None
+        if as_supervised:
+            roles = Roles.of(
+                {name: len(schema[name].shape) for name in names}, features is not None
+            )
+            names = [*roles.inputs, *roles.targets]
+        parser = self._parser(fitted.sources(names) if fitted else names)
+        labels = _label_names(schema.items())
+
+        def parse(records: Any, origins: Any = None) -> Any:
+            if fitted:
+                values = fitted.from_records(records, origins, parser, names)
+            else:
+                values = (parser.parse_batch if batch_size else parser.parse)(records, origins)
+            values = padded(values, labels) if pad else values
+            if batch_size and drop_remainder:
+                values = {
+                    name: _with_batch_size(value, batch_size) for name, value in values.items()
+                }
+            return roles.pair(values) if roles else values
+
+        stream = self._records(split, Order(shuffle, seed, shard), parser.needs_origin)
+        if batch_size:
+            stream = stream.batch(batch_size, drop_remainder)
+        return stream.map(unconverted(parse), tf.data.AUTOTUNE).prefetch(tf.data.AUTOTUNE)
+
+    def source(self, split: str = "train", features: Names = None) -> Source:
+        """Random access by index or key, for Grain or PyTorch. It needs no TensorFlow."""
+        return Source(self._checked_shards(split), select(self.schema, features))
+
+    def _shards(self, split: str) -> list[tuple[Member, Shard]]:
+        shards = [(member, shard) for member in self.members for shard in member.shards(split)]
+        # A version with no records at all still has an empty training split.
+        if not shards and (self.splits or split != "train"):
+            raise UsageError(f"There is no split {split!r}. There are: {', '.join(self.splits)}.")
+        return shards
+
+    def _checked_shards(self, split: str) -> list[tuple[Member, Shard]]:
+        shards = self._shards(split)
+        for member in self.members:
+            member.folder.check_shards(member.shards(split))
+        return shards
+
+    def _records(self, split: str, order: Order, with_origin: bool) -> Any:
+        shards = self._checked_shards(split)
+        spans = [
+            Span(
+                m.folder.path(s.path),
+                "GZIP" if m.manifest.gzip else "",
+                s.records,
+                0,
+                self.members.index(m),
+            )
+            for m, s in shards
+        ]
+        stored = sum(s.size for _, s in shards) / max(sum(s.records for _, s in shards), 1)
+        # Compressed records are larger in memory; a fixed shape tells by how much.
+        unpacked = sum(getattr(feature, "content_size", 0) for feature in self.schema.values())
+        order = dataclasses.replace(order, record_size=max(stored, unpacked, 1))
+        return record_stream(spans, order, self.members[0].folder.storage, with_origin)
+
+    def _parser(self, names: Iterable[str]) -> Parser:
+        features = {name: self.schema[name] for name in names}
+        return Parser(features, tuple(member.class_ids for member in self.members))
+
+    def _standalone_parser(self, features: Names) -> Parser:
+        parser = self._parser(select(self.schema, features))
+        if parser.needs_origin:
+            raise UsageError(
+                "These datasets number their classes differently, and a record does not say "
+                "where it is from. Use load(), or open each with classes=merged.classes."
+            )
+        return parser
+
+
+def _label_names(features: Iterable[tuple[str, Feature]]) -> list[str]:
+    return [name for name, feature in features if feature.holds_classes]
+
+
+def _with_batch_size(value: Any, size: int) -> Any:
+    import tensorflow as tf
+
+    is_dense = not isinstance(value, tf.RaggedTensor)
+    return tf.ensure_shape(value, [size, *value.shape[1:]]) if is_dense else value

@@ -1,0 +1,1 @@
+"""TFRecords that something else wrote."""

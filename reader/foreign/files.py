@@ -1,0 +1,58 @@
+"""Finds the TFRecord files that a path, folder or glob names."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from ...dataset.errors import DataError, UsageError
+from ...dataset.framing import detect_compression
+from ...dataset.storage import Storage, join, overlapped
+from ...dataset.tree import Tree
+
+_RECORD_NAME = re.compile(r"\.(tfrecords?|tfrec|record)\b|_tfrecord|-\d{5}-of-\d{5}", re.IGNORECASE)
+_HEAD_SIZE = 64 << 10
+
+
+class RecordFile(NamedTuple):
+    path: str
+    size: int
+    compression: str
+
+
+def compression_of(path: str, storage: Storage) -> str | None:
+    with storage.open(path) as file:
+        return detect_compression(file.read(_HEAD_SIZE))
+
+
+def find_record_files(pattern: str, storage: Storage) -> list[RecordFile]:
+    """Content decides. Other files in a folder are passed over, unless named like records."""
+    try:
+        tree = Tree.of(pattern, storage)
+    except UsageError as error:
+        raise UsageError(f"{pattern} does not exist. Give a file, a folder or a glob.") from error
+    sizes = {
+        join(tree.root, folder.path, file.name): file.size
+        for folder, contents in tree.walk()
+        for file in contents.files
+        if not file.name.startswith(".") or pattern.endswith(file.name)
+    }
+    paths = sorted(sizes)
+    kinds = overlapped(lambda path: compression_of(path, storage), paths, "://" in tree.root)
+    files = []
+    for path, compression in zip(paths, kinds, strict=True):
+        name = path.rpartition("/")[2]
+        expected = path == pattern or (
+            bool(_RECORD_NAME.search(name))
+            and not name.endswith((".idx", ".index", ".json", ".txt"))
+        )
+        if compression is None and expected:
+            raise DataError(
+                f"{path} is not a TFRecord file, plain, gzip or zlib, or its start is damaged. "
+                "Copy it again, or leave it out."
+            )
+        if compression is not None and (sizes[path] or expected):
+            files.append(RecordFile(path, sizes[path], compression))
+    if not files:
+        raise DataError(f"{pattern} holds no TFRecord files. Check the path.")
+    return files

@@ -1,0 +1,92 @@
+"""Chooses what each scanned key is parsed into, as a TensorFlow expression.
+
+Keys and class names enter the expressions only through `repr`, so they stay strings.
+"""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable
+
+from . import detection
+from .content import Content
+from .schema import ForeignFeature, RawFeature
+
+
+def description_of(feature: RawFeature) -> str:
+    """The source of the `tf.io` feature that parses this key in every record."""
+    dtype, length = f"tf.{feature.dtype}", feature.length
+    if length is None:
+        return f"tf.io.VarLenFeature({dtype})"
+    shape = [] if length == 1 else [length]
+    if feature.in_sequence:
+        return f"tf.io.FixedLenSequenceFeature({shape}, {dtype}, allow_missing=True)"
+    return f"tf.io.FixedLenFeature({shape}, {dtype})"
+
+
+def plain_outputs(
+    features: Iterable[RawFeature], keep_encoded: Iterable[str]
+) -> dict[str, ForeignFeature]:
+    outputs: dict[str, ForeignFeature] = {}
+    for feature in sorted(features, key=lambda feature: (feature.key, feature.in_sequence)):
+        if len(feature.kinds) > 1:
+            warnings.warn(
+                f"{feature.key!r} is left out: it has different kinds in different records, "
+                "which TensorFlow cannot parse.",
+                stacklevel=2,
+            )
+            continue
+        output = _as_stored(feature)
+        if feature.content and feature.key not in keep_encoded:
+            output = _decoded(output, feature.content)
+        outputs[f"sequence/{feature.key}" if feature.key in outputs else feature.key] = output
+    return outputs
+
+
+def detection_outputs(
+    plain: dict[str, ForeignFeature], names: dict[int, str] | list[str]
+) -> dict[str, ForeignFeature]:
+    """`image`, `boxes` and `box_labels`, in the form that tensorshard's own records have."""
+    image = plain[detection.IMAGE]
+    assert image.raw[0].content
+    corners = [plain[key] for key in detection.CORNERS]
+    stacked = ", ".join(corner.expression for corner in corners)
+    outputs = {
+        "image": _decoded(image, image.raw[0].content),
+        "boxes": ForeignFeature(
+            "float32", (None, 4), tuple(c.raw[0] for c in corners), f"tf.stack([{stacked}], axis=1)"
+        ),
+    }
+    by_id = isinstance(names, dict)
+    stored = plain.get(detection.CLASS_ID if by_id else detection.CLASS_TEXT)
+    if stored and names:
+        known = list(names) if by_id else [str(name).encode() for name in names]
+        expression = f"index_in({known!r}, {stored.expression})"
+        outputs["box_labels"] = ForeignFeature("int64", (None,), stored.raw, expression)
+    return outputs
+
+
+def _as_stored(feature: RawFeature) -> ForeignFeature:
+    expression = f"{'steps' if feature.in_sequence else 'raw'}[{feature.key!r}]"
+    shape: tuple[int | None, ...] = () if feature.length == 1 else (feature.length,)
+    if feature.length is None and feature.in_sequence:
+        expression = f"tf.RaggedTensor.from_sparse({expression})"
+    elif feature.length is None:
+        expression = f"{expression}.values"
+    return ForeignFeature(
+        feature.dtype, (None, *shape) if feature.in_sequence else shape, (feature,), expression
+    )
+
+
+def _decoded(stored: ForeignFeature, content: Content) -> ForeignFeature:
+    """Lists of tensors or pictures are stacked if they share a shape, and else stay bytes."""
+    shape = None if content.shape is None else list(content.shape)
+    function = "decode_image" if content.kind == "image" else "decode_tensor"
+    arguments = f"tf.{content.dtype}, {shape}"
+    if stored.shape == ():
+        expression = f"{function}({stored.expression}, {arguments})"
+        return ForeignFeature(content.dtype, content.shape, stored.raw, expression)
+    if not stored.shape or len(stored.shape) > 1 or shape is None or None in shape:
+        return stored
+    expression = f"decode_each({function}, {stored.expression}, {arguments})"
+    return ForeignFeature(content.dtype, (*stored.shape, *shape), stored.raw, expression)

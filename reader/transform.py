@@ -1,0 +1,152 @@
+"""Applies a fitted tensorflow-transform graph, with TensorFlow alone.
+
+Importing tensorflow-transform would import Beam and swap `tf.keras`, so the SavedModel is
+loaded directly. Its inputs are a record's stored features; `dataset.graph_values` has the rest.
+"""
+
+from __future__ import annotations
+
+import tempfile
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ..dataset.errors import DataError, UsageError
+from ..dataset.features import Feature
+from ..dataset.graph_values import from_graph_value, placeholder_batch, to_stored_batch
+from ..dataset.schema import Schema
+from ..dataset.storage import is_remote
+from ..dataset.stored_transforms import StoredTransform, stored_transforms
+from .member import Member
+from .parsing import Parser
+from .streams import unconverted
+
+
+class Transform:
+    """Call it on a dict of batched raw tensors; it returns the outputs that those determine.
+
+    To export it, attach `saved_model` to the module that you save, which then holds its assets.
+    """
+
+    def __init__(self, stored: StoredTransform, path: str, schema: Schema) -> None:
+        import tensorflow as tf
+
+        self.stored = stored
+        self.path = path
+        with tf.init_scope():
+            self.saved_model = tf.saved_model.load(f"{path}/transform_fn")
+        self._passed = {name: source for name, source in stored.passed.items() if source in schema}
+        self.schema = Schema({**stored.outputs, **{n: schema[s] for n, s in self._passed.items()}})
+
+    @classmethod
+    def load(cls, member: Member, name: str, schema: Schema, classes: list[str]) -> Transform:
+        folder, version = member.folder, member.manifest.version
+        transforms = stored_transforms(folder)
+        if name not in transforms:
+            raise UsageError(
+                f"{folder.root} has no transform {name!r}. It has: "
+                f"{', '.join(transforms) or 'none'}. Fit one with `tensorshard transform`."
+            )
+        stored = transforms[name]
+        _check_fits(stored, schema, classes)
+        if stored.version != version:
+            warnings.warn(
+                f"The transform {name!r} was fitted on version {stored.version}, and is being "
+                f"applied to version {version}.",
+                stacklevel=4,
+            )
+        path = folder.path(stored.path)
+        if not is_remote(path):
+            return cls(stored, path, schema)
+        copy = _COPIES.setdefault(path, tempfile.TemporaryDirectory(prefix="tensorshard-"))
+        if not folder.storage.names_in(copy.name):
+            folder.storage.copy_tree(path, copy.name)
+        return cls(stored, copy.name, schema)
+
+    def __call__(self, batch: Mapping[str, Any]) -> dict[str, Any]:
+        return dict(unconverted(self._from_tensors)(batch))
+
+    def sources(self, names: Iterable[str]) -> list[str]:
+        """The raw features that these outputs are made from."""
+        needs = ([self._passed[n]] if n in self._passed else self.stored.needs[n] for n in names)
+        return sorted({"key", *(source for sources in needs for source in sources)})
+
+    def from_records(
+        self, records: Any, origins: Any, parser: Parser, names: list[str]
+    ) -> dict[str, Any]:
+        """The chosen outputs for a vector of records, or for a single one."""
+        import tensorflow as tf
+
+        single = records.shape.rank == 0
+        if single:
+            records, origins = records[None], None if origins is None else origins[None]
+        parsed = tf.io.parse_example(records, parser.description())
+        raw = parser.decode_batch(parsed, origins)
+        # The graph must see labels as they are read, which a merge may have renumbered.
+        labels = {n: raw[n] for n, feature in parser.features.items() if feature.holds_classes}
+        values = self._apply({**parsed, **self._stored(labels)}, raw, names, tf.shape(records)[0])
+        if not single:
+            return values
+        return {name: _first(value, self.schema[name]) for name, value in values.items()}
+
+    def _from_tensors(self, batch: Mapping[str, Any]) -> dict[str, Any]:
+        import tensorflow as tf
+
+        inputs = self.stored.inputs
+        if unknown := batch.keys() - inputs.keys():
+            raise UsageError(f"The transform takes {', '.join(inputs)}, not {', '.join(unknown)}.")
+        raw = {
+            name: value
+            if isinstance(value, tf.RaggedTensor)
+            else tf.convert_to_tensor(value, inputs[name].dtype)
+            for name, value in batch.items()
+        }
+        needs = {**self.stored.needs, **{name: [source] for name, source in self._passed.items()}}
+        names = [name for name in self.schema if raw.keys() >= set(needs[name])]
+        first = next(iter(raw.values()))
+        count = first.nrows(tf.int32) if isinstance(first, tf.RaggedTensor) else tf.shape(first)[0]
+        return self._apply(self._stored(raw), raw, names, count)
+
+    def _stored(self, raw: Mapping[str, Any]) -> dict[str, Any]:
+        inputs = self.stored.inputs
+        return {
+            name: to_stored_batch(inputs[name], value)
+            for name, value in raw.items()
+            if name in inputs
+        }
+
+    def _apply(
+        self, stored: Mapping[str, Any], raw: Mapping[str, Any], names: list[str], count: Any
+    ) -> dict[str, Any]:
+        values = {name: raw[self._passed[name]] for name in names if name in self._passed}
+        if computed := [name for name in names if name not in values]:
+            inputs = placeholder_batch(self.stored.inputs, count, stored)
+            outputs = self.saved_model.transform_fn(inputs)
+            values.update({n: from_graph_value(self.schema[n], outputs[n]) for n in computed})
+        return values
+
+
+# A model reads its assets from these for as long as the process lives.
+_COPIES: dict[str, tempfile.TemporaryDirectory[str]] = {}
+
+
+def _check_fits(stored: StoredTransform, schema: Schema, classes: list[str]) -> None:
+    needed = {source for sources in stored.needs.values() for source in sources}
+    for name in sorted(needed):
+        fitted, present = stored.inputs[name], schema.get(name)
+        fault = None
+        if not present or present.dtype != fitted.dtype or not fitted.allows(present.shape):
+            fault = f"{name} as {fitted}, but it is now {present or 'absent'}"
+        elif present.kind not in (fitted.kind, "tensor" if fitted.kind == "picture" else ""):
+            fault = f"{name} stored as a {fitted.kind}, but it is now a {present.kind}"
+        elif fitted.holds_classes and classes[: len(stored.classes)] != stored.classes:
+            fault = "classes with other ids"
+        if fault:
+            raise DataError(f"The transform {stored.name!r} was fitted on {fault}. Fit it again.")
+
+
+def _first(batch: Any, feature: Feature) -> Any:
+    import tensorflow as tf
+
+    value = batch.to_tensor()[0] if isinstance(batch, tf.RaggedTensor) else batch[0]
+    return tf.ensure_shape(value, feature.shape)

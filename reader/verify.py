@@ -1,0 +1,101 @@
+"""Checks a stored version against its manifest, byte by byte."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, BinaryIO, cast
+
+import numpy as np
+import xxhash
+
+from ..dataset.errors import DataError
+from ..dataset.folder import DatasetFolder
+from ..dataset.framing import read_records
+from ..dataset.manifest import Manifest, Shard
+from ..dataset.records import decode_record
+from ..dataset.stored_transforms import stored_transforms
+
+_SHARDS_AT_ONCE = 4
+
+
+def verify(folder: DatasetFolder, manifest: Manifest, advance: Callable[[int], Any]) -> list[str]:
+    """Every fault found. `advance` is told the number of records after each shard."""
+
+    def check(shard: Shard) -> tuple[str | None, list[int]]:
+        try:
+            return None, _check_shard(folder, manifest, shard)
+        except DataError as error:
+            return str(error), []
+        finally:
+            advance(shard.records)
+
+    faults = []
+    keys = []
+    with ThreadPoolExecutor(_SHARDS_AT_ONCE) as pool:
+        for fault, hashed in pool.map(check, manifest.shards):
+            faults += [fault] if fault else []
+            keys.append(np.array(hashed, np.uint64))
+    if keys and (repeats := sum(map(len, keys)) - len(np.unique(np.concatenate(keys)))):
+        faults.append(f"{folder.manifest_path(manifest.version)} holds {repeats} keys twice.")
+    try:
+        folder.rejects(manifest)
+        for transform in stored_transforms(folder).values():
+            model = f"{transform.path}/transform_fn/saved_model.pb"
+            if folder.storage.size(folder.path(model)) is None:
+                faults.append(f"{folder.path(model)} is missing. Fit {transform.name} again.")
+    except DataError as error:
+        faults.append(str(error))
+    return faults
+
+
+class _Hashing:
+    """A file that hashes what is read from it."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self.checksum = xxhash.xxh3_128()
+
+    def read(self, size: int) -> bytes:
+        data = self._file.read(size)
+        self.checksum.update(data)
+        return data
+
+
+def _check_shard(folder: DatasetFolder, manifest: Manifest, shard: Shard) -> list[int]:
+    """Returns a hash of each key."""
+    folder.check_shard(shard)
+    path = folder.path(shard.path)
+    keys = []
+    with folder.storage.open(path) as file:
+        hashing = _Hashing(file)
+        for payload in read_records(cast(BinaryIO, hashing), "GZIP" if manifest.gzip else "", path):
+            try:
+                keys.append(_check_record(payload, manifest))
+            except (ValueError, OSError, RuntimeError) as error:
+                raise folder.damaged(
+                    shard.path, f"breaks the schema in record {len(keys)}: {error}"
+                ) from error
+    if len(keys) != shard.records:
+        raise folder.damaged(shard.path, f"has {len(keys)} records, not {shard.records}")
+    if hashing.checksum.hexdigest() != shard.checksum:
+        raise folder.damaged(shard.path, "does not have the checksum that the manifest gives")
+    indexed = [
+        key.encode("utf-8", "surrogateescape") for key in folder.index(shard.index_path).keys
+    ]
+    if indexed != keys:
+        raise folder.damaged(shard.index_path, "does not list its shard's records")
+    return list(map(xxhash.xxh3_64_intdigest, keys))
+
+
+def _check_record(payload: bytes, manifest: Manifest) -> bytes:
+    values = decode_record(payload, manifest.schema)
+    for name, feature in manifest.schema.items():
+        value = np.asarray(values[name])
+        if feature.dtype != "string" and (
+            value.dtype != feature.dtype or not feature.allows(value.shape)
+        ):
+            raise ValueError(f"{name} is {value.dtype} {list(value.shape)}, not {feature}")
+        if feature.holds_classes and ((value < 0) | (value >= len(manifest.classes))).any():
+            raise ValueError(f"{name} is {value}, outside the class list")
+    return bytes(values["key"])
