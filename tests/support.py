@@ -1,0 +1,135 @@
+"""Helpers that make inputs and read results."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from tensorshard.dataset.errors import SampleError
+from tensorshard.formats.decode import decode_sample
+from tensorshard.formats.sample import Part, Sample
+from tensorshard.formats.source_file import Reading
+from tensorshard.reader import open_dataset
+
+ROOT = Path(__file__).resolve().parent.parent
+COMMAND = str(Path(sys.executable).with_name("tensorshard"))
+
+
+def noise(seed, shape=(8, 6, 3), dtype=np.uint8):
+    return np.random.default_rng(seed).integers(0, np.iinfo(dtype).max, shape, dtype, endpoint=True)
+
+
+def put(path, content, **options):
+    """Saves bytes, text, a Pillow image, or an array in the format that the name says."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(content, (bytes, str)):
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+    elif path.suffix == ".npy":
+        np.save(path, content)
+    else:
+        (content if isinstance(content, Image.Image) else Image.fromarray(content)).save(
+            path, **options
+        )
+    return path
+
+
+def photos(folder, count=4, classes=("cat", "dog"), first=0, shape=(8, 6, 3)):
+    """PNGs in class folders. Returns their pixels by key."""
+    made = {}
+    for name in classes:
+        for number in range(first, first + count):
+            key = f"{name}/{number}.png"
+            made[key] = noise([number, *name.encode()], shape)
+            put(Path(folder, key), made[key])
+    return made
+
+
+def records(dataset, version=None):
+    """Every record by key, with its `split` and with class names in place of ids."""
+    data = open_dataset(dataset, version)
+    found = {}
+    for split in data.splits:
+        for record in data.source(split):
+            key = record["key"].decode("utf-8", "surrogateescape")
+            assert key not in found, f"{key} is stored twice"
+            for name, feature in data.schema.items():
+                if feature.holds_classes:
+                    record[name] = np.array(data.classes, object)[record[name]]
+            found[key] = {**record, "split": split}
+    return found
+
+
+def plain(found):
+    """Records in a form that `==` compares."""
+    return {
+        key: {n: np.asarray(v).tolist() for n, v in record.items()} for key, record in found.items()
+    }
+
+
+def rejects(dataset):
+    return {reject.key: reject for reject in open_dataset(dataset).rejected()}
+
+
+def shard_bytes(dataset):
+    data = open_dataset(dataset)
+    folder, manifest, _ = data.members[0]
+    return [(shard.path, folder.storage.read(folder.path(shard.path))) for shard in manifest.shards]
+
+
+def snapshot(folder):
+    return {str(p): (p.stat().st_size, p.stat().st_mtime_ns) for p in Path(folder).rglob("*")}
+
+
+def decode(path, **options):
+    """One file's record, without running a pipeline. A rejection is returned, not raised."""
+    from tensorshard.transforms import Settings
+
+    settings = Settings.parse(**options)
+    reading = Reading(settings.records, max_record_size=settings.max_record_size)
+    info = reading.storage.stat(str(path))
+    try:
+        sample = Sample("key", (Part(str(path), info.size, info.stamp),))
+        return decode_sample(sample, "print", reading, {})
+    except SampleError as error:
+        return error
+
+
+def pixels(path, **options):
+    record = decode(path, **options)
+    assert not isinstance(record, SampleError), record
+    return record.values["image" if "image" in record.values else "array"]
+
+
+def command(*arguments, status=0, **options):
+    result = subprocess.run(
+        [COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options
+    )
+    assert result.returncode == status, result.stdout + result.stderr
+    return result
+
+
+def run_main(capsys, *arguments, status=0):
+    """The command, in this process. Returns what it printed, parsed if --json."""
+    from tensorshard.pipeline.cli import main
+
+    returned = main(list(map(str, arguments)))
+    out, err = capsys.readouterr()
+    assert returned == status, out + err
+    assert "Traceback" not in err
+    return json.loads(out) if "--json" in arguments else out + err
+
+
+def python(*arguments, **options):
+    result = subprocess.run(
+        [sys.executable, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        timeout=600,
+        **options,
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
