@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .features import Feature, Integer, Tensor, Text
+from .features.tensor import DTYPE_NAMES
 
 
 def feature_of_batch(batch: Any) -> Feature:
@@ -16,7 +17,18 @@ def feature_of_batch(batch: Any) -> Feature:
     dtype, shape = batch.dtype.name, tuple(batch.shape.as_list()[1:])
     if not shape and dtype in ("int64", "string"):
         return (Integer if dtype == "int64" else Text)(dtype, ())
+    if dtype not in DTYPE_NAMES.values():
+        raise TypeError(f"a record cannot hold {dtype} of shape {list(shape)}")
     return Tensor(dtype, shape)
+
+
+def element_of(batch: Any, row: Any, feature: Feature) -> Any:
+    """One record's value in a dense or ragged batch, as a dense tensor."""
+    import tensorflow as tf
+
+    is_ragged = isinstance(batch, tf.RaggedTensor)
+    value = batch[row : row + 1].to_tensor(shape=[1, *feature.shape])[0] if is_ragged else batch[row]
+    return tf.ensure_shape(value, feature.shape)
 
 
 def to_stored_batch(feature: Feature, batch: Any) -> Any:
@@ -28,8 +40,7 @@ def to_stored_batch(feature: Feature, batch: Any) -> Any:
     ragged = isinstance(batch, tf.RaggedTensor)
 
     def serialize(i: Any) -> Any:
-        element = batch[i : i + 1].to_tensor()[0] if ragged else batch[i]
-        return tf.io.serialize_tensor(element)
+        return tf.io.serialize_tensor(element_of(batch, i, feature))
 
     count = batch.nrows(tf.int32) if ragged else tf.shape(batch)[0]
     return tf.map_fn(serialize, tf.range(count), fn_output_signature=tf.TensorSpec([], tf.string))

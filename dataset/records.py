@@ -119,7 +119,7 @@ def _rebuild(gzip: bool, data: bytes, rows: Iterable[Any], crc32: int, size: int
 
 def _inflate(stored: bytes) -> bytes:
     try:
-        return isal_zlib.decompressobj(-15).decompress(stored)
+        return bytes(isal_zlib.decompressobj(-15).decompress(stored))
     except isal_zlib.error as error:
         raise ValueError("a record's compressed bytes are corrupt") from error
 

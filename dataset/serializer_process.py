@@ -3,6 +3,7 @@
 See `tensor_headers`. It exits when its parent closes the pipe or leaves it idle.
 """
 
+import functools
 import gc
 import os
 import pickle
@@ -12,25 +13,29 @@ import sys
 IDLE_SECONDS = 60
 
 
+@functools.lru_cache(maxsize=1024)
+def header_of(dtype: str, shape: tuple[int, ...]) -> bytes:
+    """Also for callers that have TensorFlow loaded anyway."""
+    import numpy as np
+    import tensorflow as tf
+
+    zeros = np.zeros(shape, dtype)
+    serialized: bytes = tf.io.serialize_tensor(zeros).numpy()
+    return serialized[: len(serialized) - zeros.nbytes]
+
+
 def serve() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     # Collecting during the import, and loading these optional parts, cost a third of it.
     gc.disable()
     sys.modules.update(dict.fromkeys(["keras", "tf_keras", "pandas", "scipy", "h5py", "jax"]))  # type: ignore[arg-type]
-    import numpy as np
-    import tensorflow as tf
-
+    header_of("uint8", (1,))
     gc.freeze()
     gc.enable()
 
-    def header(dtype: str, shape: tuple[int, ...]) -> bytes:
-        zeros = np.zeros(shape, dtype)
-        serialized: bytes = tf.io.serialize_tensor(zeros).numpy()
-        return serialized[: len(serialized) - zeros.nbytes]
-
     while select.select([sys.stdin], [], [], IDLE_SECONDS)[0] and sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
-        pickle.dump([header(*layout) for layout in pickle.load(sys.stdin.buffer)], answers)
+        pickle.dump([header_of(*layout) for layout in pickle.load(sys.stdin.buffer)], answers)
         answers.flush()
 
 

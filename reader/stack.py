@@ -14,6 +14,8 @@ from .foreign.schema import ForeignSchema
 from .parsing import Parser, select
 from .streams import file_records, unconverted
 
+_RECORDS_AT_ONCE = 8192
+
 
 def stack_file(path: Any, feature: str, schema: Schema | ForeignSchema) -> Any:
     """One feature of every record in a file, stacked along a new first axis.
@@ -46,10 +48,15 @@ def _stack(path: Any, feature: str, schema: Schema | ForeignSchema) -> Any:
         storage = schema.remote_storage
         compression = _compression(path, schema)
     values = file_records(path, compression, storage).map(unconverted(lambda r: parse(r)[feature]))
-    # A file with no records gives no batch, and then this stands in.
+
+    def extend(stack: Any, batch: Any) -> Any:
+        is_first = tf.equal(tf.shape(stack)[0], 0)
+        joined = tf.cond(is_first, lambda: batch, lambda: tf.concat([stack, batch], 0))
+        return tf.ensure_shape(joined, [None, *shape])
+
     nothing = tf.zeros([0, *(size or 0 for size in shape)], schema[feature].dtype)
-    batches = values.batch(2**31 - 1).concatenate(tf.data.Dataset.from_tensors(nothing))
-    return tf.ensure_shape(batches.take(1).get_single_element(), [None, *shape])
+    stack = values.batch(_RECORDS_AT_ONCE).reduce(nothing, unconverted(extend))
+    return tf.ensure_shape(stack, [None, *shape])
 
 
 def _compression(path: Any, schema: ForeignSchema) -> Any:

@@ -73,7 +73,9 @@ def record_stream(
         if skips:
             records = records.skip(skip)
         if counted:
-            # A file cut between two records ends cleanly, and only then is this reached.
+            # TensorFlow's errors name no file, and a file cut between records gives none.
+            # So any fault ends the file early, and only then is the failure reached.
+            records = records if remote else records.ignore_errors()
             records = records.concatenate(_failure(path)).take(count)
         return records.map(unconverted(lambda record: (record, origin))) if with_origin else records
 
@@ -134,7 +136,7 @@ def _failure(path: Any) -> Any:
     import tensorflow as tf
 
     def fail(name: Any) -> Any:
-        advice = " is cut short: it has fewer records than it had. Restore it from a copy."
+        advice = " is missing, cut short or corrupt: not all its records can be read. Restore it."
         with tf.control_dependencies([tf.Assert(tf.equal(name, ""), [name + advice])]):
             return tf.identity(name)
 

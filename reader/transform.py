@@ -12,8 +12,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..dataset.errors import DataError, UsageError
-from ..dataset.features import Feature
-from ..dataset.graph_values import from_graph_value, placeholder_batch, to_stored_batch
+from ..dataset.folder import DatasetFolder
+from ..dataset.graph_values import element_of, from_graph_value, placeholder_batch, to_stored_batch
 from ..dataset.schema import Schema
 from ..dataset.storage import is_remote
 from ..dataset.stored_transforms import StoredTransform, stored_transforms
@@ -55,13 +55,16 @@ class Transform:
                 f"applied to version {version}.",
                 stacklevel=4,
             )
+        return cls.open(folder, stored, schema)
+
+    @classmethod
+    def open(cls, folder: DatasetFolder, stored: StoredTransform, schema: Schema) -> Transform:
         path = folder.path(stored.path)
-        if not is_remote(path):
-            return cls(stored, path, schema)
-        copy = _COPIES.setdefault(path, tempfile.TemporaryDirectory(prefix="tensorshard-"))
-        if not folder.storage.names_in(copy.name):
+        if is_remote(path) and path not in _COPIES:
+            copy = tempfile.TemporaryDirectory(prefix="tensorshard-")
             folder.storage.copy_tree(path, copy.name)
-        return cls(stored, copy.name, schema)
+            _COPIES[path] = copy
+        return cls(stored, _COPIES[path].name if is_remote(path) else path, schema)
 
     def __call__(self, batch: Mapping[str, Any]) -> dict[str, Any]:
         return dict(unconverted(self._from_tensors)(batch))
@@ -87,7 +90,7 @@ class Transform:
         values = self._apply({**parsed, **self._stored(labels)}, raw, names, tf.shape(records)[0])
         if not single:
             return values
-        return {name: _first(value, self.schema[name]) for name, value in values.items()}
+        return {name: element_of(value, 0, self.schema[name]) for name, value in values.items()}
 
     def _from_tensors(self, batch: Mapping[str, Any]) -> dict[str, Any]:
         import tensorflow as tf
@@ -145,8 +148,3 @@ def _check_fits(stored: StoredTransform, schema: Schema, classes: list[str]) -> 
             raise DataError(f"The transform {stored.name!r} was fitted on {fault}. Fit it again.")
 
 
-def _first(batch: Any, feature: Feature) -> Any:
-    import tensorflow as tf
-
-    value = batch.to_tensor()[0] if isinstance(batch, tf.RaggedTensor) else batch[0]
-    return tf.ensure_shape(value, feature.shape)

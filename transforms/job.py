@@ -40,7 +40,10 @@ class Execution:
 
 @dataclasses.dataclass(frozen=True)
 class Job:
-    """One run against one dataset. `base_version` is the version that it builds on, or 0."""
+    """One run against one dataset. `base_version` is the version that it builds on, or 0.
+
+    A run that `publishes` no version cannot be overtaken by one that does.
+    """
 
     folder: DatasetFolder
     settings: Settings
@@ -48,6 +51,7 @@ class Job:
     run: str
     base_version: int = 0
     layout: str | None = None
+    publishes: bool = True
 
     @classmethod
     def unopened(
@@ -81,6 +85,8 @@ class Job:
         settings = dataclasses.replace(job.settings, append=job.settings.append or base.append)
         if settings.rebuild:
             return dataclasses.replace(job, settings=settings)
+        if "materialized" in base.options:
+            raise UsageError(f"{folder.root} holds transformed records. Give a new folder as DST.")
         differences = settings.records.differences(base.options)
         differences += _schema_differences(settings.schema or Schema({}), base.schema)
         if differences:
@@ -149,7 +155,7 @@ class Job:
 
     def check_not_overtaken(self) -> None:
         latest = self.folder.latest_version()
-        if latest != self.base_version:
+        if self.publishes and latest != self.base_version:
             raise ConflictError(
                 f"Another run published version {latest} of {self.folder.root} first, so this "
                 "one published nothing. Run it again to add what is still missing."

@@ -96,7 +96,10 @@ def _encode(picture: Picture, pixels: Array) -> PictureBytes:
             "Use --store tensor.",
         )
     dtype = pixels.dtype.name
-    if picture.encoded and picture.pixels.dtype == pixels.dtype:
-        return PictureBytes(picture.encoded, picture.orientation, dtype, pixels.shape)
+    data = picture.encoded or b""
+    # TensorFlow gives a PNG of under 8 bits a nearly transparent alpha channel.
+    is_misread = pixels.shape[2] == 4 and data.startswith(b"\x89PNG") and data[24] < 8
+    if data and picture.pixels.dtype == pixels.dtype and not is_misread:
+        return PictureBytes(data, picture.orientation, dtype, pixels.shape)
     plain = pixels[..., 0] if pixels.shape[2] == 1 else pixels
     return PictureBytes(bytes(imagecodecs.png_encode(plain)), 1, dtype, pixels.shape)

@@ -115,7 +115,8 @@ def _plausibility(text: str, delimiter: str) -> tuple[float, ...]:
         return ()
     position = _header_position(rows)
     if position is None:
-        return ()
+        # Files named in the very first row: the delimiter fits, but the header is missing.
+        return 0, bool(rows)
     header, body = rows[position], rows[position + 1 :]
     known = sum(column_name(cell) in _KNOWN_NAMES for cell in header)
     names_files = len(header) > 1 and any(looks_like_path(cell) for row in body for cell in row)
