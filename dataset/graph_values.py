@@ -27,7 +27,9 @@ def element_of(batch: Any, row: Any, feature: Feature) -> Any:
     import tensorflow as tf
 
     is_ragged = isinstance(batch, tf.RaggedTensor)
-    value = batch[row : row + 1].to_tensor(shape=[1, *feature.shape])[0] if is_ragged else batch[row]
+    value = (
+        batch[row : row + 1].to_tensor(shape=[1, *feature.shape])[0] if is_ragged else batch[row]
+    )
     return tf.ensure_shape(value, feature.shape)
 
 

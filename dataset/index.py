@@ -96,7 +96,9 @@ class Index:
         return True
 
     def to_bytes(self) -> bytes:
-        return bytes(igzip.compress(json.dumps(vars(self), separators=(",", ":")).encode(), mtime=0))
+        return bytes(
+            igzip.compress(json.dumps(vars(self), separators=(",", ":")).encode(), mtime=0)
+        )
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Index:

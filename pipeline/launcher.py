@@ -24,6 +24,8 @@ from .staging import build_wheel
 # DirectRunner would first download Prism. FnApiRunner, the engine under it, needs no network.
 _LOCAL_RUNNER = "apache_beam.runners.portability.fn_api_runner.FnApiRunner"
 _LOCAL_NAMES = {"", "direct", "switchingdirect", "bundlebaseddirect", "fnapi"}
+# Beam and TFT wrap the first error in others that say only where it happened.
+_WRAPPERS = r"\[while running|^Failed to apply|^An error occurr?ed while trying to apply"
 _DATAFLOW_NEEDS = ("project", "region", "temp_location")
 
 
@@ -216,9 +218,11 @@ def _quiet_beam() -> Iterator[None]:
 
 
 def _explained(error: Exception, job: Job, offline: bool) -> TensorshardError:
-    """The user's view of a failed run. Beam adds the step's name to the first error."""
+    """The user's view of a failed run."""
     first: BaseException = error
-    while "[while running" in str(first) and (earlier := first.__cause__ or first.__context__):
+    while not isinstance(first, TensorshardError) and re.search(_WRAPPERS, str(first)):
+        if (earlier := first.__cause__ or first.__context__) is None:
+            break
         first = earlier
     status = first.status if isinstance(first, TensorshardError) else 1
     if status in (1, 3) and not offline and not job.is_published():
@@ -237,7 +241,8 @@ def _explained(error: Exception, job: Job, offline: bool) -> TensorshardError:
         return TensorshardError(
             f"{text}. Mend that and run the command again; finished shards are reused."
         )
-    last_line = text.splitlines()[-1] if text else ""
+    # A remote runner sends a whole traceback as the message.
+    detail = text.splitlines()[-1] if "Traceback (most" in text else " ".join(text.split())
     return TensorshardError(
-        f"The job failed: {type(first).__name__}: {last_line}. --verbose shows more."
+        f"The job failed: {type(first).__name__}: {detail[:999].rstrip('.')}. --verbose shows more."
     )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections
-import dataclasses
 import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -173,9 +172,8 @@ class Dataset:
                 }
             return roles.pair(values) if roles else values
 
-        stream = self._records(split, Order(shuffle, seed, shard), parser.needs_origin)
-        if batch_size:
-            stream = stream.batch(batch_size, drop_remainder)
+        order = Order(shuffle, seed, shard, batch_size, drop_remainder)
+        stream = self._records(split, order, parser.needs_origin)
         return stream.map(unconverted(parse), tf.data.AUTOTUNE).prefetch(tf.data.AUTOTUNE)
 
     def source(self, split: str = "train", features: Names = None) -> Source:
@@ -201,6 +199,7 @@ class Dataset:
             Span(
                 m.folder.path(s.path),
                 "GZIP" if m.manifest.gzip else "",
+                s.size,
                 s.records,
                 0,
                 self.members.index(m),
@@ -210,8 +209,8 @@ class Dataset:
         stored = sum(s.size for _, s in shards) / max(sum(s.records for _, s in shards), 1)
         # Compressed records are larger in memory; a fixed shape tells by how much.
         unpacked = sum(getattr(feature, "content_size", 0) for feature in self.schema.values())
-        order = dataclasses.replace(order, record_size=max(stored, unpacked, 1))
-        return record_stream(spans, order, self.members[0].folder.storage, with_origin)
+        storage = self.members[0].folder.storage
+        return record_stream(spans, order, max(stored, unpacked), storage, with_origin)
 
     def _parser(self, names: Iterable[str]) -> Parser:
         features = {name: self.schema[name] for name in names}

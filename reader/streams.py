@@ -1,4 +1,4 @@
-"""Streams of serialized records from TFRecord files, with every file's count checked."""
+"""Streams of serialized records from TFRecord files, each checked as it is opened."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from ..dataset.errors import UsageError
+from ..dataset.errors import DataError, UsageError
 from ..dataset.framing import read_records
 from ..dataset.storage import Storage, is_remote
 
@@ -16,16 +16,18 @@ _SHUFFLE_BYTES = 256 << 20
 _SHUFFLE_RECORDS = 50_000
 _READ_BUFFER = 256 << 10
 _REMOTE_BATCH_BYTES = 4 << 20
+_CHANGED = " is cut short, or has changed since it was opened. Restore it from a copy."
 
 
 class Span(NamedTuple):
-    """So many `records` of a file, after the first `skip`. Their number is None if not known.
+    """So many `records` of a file of `size` bytes, after the first `skip`. None means all.
 
     `origin` is passed along with each record, if the stream is asked to.
     """
 
     path: str
     compression: str
+    size: int
     records: int | None
     skip: int = 0
     origin: int = 0
@@ -38,7 +40,8 @@ class Order:
     shuffle: bool = False
     seed: int | None = None
     shard: tuple[int, int] | None = None
-    record_size: float = 1.0
+    batch_size: int | None = None
+    drop_remainder: bool = False
 
 
 def unconverted(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -50,56 +53,59 @@ def unconverted(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def record_stream(
-    spans: list[Span], order: Order, storage: Storage, with_origin: bool = False
+    spans: list[Span], order: Order, record_size: float, storage: Storage, with_origin: bool = False
 ) -> Any:
+    """Nothing here costs time for each record: the checks are per file and per batch."""
     import tensorflow as tf
 
+    counted = all(span.records is not None for span in spans)
     if order.shard:
         spans = share_of(spans, *order.shard)
+    numbers = [(s.size, -1 if s.records is None else s.records, s.skip, s.origin) for s in spans]
     columns = (
         tf.constant([span.path.encode("utf-8", "surrogateescape") for span in spans], tf.string),
         tf.constant([span.compression for span in spans], tf.string),
-        tf.constant([-1 if span.records is None else span.records for span in spans], tf.int64),
-        tf.constant([span.skip for span in spans], tf.int64),
-        tf.constant([span.origin for span in spans], tf.int64),
+        *tf.unstack(tf.constant(numbers, tf.int64, [len(spans), 4]), axis=1),
     )
-    remote = any(is_remote(span.path) for span in spans)
-    skips = any(span.skip for span in spans)
-    counted = all(span.records is not None for span in spans)
+    remote = storage if any(is_remote(span.path) for span in spans) else None
 
     @unconverted
-    def read(path: Any, compression: Any, count: Any, skip: Any, origin: Any) -> Any:
-        records = file_records(path, compression, storage if remote else None)
-        if skips:
-            records = records.skip(skip)
-        if counted:
-            # TensorFlow's errors name no file, and a file cut between records gives none.
-            # So any fault ends the file early, and only then is the failure reached.
-            records = records if remote else records.ignore_errors()
-            records = records.concatenate(_failure(path)).take(count)
+    def read(path: Any, compression: Any, size: Any, count: Any, skip: Any, origin: Any) -> Any:
+        records = file_records(path, compression, remote, size)
+        if order.shard:
+            records = records.skip(skip).take(count)
         return records.map(unconverted(lambda record: (record, origin))) if with_origin else records
 
     files = tf.data.Dataset.from_tensor_slices(columns)
-    total = sum(span.records or 0 for span in spans)
     if order.shuffle and spans:
         files = files.shuffle(len(spans), order.seed)
-        records = files.interleave(read, cycle_length=min(len(spans), _FILES_AT_ONCE))
-        buffer = min(int(_SHUFFLE_BYTES / order.record_size), _SHUFFLE_RECORDS)
-        records = records.shuffle(max(buffer, 16), order.seed)
+        stream = files.interleave(read, cycle_length=min(len(spans), _FILES_AT_ONCE))
+        buffer = min(int(_SHUFFLE_BYTES / max(record_size, 1)), _SHUFFLE_RECORDS)
+        stream = stream.shuffle(max(buffer, 16), order.seed)
     else:
-        records = files.flat_map(read)
-    return records.apply(tf.data.experimental.assert_cardinality(total)) if counted else records
+        stream = files.flat_map(read)
+    total = sum(span.records or 0 for span in spans)
+    if order.batch_size:
+        stream = stream.batch(order.batch_size, order.drop_remainder)
+        total = total // order.batch_size if order.drop_remainder else -(-total // order.batch_size)
+    return stream.apply(tf.data.experimental.assert_cardinality(total)) if counted else stream
 
 
-def file_records(path: Any, compression: Any, storage: Storage | None) -> Any:
-    """With `storage`, Python reads the file: TensorFlow has no s3://, and no gs:// endpoints."""
+def file_records(path: Any, compression: Any, storage: Storage | None, size: Any = 0) -> Any:
+    """A file's records. Given its `size`, a file cut even between two records is an error.
+
+    With `storage`, Python reads the file: TensorFlow has no s3://, and no gs:// endpoints.
+    """
     import tensorflow as tf
 
     if storage is None:
-        return tf.data.TFRecordDataset(path, compression, _READ_BUFFER)
+        checked = path if isinstance(size, int) else _checked_path(path, size)
+        return tf.data.TFRecordDataset(checked, compression, _READ_BUFFER)
 
-    def batches(name: bytes, kind: bytes) -> Iterator[list[bytes]]:
+    def batches(name: bytes, kind: bytes, expected: int) -> Iterator[list[bytes]]:
         location = name.decode("utf-8", "surrogateescape")
+        if expected and storage.size(location) != expected:
+            raise DataError(location + _CHANGED)
         with storage.open(location) as file:
             records = read_records(file, kind.decode(), location)
             for first in records:
@@ -110,7 +116,7 @@ def file_records(path: Any, compression: Any, storage: Storage | None) -> Any:
 
     signature = tf.TensorSpec([None], tf.string)
     stream = tf.data.Dataset.from_generator(
-        batches, args=(path, compression), output_signature=signature
+        batches, args=(path, compression, size), output_signature=signature
     )
     return stream.prefetch(1).unbatch()
 
@@ -132,12 +138,16 @@ def share_of(spans: list[Span], index: int, count: int) -> list[Span]:
     return share
 
 
-def _failure(path: Any) -> Any:
+def _checked_path(path: Any, size: Any) -> Any:
+    """`path`, once the file is found to have `size` bytes.
+
+    No op gives a file's size. But with all other bytes taken as a footer, such a file holds
+    exactly one record of one byte.
+    """
     import tensorflow as tf
 
-    def fail(name: Any) -> Any:
-        advice = " is missing, cut short or corrupt: not all its records can be read. Restore it."
-        with tf.control_dependencies([tf.Assert(tf.equal(name, ""), [name + advice])]):
-            return tf.identity(name)
-
-    return tf.data.Dataset.from_tensors(path).map(unconverted(fail))
+    footer = tf.maximum(size - 1, 0)
+    body = tf.data.FixedLengthRecordDataset(path, 1, footer_bytes=footer, buffer_size=1).take(2)
+    found = body.reduce(tf.constant(0, tf.int64), unconverted(lambda count, _: count + 1))
+    with tf.control_dependencies([tf.Assert(tf.equal(found, size - footer), [path + _CHANGED])]):
+        return tf.identity(path)

@@ -146,5 +146,3 @@ def _check_fits(stored: StoredTransform, schema: Schema, classes: list[str]) -> 
             fault = "classes with other ids"
         if fault:
             raise DataError(f"The transform {stored.name!r} was fitted on {fault}. Fit it again.")
-
-

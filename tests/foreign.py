@@ -48,11 +48,15 @@ def detection_export(folder, box_counts=(2, 0, 3, 1)):
     records = []
     for number, count in enumerate(box_counts):
         corners = {"ymin": 0.125, "xmin": 0.25, "ymax": 0.5, "xmax": 0.75}
-        lists = {f"bbox/{name}": {"float_list": {"value": [v] * count}} for name, v in corners.items()}
+        lists = {
+            f"bbox/{name}": {"float_list": {"value": [v] * count}} for name, v in corners.items()
+        }
         lists["class/label"] = {"int64_list": {"value": [1, 3, 1][:count]}}
         lists["class/text"] = {"bytes_list": {"value": [b"pawn", b"rook", b"pawn"][:count]}}
         objects = {f"image/object/{key}": tf.train.Feature(**value) for key, value in lists.items()}
-        records.append({"image/encoded": encoded(noise(number, (20 + number, 30, 3)), "JPEG"), **objects})
+        records.append(
+            {"image/encoded": encoded(noise(number, (20 + number, 30, 3)), "JPEG"), **objects}
+        )
     return write(Path(folder, "export.tfrecord"), records)
 
 

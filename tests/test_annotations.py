@@ -30,7 +30,12 @@ def write_coco(folder, boxes_by_name, size=(WIDTH, HEIGHT)):
         ],
         "categories": [{"id": 3 + 40 * n, "name": name} for n, name in enumerate(CLASSES)],
         "annotations": [
-            {"image_id": n, "category_id": 3 + 40 * c, "bbox": [x, y, r - x, b - y], "iscrowd": flag}
+            {
+                "image_id": n,
+                "category_id": 3 + 40 * c,
+                "bbox": [x, y, r - x, b - y],
+                "iscrowd": flag,
+            }
             for n, boxes in enumerate(boxes_by_name.values())
             for c, x, y, r, b, flag in boxes
         ],
@@ -54,7 +59,8 @@ def write_yolo(folder, boxes_by_name):
     put(folder.parent / "data.yaml", "names:\n  0: no\n  1: ant & bee\n")
     for name, boxes in boxes_by_name.items():
         lines = (
-            f"{c} {(x + r) / 2 / WIDTH} {(y + b) / 2 / HEIGHT} {(r - x) / WIDTH} {(b - y) / HEIGHT}\n"
+            f"{c} {(x + r) / 2 / WIDTH} {(y + b) / 2 / HEIGHT} "
+            f"{(r - x) / WIDTH} {(b - y) / HEIGHT}\n"
             for c, x, y, r, b, _ in boxes
         )
         put(folder / f"{name}.txt", "".join(lines))
@@ -66,7 +72,9 @@ def picture(path, turned=False):
     put(path, noise(0, (WIDTH, HEIGHT, 3) if turned else (HEIGHT, WIDTH, 3)), exif=tags)
 
 
-@pytest.mark.parametrize(("write", "flag"), [(write_coco, "box_crowd"), (write_voc, "box_difficult"), (write_yolo, None)])
+@pytest.mark.parametrize(
+    ("write", "flag"), [(write_coco, "box_crowd"), (write_voc, "box_difficult"), (write_yolo, None)]
+)
 def test_boxes(src, dst, write, flag):
     picture(src / "images/train/a.jpg", turned=True)
     picture(src / "images/val/b.jpg")
@@ -77,8 +85,16 @@ def test_boxes(src, dst, write, flag):
     assert first["boxes"].tolist() == [[0.25, 0.25, 0.5, 0.5], [0, 0.75, 0.75, 1]]
     assert list(first["box_labels"]) == ["ant & bee", "no"] and "label" not in first
     assert flag is None or first[flag].tolist() == [False, True]
-    assert (second["boxes"].shape, second["boxes"].dtype, second["split"]) == ((0, 4), "float32", "val")
-    assert summary.conversions == {"boxes clipped": 1, "turned upright": 1, "zero-area boxes dropped": 1}
+    assert (second["boxes"].shape, second["boxes"].dtype, second["split"]) == (
+        (0, 4),
+        "float32",
+        "val",
+    )
+    assert summary.conversions == {
+        "boxes clipped": 1,
+        "turned upright": 1,
+        "zero-area boxes dropped": 1,
+    }
     assert summary.classes == (sorted(CLASSES) if write is write_voc else CLASSES)
     assert "annotations with no picture: 1" in summary.warnings[0]
     if write is write_coco:
@@ -96,7 +112,10 @@ def test_a_size_that_is_not_the_upright_pictures_is_reported(src, dst, write):
 def test_equal_names_pair_by_folder_or_not_at_all(src, dst, tmp_path):
     for key in ("train/1", "valid/1", "x/2", "y/2", "z/3"):
         picture(src / f"{key}.jpg")
-    write_yolo(tmp_path / "labels", {"train/1": [(0, 1, 1, 5, 5, 0)], "val/1": [(1, 1, 1, 5, 5, 0)], "2": []})
+    write_yolo(
+        tmp_path / "labels",
+        {"train/1": [(0, 1, 1, 5, 5, 0)], "val/1": [(1, 1, 1, 5, 5, 0)], "2": []},
+    )
     summary = convert(src, dst, annotations=tmp_path / "labels", max_rejected=2)
     labels = {key: list(record["box_labels"]) for key, record in records(dst).items()}
     assert labels == {"train/1.jpg": ["no"], "valid/1.jpg": ["ant & bee"], "z/3.jpg": []}
@@ -121,7 +140,10 @@ def test_a_changed_annotation_rewrites_only_its_picture(src, dst):
         ({"a.xml": "<annotation><object><name>x</name></object></annotation>"}, "no bndbox/xmin"),
         ({"a.txt": "0 120 40 30 30"}, "line 1: its numbers are not fractions"),
         ({"a.txt": "\n2 .5 .5 .1 .1", "classes.txt": "x\ny"}, "line 2: the class id 2"),
-        ({"a.txt": "", "d.yaml": "names: !!python/object/apply:os.getcwd [[]]"}, "not a list of class names"),
+        (
+            {"a.txt": "", "d.yaml": "names: !!python/object/apply:os.getcwd [[]]"},
+            "not a list of class names",
+        ),
         ({"other.txt": "0 .5 .5 .1 .1"}, "No annotation"),
         ({"a.json": '{"images": [], "categories": ['}, "not valid JSON"),
         ({"notes.md": ""}, "no COCO JSON"),
@@ -144,26 +166,41 @@ def any_box(draw):
 
 @pytest.mark.parametrize("write", [write_coco, write_voc, write_yolo])
 @settings(max_examples=150)
-@given(boxes=st.lists(any_box(), max_size=6), encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
+@given(
+    boxes=st.lists(any_box(), max_size=6),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+)
 def test_any_boxes_are_clipped_and_stay_with_their_labels(tmp_path, write, boxes, encoding):
     write(tmp_path / "labels", {"a": boxes})
     (path,) = (tmp_path / "labels").iterdir()
     put(path, path.read_text().replace("\n", "\r\n").encode(encoding))
     source = CompanionSource.of_annotations(str(tmp_path / "labels"), Storage(), ())
     (companion,) = source.read(next(source.batches()), Findings())
-    found = box_features(companion.payload, (HEIGHT, WIDTH), {name: n for n, name in enumerate(CLASSES)}, set())
+    found = box_features(
+        companion.payload, (HEIGHT, WIDTH), {name: n for n, name in enumerate(CLASSES)}, set()
+    )
 
-    clipped = [(c, np.clip([y / HEIGHT, x / WIDTH, b / HEIGHT, r / WIDTH], 0, 1)) for c, x, y, r, b, _ in boxes]
+    clipped = [
+        (c, np.clip([y / HEIGHT, x / WIDTH, b / HEIGHT, r / WIDTH], 0, 1))
+        for c, x, y, r, b, _ in boxes
+    ]
     kept = [(c, box) for c, box in clipped if box[2] > box[0] and box[3] > box[1]]
     assert found["box_labels"].tolist() == [c for c, _ in kept]
-    np.testing.assert_allclose(found["boxes"], np.reshape([box for _, box in kept], (-1, 4)), atol=1e-6)
+    np.testing.assert_allclose(
+        found["boxes"], np.reshape([box for _, box in kept], (-1, 4)), atol=1e-6
+    )
 
 
 def test_masks_keep_their_indices(src, dst):
     indices = np.uint8([[0, 1], [2, 255]])
     palette = Image.fromarray(indices).convert("P")
     palette.putpalette(noise(0, (768,)).tobytes())
-    masks = {"a.png": palette, "b_mask.png": indices, "c.tif": palette, "colour.png": noise(0, (2, 2, 3))}
+    masks = {
+        "a.png": palette,
+        "b_mask.png": indices,
+        "c.tif": palette,
+        "colour.png": noise(0, (2, 2, 3)),
+    }
     masks |= {"small.png": indices[:1], "bits.png": Image.fromarray(indices > 1)}
     for name in ("a", "b", "c", "colour", "small", "bits", "alone"):
         put(src / f"{name}.jpg", noise(0, (2, 2, 3)))
@@ -174,4 +211,8 @@ def test_masks_keep_their_indices(src, dst):
     assert found.pop("bits.jpg") == [[0] * 4, [1] * 4]
     assert found == {f"{name}.jpg": [[0, 0, 1, 1], [2, 2, 255, 255]] for name in "abc"}
     causes = {key: reject.cause for key, reject in rejects(dst).items()}
-    assert causes == {"colour.jpg": "bad mask", "small.jpg": "size mismatch", "alone.jpg": "no mask"}
+    assert causes == {
+        "colour.jpg": "bad mask",
+        "small.jpg": "size mismatch",
+        "alone.jpg": "no mask",
+    }

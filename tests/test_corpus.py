@@ -27,14 +27,18 @@ def test_exif_orientations(corpus, dst):
 def test_pngsuite(corpus, dst, store, depth):
     suite = corpus / "pngsuite"
     names = {path.name for path in (suite / "png").glob("*.png")}
-    expected = {name for name in names if name[0] != "x" and name.endswith("16.png") == (depth == 16)}
+    expected = {
+        name for name in names if name[0] != "x" and name.endswith("16.png") == (depth == 16)
+    }
     schema = {"image": {"dtype": f"uint{depth}", "shape": [None, None, 4]}}
     convert(suite / "png", dst, channels=4, max_rejected="100%", schema=schema, store=store)
     assert rejects(dst).keys() == names - expected
     assert all((r.cause == "wrong dtype") == (key[0] != "x") for key, r in rejects(dst).items())
     data = open_dataset(dst)
     for record in (*data.load().as_numpy_iterator(), *data.source()):
-        answer = gzip.decompress((suite / f"json/{record['key'].decode()[:-4]}.json.gz").read_bytes())
+        answer = gzip.decompress(
+            (suite / f"json/{record['key'].decode()[:-4]}.json.gz").read_bytes()
+        )
         assert record["image"].ravel().tolist() == json.loads(answer), record["key"]
 
 
@@ -117,7 +121,9 @@ def test_coco(corpus, dst):
 def test_tfrecords(corpus, folder, count, capsys):
     data = open_tfrecords(corpus / folder)
     assert data.records == count
-    assert_emitted_parser_agrees(data, run_main(capsys, "inspect", corpus / folder, "--emit-parser"))
+    assert_emitted_parser_agrees(
+        data, run_main(capsys, "inspect", corpus / folder, "--emit-parser")
+    )
 
 
 def test_chess_labels(corpus):

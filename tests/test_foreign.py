@@ -60,27 +60,42 @@ def test_batches_are_ragged_or_padded(mixed):
     data = open_tfrecords(mixed)
     (ragged,) = data.load(batch_size=3, features=["kindless", "tensor"])
     assert ragged["kindless"].to_list() == [[4], [], []] and ragged["tensor"].nrows() == 3
-    (padded,) = tf.data.TFRecordDataset(data.files(), "GZIP").batch(3).map(data.batch_parse_fn(pad=True))
-    assert padded["kindless"].numpy().tolist() == [[4], [0], [0]] and padded["tensor"].shape == (3, 3, 2)
+    (padded,) = (
+        tf.data.TFRecordDataset(data.files(), "GZIP").batch(3).map(data.batch_parse_fn(pad=True))
+    )
+    assert padded["kindless"].numpy().tolist() == [[4], [0], [0]] and padded["tensor"].shape == (
+        3,
+        3,
+        2,
+    )
 
 
 def test_the_emitted_parser_agrees_and_keeps_keys_as_strings(mixed, capsys):
-    assert_emitted_parser_agrees(open_tfrecords(mixed), run_main(capsys, "inspect", mixed, "--emit-parser"))
+    assert_emitted_parser_agrees(
+        open_tfrecords(mixed), run_main(capsys, "inspect", mixed, "--emit-parser")
+    )
 
 
 def test_compression_is_told_by_content_file_by_file(tmp_path):
-    for number, (name, compression) in enumerate([("a.gz", ""), ("b.tfrecord", "GZIP"), ("c", "ZLIB")]):
+    for number, (name, compression) in enumerate(
+        [("a.gz", ""), ("b.tfrecord", "GZIP"), ("c", "ZLIB")]
+    ):
         write(tmp_path / name, [{"n": number}] * (number + 1), compression)
     write(tmp_path / "empty.tfrecord", [])
     put(tmp_path / "README.txt", "not records")
     data = open_tfrecords(tmp_path)
     assert [record["n"] for record in data.load()] == [0, 1, 1, 2, 2, 2]
-    stacks = tf.data.Dataset.from_tensor_slices(data.files()).map(lambda p: stack_file(p, "n", data.schema))
+    stacks = tf.data.Dataset.from_tensor_slices(data.files()).map(
+        lambda p: stack_file(p, "n", data.schema)
+    )
     assert [stack.numpy().tolist() for stack in stacks] == [[0], [1, 1], [2, 2, 2], []]
 
 
 def test_sequence_examples(tmp_path, capsys):
-    steps = [{"id": [1, 2], "tags": [[b"a"], [b"b", b"c"]], "frame": [np.ones(2, "f4")] * 2}, {"id": [3]}]
+    steps = [
+        {"id": [1, 2], "tags": [[b"a"], [b"b", b"c"]], "frame": [np.ones(2, "f4")] * 2},
+        {"id": [3]},
+    ]
     path = write(tmp_path / "s", [example({"id": 7}, each) for each in steps])
     data = open_tfrecords(path)
     first, second = data.load()
@@ -105,7 +120,9 @@ def test_a_key_of_two_kinds_is_left_out_with_a_warning(tmp_path):
 
 @pytest.mark.parametrize("compression", ["", "GZIP", "ZLIB"])
 def test_damage_names_the_file(tmp_path, compression):
-    path = write(tmp_path / "a.tfrecord", [{"x": noise(n).tobytes()} for n in range(9)], compression)
+    path = write(
+        tmp_path / "a.tfrecord", [{"x": noise(n).tobytes()} for n in range(9)], compression
+    )
     whole = path.read_bytes()
     for damaged in (whole[:-3], whole[:700] + b"\xa5\xa5" + whole[702:], b"text"):
         with pytest.raises(DataError, match=r"a\.tfrecord"):
@@ -141,7 +158,11 @@ def test_one_box_in_every_picture_is_still_a_list(tmp_path):
 
 
 SPECS = [
-    *(tf.io.FixedLenFeature(shape, dtype) for shape in ([], [3]) for dtype in (tf.int64, tf.float32)),
+    *(
+        tf.io.FixedLenFeature(shape, dtype)
+        for shape in ([], [3])
+        for dtype in (tf.int64, tf.float32)
+    ),
     tf.io.FixedLenFeature([], tf.int64, default_value=0),
     tf.io.FixedLenFeature([], tf.float32, default_value=0),
     tf.io.FixedLenFeature([], tf.string),
@@ -167,7 +188,9 @@ def test_diagnose_agrees_with_tensorflow_and_its_advice_works(mixed):
     for key in ("one", "three", "varying", "kindless", "always_kindless", "rare", "absent"):
         for spec in SPECS:
             problems = data.diagnose({key: spec})
-            assert [problem.key for problem in problems] == ([] if parses({key: spec}) else [key]), spec
+            assert [problem.key for problem in problems] == (
+                [] if parses({key: spec}) else [key]
+            ), spec
             if problems and problems[0].fix.startswith("Write "):
                 assert parses({key: eval(problems[0].fix[6:-1])})
     assert "Did you mean 'three'" in str(data.diagnose({"tree": SPECS[0]})[0])

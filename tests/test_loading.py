@@ -28,7 +28,10 @@ def test_static_shapes_and_cardinality(pets):
     data, _ = pets
     assert data.load().element_spec["image"] == tf.TensorSpec([8, 6, 3], tf.uint8)
     batches = data.load(batch_size=16, as_supervised=True)
-    assert batches.element_spec == (tf.TensorSpec([None, 8, 6, 3], tf.uint8), tf.TensorSpec([None], tf.int64))
+    assert batches.element_spec == (
+        tf.TensorSpec([None, 8, 6, 3], tf.uint8),
+        tf.TensorSpec([None], tf.int64),
+    )
     assert (len(data.load()), len(batches)) == (50, 4)
     whole = data.load(batch_size=16, drop_remainder=True, features=["label"])
     assert (len(whole), whole.element_spec) == (3, {"label": tf.TensorSpec([16], tf.int64)})
@@ -38,7 +41,11 @@ def test_every_way_of_reading_agrees(pets):
     data, made = pets
     files = tf.data.TFRecordDataset(data.files())
     order = keys(data.load())
-    streams = (data.load(batch_size=7).unbatch(), files.map(data.parse_fn()), files.batch(7).map(data.batch_parse_fn()).unbatch())
+    streams = (
+        data.load(batch_size=7).unbatch(),
+        files.map(data.parse_fn()),
+        files.batch(7).map(data.batch_parse_fn()).unbatch(),
+    )
     for found in (*(stream.as_numpy_iterator() for stream in streams), data.source()):
         for key, record in zip(order, found, strict=True):
             assert record["key"].decode() == key and data.classes[record["label"]] == key[:3]
@@ -96,28 +103,47 @@ def test_varying_shapes_and_the_emitted_parser(src, dst, store, capsys):
     convert(src, dst, store=store)
     data = open_dataset(dst)
     ((ragged,), (padded,)) = data.load(batch_size=2), data.load(batch_size=2, pad=True)
-    assert ragged["image"].shape.as_list() == [2, 3, None, 3] and padded["image"].shape == (2, 3, 2, 3)
+    assert ragged["image"].shape.as_list() == [2, 3, None, 3] and padded["image"].shape == (
+        2,
+        3,
+        2,
+        3,
+    )
     for key, image in zip(ragged["key"].numpy(), ragged["image"].to_list(), strict=True):
         assert image == noise(int(key[:1]), (3, int(key[:1]), 3)).tolist()
     assert_emitted_parser_agrees(data, run_main(capsys, "inspect", dst, "--emit-parser"))
-    operations = tf.function(data.parse_fn(["key"])).get_concrete_function(tf.TensorSpec([], tf.string))
-    assert not {"ParseTensor", "StatelessIf", "If"} & {op.type for op in operations.graph.get_operations()}
+    operations = tf.function(data.parse_fn(["key"])).get_concrete_function(
+        tf.TensorSpec([], tf.string)
+    )
+    assert not {"ParseTensor", "StatelessIf", "If"} & {
+        op.type for op in operations.graph.get_operations()
+    }
 
 
 def test_records_of_another_layout_are_not_misread(pets, src, dst):
     photos(src, shape=(6, 8, 3))
     convert(src, dst)
     with pytest.raises(tf.errors.InvalidArgumentError, match="image is not uint8"):
-        list(tf.data.TFRecordDataset(open_dataset(dst).files()).batch(2).map(pets[0].batch_parse_fn()))
+        list(
+            tf.data.TFRecordDataset(open_dataset(dst).files())
+            .batch(2)
+            .map(pets[0].batch_parse_fn())
+        )
 
 
 def test_class_lists_merge_by_name(tmp_path):
-    for name, classes, options in (("a", ["cat", "dog"], {}), ("b", ["ant", "cat"], {"store": "encoded", "compression": "gzip"})):
+    for name, classes, options in (
+        ("a", ["cat", "dog"], {}),
+        ("b", ["ant", "cat"], {"store": "encoded", "compression": "gzip"}),
+    ):
         photos(tmp_path / f"src_{name}", 3, classes, first=ord(name))
         convert(tmp_path / f"src_{name}", tmp_path / name, **options)
     first, second = open_dataset(tmp_path / "a"), open_dataset(tmp_path / "b")
     assert check_compatible(first, first) == []
-    assert check_compatible(first, second)[0] == "class id 0 is 'cat' in the first and 'ant' in the second"
+    assert (
+        check_compatible(first, second)[0]
+        == "class id 0 is 'cat' in the first and 'ant' in the second"
+    )
     with pytest.raises(DataError, match="'ant'"):
         open_dataset(tmp_path / "b", classes=first.classes)
 
@@ -200,7 +226,8 @@ def test_the_reader_imports_no_beam(pets):
     root = pets[0].members[0].folder.root
     python(
         "-c",
-        "import sys; from tensorshard.reader import open_dataset; data = open_dataset(sys.argv[1])\n"
+        "import sys; from tensorshard.reader import open_dataset\n"
+        "data = open_dataset(sys.argv[1])\n"
         "data.source()[0]; assert 'tensorflow' not in sys.modules\n"
         "list(data.load()); assert 'apache_beam' not in sys.modules",
         root,

@@ -13,7 +13,9 @@ from tensorshard.reader import open_tfrecords, stack_file
 def stack_by_hand(path):
     slices = []
     for record in tf.data.TFRecordDataset(path):
-        parsed = tf.io.parse_single_example(record, {"feature3": tf.io.FixedLenFeature([], tf.string)})
+        parsed = tf.io.parse_single_example(
+            record, {"feature3": tf.io.FixedLenFeature([], tf.string)}
+        )
         slices.append(tf.io.parse_tensor(parsed["feature3"], tf.float64))
     return tf.stack(slices)
 
@@ -49,7 +51,9 @@ def test_a_detection_export_trains(tmp_path):
         "image/object/bbox/xmin": tf.io.FixedLenFeature([1], tf.float32),
     }
     with pytest.raises(tf.errors.InvalidArgumentError, match="Can't parse serialized Example"):
-        list(tf.data.TFRecordDataset(path).map(lambda r: tf.io.parse_single_example(r, description)))
+        list(
+            tf.data.TFRecordDataset(path).map(lambda r: tf.io.parse_single_example(r, description))
+        )
 
     text, corner = open_tfrecords(path).diagnose(description)
     assert (text.key, corner.key) == ("image/object/class/text", "image/object/bbox/xmin")

@@ -21,7 +21,11 @@ SERIES = DICOM / "dicomdirtests/98892001/CT5N"
 
 def test_nifti_samples():
     anatomical, functional = pixels(NIFTI / "anatomical.nii"), pixels(NIFTI / "functional.nii")
-    assert (anatomical.shape, anatomical.dtype, functional.shape) == ((33, 41, 25), "int16", (17, 21, 3, 20))
+    assert (anatomical.shape, anatomical.dtype, functional.shape) == (
+        (33, 41, 25),
+        "int16",
+        (17, 21, 3, 20),
+    )
     for name in ("anatomical.nii", "functional.nii", "example4d.nii.gz", "example_nifti2.nii.gz"):
         np.testing.assert_array_equal(pixels(NIFTI / name), nibabel.load(NIFTI / name).get_fdata())
 
@@ -65,11 +69,16 @@ def test_a_series_is_ordered_by_position_and_keeps_its_header_out(src, dst):
     convert(src, dst)
     slices = sorted(map(pydicom.dcmread, SERIES.iterdir()), key=lambda s: -s.InstanceNumber)
     found = records(dst)
-    assert {key: record["label"] for key, record in found.items()} == {"ill/p1": "ill", "well/p2": "well"}
+    assert {key: record["label"] for key, record in found.items()} == {
+        "ill/p1": "ill",
+        "well/p2": "well",
+    }
     expected = [s.pixel_array * s.RescaleSlope + s.RescaleIntercept for s in slices]
     np.testing.assert_array_equal(found["ill/p1"]["array"], expected)
     files = [path for path in dst.rglob("*") if path.is_file()]
-    stored = b"".join((gzip.decompress if p.suffix == ".gz" else bytes)(p.read_bytes()) for p in files)
+    stored = b"".join(
+        (gzip.decompress if p.suffix == ".gz" else bytes)(p.read_bytes()) for p in files
+    )
     for secret in (slices[0].PatientName, slices[0].PatientID, slices[0].SeriesInstanceUID):
         assert str(secret).encode() not in stored
 
@@ -77,7 +86,9 @@ def test_a_series_is_ordered_by_position_and_keeps_its_header_out(src, dst):
 def test_series_options_and_tables(src, tmp_path):
     shutil.copytree(SERIES, src / "p1")
     assert convert(src, tmp_path / "files", dicom="files").records == 5
-    convert(put(src / "t.csv", "path,label\np1,ill"), tmp_path / "table", dicom_fields="Modality,Rows")
+    convert(
+        put(src / "t.csv", "path,label\np1,ill"), tmp_path / "table", dicom_fields="Modality,Rows"
+    )
     record = records(tmp_path / "table")["p1"]
     assert (record["array"].shape, record["Modality"], record["Rows"]) == ((5, 16, 16), b"CT", 16)
 
@@ -91,4 +102,8 @@ def test_an_incomplete_series_does_not_pass_in_silence(src, dst):
     shutil.copy(SERIES / middle, src / "repeated/copy")
     summary = convert(src, dst, max_rejected=3, no_labels=True)
     assert list(records(dst)) == ["gap"] and "missing slice" in summary.warnings[0]
-    assert {r.cause for r in rejects(dst).values()} == {"incomplete series", "repeated slices", "corrupt"}
+    assert {r.cause for r in rejects(dst).values()} == {
+        "incomplete series",
+        "repeated slices",
+        "corrupt",
+    }

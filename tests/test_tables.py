@@ -52,7 +52,9 @@ def test_every_kind_of_column(files, dst):
         "code": b"02",
         "site": b"NA",
     }
-    inputs, _ = open_dataset(dst).load(as_supervised=True, features=["pet", "mri", "label"]).element_spec
+    inputs, _ = (
+        open_dataset(dst).load(as_supervised=True, features=["pet", "mri", "label"]).element_spec
+    )
     assert inputs.keys() == {"pet", "mri"}
 
 
@@ -61,7 +63,11 @@ def test_every_kind_of_column(files, dst):
     [
         ("t.tsv", "path\tlabels\nscans/a.npy\tsea | sky\nscans/b.npy\t\n"),
         ("t.csv", "path,labels\nscans/a.npy,\"['sea', 'sky']\"\nscans/b.npy,[]\n"),
-        ("t.jsonl", '{"path": "scans/a.npy", "label": ["sea", "sky"]}\n{"path": "scans/b.npy", "label": []}'),
+        (
+            "t.jsonl",
+            '{"path": "scans/a.npy", "label": ["sea", "sky"]}\n'
+            '{"path": "scans/b.npy", "label": []}',
+        ),
     ],
 )
 def test_multi_label(files, dst, name, text):
@@ -80,11 +86,27 @@ def test_a_picture_column_and_a_mask_column(src, dst):
 
 
 def test_bad_rows_are_reported_with_their_lines(files, dst):
-    rows = ["My scans", "", "path,label,age", "scans/a.npy,x,1", "scans/z.npy,x,2", "scans/b.npy,,3"]
-    rows += ["scans/a.npy,x,1", "scans/c.npy,x,4", "scans/c.npy,y,4", ",x,5", "scans/d.npy,x,NA", "scans/e.npy,x,1,2"]
+    rows = [
+        "My scans",
+        "",
+        "path,label,age",
+        "scans/a.npy,x,1",
+        "scans/z.npy,x,2",
+        "scans/b.npy,,3",
+    ]
+    rows += [
+        "scans/a.npy,x,1",
+        "scans/c.npy,x,4",
+        "scans/c.npy,y,4",
+        ",x,5",
+        "scans/d.npy,x,NA",
+        "scans/e.npy,x,1,2",
+    ]
     summary = convert(put(files / "t.csv", "\n".join(rows)), dst, max_rejected="100%")
     assert (list(records(dst)), summary.rejected) == (["scans/a.npy"], 8)
-    assert sorted((int(r.reason.split(":")[0][5:]), r.cause) for r in open_dataset(dst).rejected()) == [
+    assert sorted(
+        (int(r.reason.split(":")[0][5:]), r.cause) for r in open_dataset(dst).rejected()
+    ) == [
         (5, "missing file"),
         (6, "empty cell"),
         (7, "duplicate"),
@@ -97,7 +119,9 @@ def test_bad_rows_are_reported_with_their_lines(files, dst):
 
 
 def test_a_group_in_two_splits_is_a_leak(files, dst):
-    table = put(files / "t.csv", "path,split,Patient ID\nscans/a.npy,train,p1\nscans/b.npy,test,p1\n")
+    table = put(
+        files / "t.csv", "path,split,Patient ID\nscans/a.npy,train,p1\nscans/b.npy,test,p1\n"
+    )
     with pytest.raises(DataError, match=r"Leak.*'p1' in test \(line 3\) and train \(line 2\)"):
         convert(table, dst, group_by="Patient ID")
     assert "leak" in convert(table, dst, group_by="patient_id", allow_leaks=True).warnings[0]
@@ -125,11 +149,20 @@ def test_the_published_schema_settles_a_columns_type(files, dst):
     convert(put(files / "t.csv", "path,dose,code\nscans/a.npy,0.5,x\n"), dst, append=True)
     convert(put(files / "t.csv", "path,dose,code\nscans/b.npy,2,7\n"), dst)
     record = records(dst)["scans/b.npy"]
-    assert (record["dose"].dtype, record["dose"], record["code"], rejects(dst)) == ("float64", 2, b"7", {})
+    assert (record["dose"].dtype, record["dose"], record["code"], rejects(dst)) == (
+        "float64",
+        2,
+        b"7",
+        {},
+    )
 
 
 LABELS = st.sampled_from(["007", "NA", "1.50", "café", 'say "hi"', "a,b", "x;y", "two\nlines", "€"])
-ROWS = st.lists(st.tuples(LABELS, st.integers(-(2**63), 2**63 - 1), st.floats(allow_nan=False)), min_size=1, max_size=6)
+ROWS = st.lists(
+    st.tuples(LABELS, st.integers(-(2**63), 2**63 - 1), st.floats(allow_nan=False)),
+    min_size=1,
+    max_size=6,
+)
 
 
 @settings(max_examples=300)
@@ -138,15 +171,21 @@ ROWS = st.lists(st.tuples(LABELS, st.integers(-(2**63), 2**63 - 1), st.floats(al
     delimiter=st.sampled_from(",;\t"),
     encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"]),
     newline=st.sampled_from(["\n", "\r\n", "\r"]),
-    quirks=st.sets(st.sampled_from(["comma", "title", "blank", "shout", "backslash", "quoted", "wide"])),
+    quirks=st.sets(
+        st.sampled_from(["comma", "title", "blank", "shout", "backslash", "quoted", "wide"])
+    ),
 )
-def test_a_spreadsheets_table_equals_a_clean_one(tmp_path, rows, delimiter, encoding, newline, quirks):
+def test_a_spreadsheets_table_equals_a_clean_one(
+    tmp_path, rows, delimiter, encoding, newline, quirks
+):
     rows = [*rows, ("plain", 1, 0.25)]
     header = ["path", "label", "count", "body_mass"]
     lines = [[" Path", "LABEL ", "Count", "Body Mass"] if "shout" in quirks else header]
     for number, (label, count, mass) in enumerate(rows):
         path = f"é\\{number}.png" if "backslash" in quirks else f"é/{number}.png"
-        lines.append([path, label, count, repr(mass).replace(".", "," if "comma" in quirks else ".")])
+        lines.append(
+            [path, label, count, repr(mass).replace(".", "," if "comma" in quirks else ".")]
+        )
         lines += [[], [""] * 4] * ("blank" in quirks)
     lines[:0] = [["Export of 3 May; v2, final"], []] * ("title" in quirks)
     text = io.StringIO()
@@ -154,15 +193,26 @@ def test_a_spreadsheets_table_equals_a_clean_one(tmp_path, rows, delimiter, enco
     writer = csv.writer(text, delimiter=delimiter, quoting=quoting, lineterminator="\n")
     writer.writerows([*line, *["", ""] * ("wide" in quirks)] for line in lines)
 
-    expected = [(f"é/{n}.png", label, {"count": c, "body_mass": m}, None) for n, (label, c, m) in enumerate(rows)]
+    expected = [
+        (f"é/{n}.png", label, {"count": c, "body_mass": m}, None)
+        for n, (label, c, m) in enumerate(rows)
+    ]
     saved = text.getvalue().replace("\n", newline).encode(encoding)
     assert parsed(put(tmp_path / "t.csv", saved)) == expected
-    objects = [json.dumps({"path": key, "label": label, **values}) for key, label, values, _ in expected]
+    objects = [
+        json.dumps({"path": key, "label": label, **values}) for key, label, values, _ in expected
+    ]
     assert parsed(put(tmp_path / "t.jsonl", newline.join(objects).encode(encoding))) == expected
 
 
 @settings(max_examples=300)
-@given(st.lists(st.sampled_from(['"', ",", ";", "\n", "\0", "path", "label", "a.png", "1", "1,5", "{", "[", " "])))
+@given(
+    st.lists(
+        st.sampled_from(
+            ['"', ",", ";", "\n", "\0", "path", "label", "a.png", "1", "1,5", "{", "[", " "]
+        )
+    )
+)
 def test_any_text_gives_samples_or_a_message(tmp_path, pieces):
     try:
         samples = read_table(str(put(tmp_path / "t.csv", "".join(pieces))), Reading(), {}).samples

@@ -13,7 +13,7 @@ from typing import Any
 
 import xxhash
 
-from ..dataset.errors import ConflictError, DataError, StorageError, TensorshardError
+from ..dataset.errors import ConflictError, DataError, StorageError, TensorshardError, UsageError
 from ..dataset.folder import DatasetFolder
 from ..dataset.leases import Lease, new_run_id
 from ..dataset.manifest import Manifest

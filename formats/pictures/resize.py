@@ -32,14 +32,15 @@ def resize_smooth(pixels: Array, size: tuple[int, int], has_alpha: bool = False)
     if pixel_type is None:
         values = _filter_rows(_filter_rows(pixels, size[0]).swapaxes(0, 1), size[1]).swapaxes(0, 1)
         values = values if pixels.dtype.kind == "f" else np.rint(values)
-        return np.ascontiguousarray(values, pixels.dtype)
+        return np.array(values, pixels.dtype, order="C")
     if not hasattr(_per_thread, "resizer"):
         _per_thread.resizer = simd.Resizer()
     source = simd.ImageData(width, height, pixel_type, pixels.tobytes())
     target = simd.ImageData(size[1], size[0], pixel_type)
     options = simd.ResizeOptions(resize_alg=_TRIANGLE, use_alpha=has_alpha)
     _per_thread.resizer.resize(source, target, options)
-    return np.ndarray((*size, channels), pixels.dtype, target.get_buffer())
+    resized: Array = np.ndarray((*size, channels), pixels.dtype, target.get_buffer())
+    return resized
 
 
 def resize_nearest(mask: Array, size: tuple[int, int]) -> Array:

@@ -163,13 +163,12 @@ class TFRecords:
             return {**values, **{name: _resized(values[name], resize) for name in pictures}}
 
         spans = [
-            Span(file.path, file.compression, count)
+            Span(file.path, file.compression, file.size, count)
             for file, count in zip(self.record_files, self._scan.counts, strict=True)
         ]
-        order = Order(shuffle, seed, shard, self._scan.payload_size / self.records + 1)
-        stream = record_stream(spans, order, self.storage).map(
-            unconverted(prepare), tf.data.AUTOTUNE
-        )
+        record_size = self._scan.payload_size / self.records
+        stream = record_stream(spans, Order(shuffle, seed, shard), record_size, self.storage)
+        stream = stream.map(unconverted(prepare), tf.data.AUTOTUNE)
         if batch_size:
             stream = _batched(stream, batch_size, drop_remainder, pad)
         return (stream.map(unconverted(roles.pair)) if roles else stream).prefetch(tf.data.AUTOTUNE)

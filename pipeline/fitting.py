@@ -1,0 +1,207 @@
+"""Assembles and runs the graph of `tensorshard transform`."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import datetime
+import importlib
+import os
+import re
+import secrets
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from ..dataset.errors import DataError, TensorshardError, UsageError
+from ..dataset.schema import Schema
+from ..dataset.splits import usual_split
+from ..dataset.storage import is_remote, join, locate
+from ..dataset.stored_transforms import StoredTransform, stored_transforms
+from ..transforms import Job, Settings
+from ..transforms.progress import Progress
+from ..transforms.publish_version import conclude
+from ..transforms.shuffle import emit
+from ..transforms.summary import Summary
+from .launcher import Launcher
+from .user_function import FunctionInFile, function_failed
+
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+
+
+class FitRequest(NamedTuple):
+    name: str
+    standardize: str | None
+    preprocessing: Any
+    overall: bool
+    materialize: str | os.PathLike[str] | None
+    version: int | None
+
+
+def run_fit(dst: str | os.PathLike[str], request: FitRequest, launcher: Launcher) -> Summary:
+    _check(request, launcher)
+    places = {
+        "DST": locate(dst),
+        "--materialize": (request.materialize and locate(request.materialize)) or None,
+    }
+    launcher.check_visible(places)
+    job = Job.unopened(dst, None, launcher.storage, launcher.execution)
+    manifest = job.folder.manifest(request.version)
+    job = dataclasses.replace(job, base_version=manifest.version, publishes=False)
+    training = [shard for shard in manifest.shards if usual_split(shard.split) == "train"]
+    if not training:
+        raise DataError(f"{job.folder.root} has no training split, and only that is analysed.")
+    job.folder.check_shards(manifest.shards if request.materialize else training)
+    target = _target(request, job, launcher)
+    temporary = _temporary_folder(job, launcher)
+
+    launcher.enter_context(_tensorflow_transform())
+    from ..transforms.fit_transform import FitTransform
+    from ..transforms.preprocessing import Preprocessing
+    from .materialize import Materialize
+
+    function = _function(request, manifest.schema, launcher)
+    preprocessing = Preprocessing(function, manifest.schema, launcher.storage, temporary)
+    try:
+        outputs, needs, passed = preprocessing.trace()
+    except TensorshardError:
+        raise
+    except Exception as error:
+        raise function_failed(error) from error
+    draft = StoredTransform(
+        request.name,
+        f"transforms/{request.name}/fit-{secrets.token_hex(8)}",
+        manifest.version,
+        datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+        manifest.classes,
+        manifest.schema,
+        outputs,
+        needs,
+        passed,
+        statistics={},
+    )
+    summary = Summary(outcome="fitted", version=manifest.version)
+    summary.records = sum(shard.records for shard in training)
+    summary.written = manifest.records if target else 0
+
+    def build(pipeline: Any) -> None:
+        fitted = pipeline | FitTransform(job, preprocessing, draft, temporary)
+        if target:
+            fitted |= Materialize(job, target)
+        _ = fitted | "Save" >> emit(_save, job, function, summary, temporary, output=Summary)
+
+    try:
+        return launcher.run(job, build, list(places.values()), Progress())
+    finally:
+        if launcher.wait and not launcher.only_builds:
+            _remove_unfinished(job, target, draft)
+
+
+def _check(request: FitRequest, launcher: Launcher) -> None:
+    if not _NAME.fullmatch(request.name):
+        raise UsageError(f"--name needs letters, digits, - and _, not {request.name!r}.")
+    if bool(request.standardize) == bool(request.preprocessing):
+        raise UsageError("Give either --standardize or --preprocessing.")
+    if request.overall and not request.standardize:
+        raise UsageError("--overall belongs with --standardize.")
+    if launcher.runner == "dask":
+        raise UsageError(
+            "transform cannot run on Dask, whose Beam runner lacks what tensorflow-transform "
+            "needs. Run it locally, on Dataflow, or on a portable runner."
+        )
+
+
+@contextlib.contextmanager
+def _tensorflow_transform() -> Iterator[None]:
+    """Imports TFT without letting it switch the caller's `tf.keras` to Keras 2."""
+    # The choice is made at first use, so using it now settles it.
+    _ = importlib.import_module("tensorflow").keras.Model
+    variable = "TF_USE_LEGACY_KERAS"
+    before = os.environ.get(variable)
+    try:
+        importlib.import_module("tensorflow_transform.beam")
+    except ImportError as error:
+        raise TensorshardError(
+            f"transform needs tensorflow-transform, which is not installed ({error}). It has "
+            "wheels for Linux on x86-64 and macOS on Apple silicon; fit the transform there. "
+            "All else, reading a fitted transform included, works without it."
+        ) from error
+    try:
+        yield
+    finally:
+        os.environ.pop(variable, None)
+        if before is not None:
+            os.environ[variable] = before
+
+
+def _function(request: FitRequest, schema: Schema, launcher: Launcher) -> Any:
+    from ..transforms.standardize import Standardize
+
+    if request.standardize:
+        standardize = Standardize(request.standardize, request.overall)
+        standardize.check(schema)
+        return standardize
+    if callable(request.preprocessing):
+        return request.preprocessing
+    return FunctionInFile.read(str(request.preprocessing), launcher.storage)
+
+
+def _target(request: FitRequest, source: Job, launcher: Launcher) -> Job | None:
+    if not request.materialize:
+        return None
+    target = Job.open(
+        request.materialize, Settings(rebuild=True), launcher.storage, launcher.execution
+    )
+    if target.folder.root == source.folder.root or (
+        target.base and "materialized" not in target.base.options
+    ):
+        raise UsageError(
+            f"{target.folder.root} holds a converted dataset. Give --materialize a new folder."
+        )
+    return target
+
+
+def _temporary_folder(job: Job, launcher: Launcher) -> str:
+    """TensorFlow itself reads and writes here, and it has no s3://."""
+    if launcher.runner == "local":
+        return join(launcher.temporary, "tft")
+    location = launcher.options.get_all_options()["temp_location"]
+    if location and not location.startswith("s3://"):
+        return join(locate(location), f"tensorshard-{job.run}")
+    if is_remote(job.folder.root):
+        raise UsageError("transform needs a gs:// or shared folder as --temp_location here.")
+    return join(job.lease.path, "tft")
+
+
+def _save(
+    stored: StoredTransform, job: Job, function: Any, summary: Summary, temporary: str
+) -> Iterator[Summary]:
+    from ..transforms.standardize import Standardize
+
+    if isinstance(function, Standardize):
+        statistics, summary.warnings = function.describe(stored.statistics)
+        stored = dataclasses.replace(stored, statistics=statistics)
+    elif spoilt := [name for name, value in stored.statistics.items() if "nan" in str(value)]:
+        summary.warnings = [f"the analyzer {name} gave NaN" for name in spoilt]
+    earlier = stored_transforms(job.folder).get(stored.name)
+    if earlier and earlier.path != stored.path:
+        summary.warnings.append(
+            f"this replaces the {stored.name} fitted on version {earlier.version}"
+        )
+    passed = {name: stored.inputs[source] for name, source in stored.passed.items()}
+    summary.schema = Schema({**stored.outputs, **passed}).to_json()
+    summary.statistics = stored.statistics
+
+    def finish() -> None:
+        job.lease.hold()
+        stored.save(job.folder)
+        job.folder.storage.delete_tree(temporary)
+
+    yield conclude(job, summary, finish)
+
+
+def _remove_unfinished(job: Job, target: Job | None, draft: StoredTransform) -> None:
+    with contextlib.suppress(OSError, TensorshardError):
+        if target:
+            target.lease.release()
+        if all(kept.path != draft.path for kept in stored_transforms(job.folder).values()):
+            job.folder.storage.delete_tree(job.folder.path(draft.path))

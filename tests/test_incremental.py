@@ -1,0 +1,272 @@
+"""Later runs on a source that keeps changing."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+from support import noise, photos, plain, put, records, rejects, run_main, shard_bytes, snapshot
+
+from tensorshard.dataset.cleanup import collect_garbage
+from tensorshard.dataset.folder import DatasetFolder
+from tensorshard.dataset.storage.local import LocalBackend
+from tensorshard.pipeline import DataError, convert
+from tensorshard.reader import open_dataset
+from tensorshard.reader.verify import verify
+
+
+class ChangingSource(RuleBasedStateMachine):
+    """Every kept version equals a fresh conversion of the source as it then was."""
+
+    OPTIONS = (("split", "train=60,val=40"), ("max_rejected", "100%"), ("shard_size", 1200))
+
+    def __init__(self):
+        super().__init__()
+        self.root = Path(tempfile.mkdtemp())
+        self.src, self.folder = self.root / "src", DatasetFolder(str(self.root / "dst"))
+        self.expected, self.classes, self.writes, self.compression = {}, [], 0, None
+        put(self.src / "m/anchor.png", noise(0))
+
+    def files(self):
+        return sorted(path for path in self.src.rglob("*.png") if path.stem != "anchor")
+
+    @rule(
+        label=st.sampled_from("azm"),
+        numbers=st.sets(st.integers(0, 20), min_size=1),
+        bad=st.integers(0, 60),
+    )
+    def add_or_change(self, label, numbers, bad):
+        for number in numbers:
+            self.writes += 1
+            path = put(
+                self.src / label / f"{number}.png", b"" if number == bad else noise(self.writes)
+            )
+            os.utime(path, ns=(self.writes, self.writes))
+
+    @precondition(lambda self: self.files())
+    @rule(data=st.data(), move=st.booleans())
+    def delete_or_move(self, data, move):
+        for position in data.draw(st.sets(st.integers(0, len(self.files()) - 1), min_size=1)):
+            for path in self.files()[position : position + 1]:
+                path.replace(self.src / "m" / path.name) if move else path.unlink()
+
+    @rule(compression=st.sampled_from(["none", "gzip"]))
+    def rerun(self, compression):
+        self.compression = self.compression or compression
+        options = dict(self.OPTIONS, compression=self.compression)
+        summary = convert(self.src, self.folder.root, allow_shrink=True, **options)
+        convert(self.src, self.root / "fresh", **options)
+        fresh = plain(records(self.root / "fresh")), rejects(self.root / "fresh").keys()
+        shutil.rmtree(self.root / "fresh")
+        assert self.expected.setdefault(summary.version, fresh) == fresh
+        assert summary.classes[: len(self.classes)] == self.classes
+        assert summary.records + summary.rejected == len(self.files()) + 1
+        self.classes = summary.classes
+
+    @precondition(lambda self: self.expected)
+    @rule(keep=st.integers(1, 3))
+    def gc(self, keep):
+        collect_garbage(self.folder, keep)
+        assert self.folder.versions() == sorted(self.expected)[-keep:]
+        self.expected = {version: self.expected[version] for version in self.folder.versions()}
+
+    @invariant()
+    def every_version_is_whole(self):
+        for version, (expected, rejected) in self.expected.items():
+            data = open_dataset(self.folder.root, version)
+            manifest = data.members[0].manifest
+            assert plain(records(self.folder.root, version)) == expected
+            assert {reject.key for reject in data.rejected()} == rejected
+            assert verify(self.folder, manifest, int) == []
+            for split, counts in manifest.class_counts.items():
+                labels = [r["label"] for r in expected.values() if r["split"] == split]
+                assert counts == [labels.count(name) for name in data.classes]
+
+    def teardown(self):
+        shutil.rmtree(self.root)
+
+
+TestChangingSource = ChangingSource.TestCase
+TestChangingSource.settings = settings(max_examples=8, stateful_step_count=18)
+
+
+def test_only_what_changed_is_decoded_and_rewritten(src, dst, capsys):
+    photos(src, 20)
+    convert(src, dst, num_shards=5)
+    first, before = shard_bytes(dst), snapshot(dst)
+    assert convert(src, dst, num_shards=5).outcome == "unchanged" and snapshot(dst) == before
+
+    put(src / "cat/3.png", noise(99))
+    (src / "dog/4.png").unlink()
+    put(src / "ant/0.png", noise(98))
+    summary = convert(src, dst, num_shards=5)
+    assert [summary[n] for n in ("version", "written", "added", "changed", "removed")] == [
+        2,
+        2,
+        1,
+        1,
+        1,
+    ]
+    assert summary.classes == ["cat", "dog", "ant"] and len(set(first) & set(shard_bytes(dst))) >= 3
+    np.testing.assert_array_equal(records(dst)["cat/3.png"]["image"], noise(99))
+    assert "dog/4.png" in records(dst, version=1)
+    assert "added 1, changed 1, removed 1" in run_main(capsys, "history", dst)
+
+
+def test_a_changed_label_or_split_in_a_table(src, dst):
+    photos(src, 2, ["x"])
+    convert(put(src / "t.csv", "path,label,split\nx/0.png,a,train\nx/1.png,b,train"), dst)
+    summary = convert(put(src / "t.csv", "path,label,split\nx/1.png,b,train\nx/0.png,c,test"), dst)
+    assert (summary.written, summary.removed, summary.splits) == (1, 0, {"train": 1, "test": 1})
+    assert records(dst)["x/0.png"]["label"] == "c"
+
+
+def test_small_shards_are_merged(src, dst):
+    for night in range(12):
+        photos(src, 1, first=night)
+        summary = convert(src, dst)
+        assert summary.written == 2 and summary.shards <= 4
+    assert len(records(dst)) == 24
+
+
+def test_the_content_check_sees_through_file_times(src, dst):
+    path = put(src / "a.npy", np.zeros(3))
+    convert(src, dst, check_content=True)
+    os.utime(path, ns=(5, 5))
+    assert convert(src, dst, check_content=True).outcome == "unchanged"
+    os.utime(put(path, np.ones(3)), ns=(5, 5))
+    assert convert(src, dst, check_content=True).written == 1
+    assert convert(src, dst).outcome == "unchanged" and records(dst)["a.npy"]["array"].all()
+
+
+def test_rejects_stay_listed_and_are_retried_when_they_may_pass(src, dst, monkeypatch):
+    photos(src)
+    put(src / "cat/bad.png", b"")
+    read = LocalBackend.read
+
+    def failing(self, path):
+        if path.endswith("dog/0.png"):
+            raise OSError(5, "Input/output error")
+        return read(self, path)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(LocalBackend, "read", failing)
+        assert convert(src, dst, max_rejected=2).rejected == 2
+        summary = convert(src, dst)
+        assert (summary.outcome, summary.rejected, summary.newly_rejected) == ("unchanged", 2, 0)
+    assert convert(src, dst).written == 1 and list(rejects(dst)) == ["cat/bad.png"]
+    put(src / "cat/bad.png", noise(0))
+    assert convert(src, dst).written == 1 and not rejects(dst)
+
+
+def test_a_file_that_changes_while_being_read_is_not_up_to_date(src, dst, monkeypatch):
+    photos(src)
+    read, reads = LocalBackend.read, []
+
+    def overwritten(self, path):
+        data = read(self, path)
+        # The first read is the probe's.
+        if path.endswith("cat/0.png") and len(reads) < 2:
+            reads.append(put(path, noise(70 + len(reads))))
+            os.utime(path, ns=(len(reads), len(reads)))
+        return data
+
+    monkeypatch.setattr(LocalBackend, "read", overwritten)
+    convert(src, dst)
+    assert convert(src, dst).written == 1
+    np.testing.assert_array_equal(records(dst)["cat/0.png"]["image"], noise(71))
+    assert convert(src, dst).outcome == "unchanged"
+
+
+def test_other_options_and_other_data_need_a_rebuild(src, dst):
+    photos(src)
+    convert(src, dst)
+    with pytest.raises(DataError, match=r"--resize was not given and is now 4x4.*--rebuild"):
+        convert(src, dst, resize="4x4")
+    put(src / "ant/large.png", noise(0, (9, 9, 3)))
+    with pytest.raises(DataError, match=r"\[9, 9, 3\].*\[8, 6, 3\].*--rebuild"):
+        convert(src, dst)
+    summary = convert(src, dst, rebuild=True)
+    assert (summary.version, summary.written, summary.schema["image"]["shape"]) == (
+        2,
+        9,
+        [None, None, 3],
+    )
+    assert "renumbered" in summary.warnings[0] and open_dataset(dst, 1).classes == ["cat", "dog"]
+
+
+def test_damage_is_refused_and_a_rebuild_mends_it(src, dst):
+    photos(src)
+    convert(src, dst)
+    expected = plain(records(dst))
+    (shard,) = dst.glob("shards/train/*")
+    put(shard, shard.read_bytes()[:-300] + bytes(300))
+    put(src / "cat/0.png", (src / "cat/0.png").read_bytes())
+    with pytest.raises(DataError, match=f"{shard.name} is damaged"):
+        convert(src, dst)
+    shard.unlink()
+    with pytest.raises(DataError, match=r"is missing.*--rebuild"):
+        convert(src, dst)
+    convert(src, dst, rebuild=True)
+    assert plain(records(dst)) == expected
+
+
+def test_a_shrunken_or_empty_source_needs_the_flag(src, dst):
+    photos(src, 2, ["a", "b", "c"])
+    convert(src, dst)
+    for gone, message, left in (("ab", "lost 4 of its 6", 2), ("c", "source is empty", 0)):
+        for name in gone:
+            shutil.rmtree(src / name)
+        with pytest.raises(DataError, match=f"{message}.*--allow-shrink"):
+            convert(src, dst)
+        assert convert(src, dst, allow_shrink=True).records == left
+    assert list(open_dataset(dst).load()) == []
+
+
+def test_append_protects_the_only_copy(src, dst):
+    photos(src, 2)
+    convert(src, dst)
+    assert convert(src, dst, append=True).version == 2
+    for name in ("cat", "dog"):
+        shutil.rmtree(src / name)
+    assert convert(src, dst).outcome == "unchanged"
+    photos(src, 2, ["cat"], first=1)
+    assert convert(src, dst).records == 5
+    kept = plain(records(dst))
+
+    for content in (b"", noise(7)):
+        put(src / "cat/0.png", content)
+        with pytest.raises(DataError, match=r"cat/0\.png.*--allow-replace"):
+            convert(src, dst, max_rejected=9)
+    with pytest.raises(DataError, match=r"would drop 2 .*--allow-shrink"):
+        convert(src, dst, rebuild=True)
+    assert plain(records(dst)) == kept
+    assert convert(src, dst, allow_replace=True).changed == 1
+
+
+def test_gc_leaves_exactly_the_current_shards_and_other_peoples_files(src, dst, capsys):
+    made = photos(src)
+    convert(src, dst, num_shards=2)
+    mine = [
+        put(dst / name, "mine") for name in ("notes.txt", "shards/readme.md", "index/x.json.gz")
+    ]
+    (src / "cat/0.png").unlink()
+    convert(src, dst, num_shards=2, keep=2)
+    assert len(records(dst, 1)) == 8
+    assert run_main(capsys, "gc", dst, "--keep", 1, "--json")["versions"] == [1]
+    assert sorted(map(str, dst.glob("shards/train/*.tfrecord*"))) == sorted(
+        open_dataset(dst).files()
+    )
+    assert not any(
+        made["cat/0.png"].tobytes() in p.read_bytes() for p in dst.rglob("*") if p.is_file()
+    )
+    assert all(path.exists() for path in mine)
+    photos(src, 1)
+    assert convert(src, dst, keep=1).version == 3 and DatasetFolder(str(dst)).versions() == [3]
+    run_main(capsys, "gc", dst, "--keep", 0, status=2)
+    run_main(capsys, "gc", src, "--keep", 1, status=3)

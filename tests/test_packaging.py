@@ -1,0 +1,100 @@
+"""The layout of the source, and the package as users install it."""
+
+import ast
+import importlib.util
+import shutil
+import site
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import ROOT, photos, put
+
+MAY_IMPORT = {
+    "dataset": {"tensorflow"},
+    "formats": {"dataset"},
+    "reader": {"dataset", "tensorflow"},
+    "transforms": {"dataset", "formats", "apache_beam", "tensorflow", "tensorflow_transform"},
+    "pipeline": {"dataset", "formats", "reader", "transforms", "apache_beam", "tensorflow"},
+}
+
+
+def imported_names(path):
+    package = ".".join(("tensorshard", *path.relative_to(ROOT).parts[:-1]))
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+
+
+@pytest.mark.parametrize("folder", MAY_IMPORT)
+def test_imports_run_one_way(folder):
+    watched = set(MAY_IMPORT).union(*MAY_IMPORT.values())
+    for path in (ROOT / folder).rglob("*.py"):
+        used = {name.removeprefix("tensorshard.").split(".")[0] for name in imported_names(path)}
+        assert used & watched <= {folder, *MAY_IMPORT[folder]}, path
+
+
+USER_SCRIPT = """
+import pipeline, transforms
+import tensorshard.pipeline, tensorshard.reader
+
+assert pipeline.MINE and transforms.MINE and "site-packages" in tensorshard.reader.__file__
+print(tensorshard.pipeline.convert("photos", "out", workers=2).records)
+print(len(list(tensorshard.reader.open_dataset("out").load())))
+"""
+
+
+@pytest.mark.parametrize("way", ["wheel", "git"])
+def test_an_install_works_beside_the_users_own_modules(tmp_path, way):
+    def run(*arguments, **options):
+        return subprocess.run(
+            arguments, check=True, stdout=subprocess.PIPE, text=True, **options
+        ).stdout
+
+    checkout = tmp_path / "checkout"
+    shutil.copytree(
+        ROOT, checkout, ignore=shutil.ignore_patterns(".*", "*.egg-info", "__pycache__")
+    )
+    if way == "wheel":
+        run(sys.executable, "-m", "build", "--no-isolation", checkout)
+        (package,) = checkout.glob("dist/*.whl")
+    else:
+        for step in (["init"], ["add", "."], ["commit", "--message=Copy"]):
+            run(
+                "git",
+                "-c",
+                "user.name=test",
+                "-c",
+                "user.email=test@localhost",
+                *step,
+                cwd=checkout,
+            )
+        package = f"git+{checkout.as_uri()}"
+    # The new environment borrows the libraries, but not the editable tensorshard, of this one.
+    run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "env")
+    (packages,) = (tmp_path / "env").glob("lib/*/site-packages")
+    put(packages / "libraries.pth", "\n".join(site.getsitepackages()))
+    python, uv = tmp_path / "env/bin/python", Path(sys.executable).with_name("uv")
+    run(
+        uv,
+        "pip",
+        "install",
+        "--python",
+        python,
+        "--no-deps",
+        "--no-build-isolation",
+        "--no-cache",
+        package,
+    )
+    shutil.rmtree(checkout)
+
+    work = tmp_path / "work"
+    photos(work / "photos", 300)
+    for name in ("pipeline.py", "transforms.py"):
+        put(work / name, "MINE = True")
+    assert run(python, put(work / "job.py", USER_SCRIPT), cwd=work) == "600\n600\n"
+    run(python.with_name("tensorshard"), "report", "out", cwd=work)
+    assert (work / "report.html").exists()
