@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -65,6 +66,12 @@ def error_for(status: int, message: str) -> TensorshardError:
     """Rebuilds an error that crossed a process boundary as a status and a message."""
     kinds = {kind.status: kind for kind in (UsageError, DataError, ConflictError)}
     return kinds.get(status, TensorshardError)(message)
+
+
+def from_os_error(error: OSError, place: str = "") -> TensorshardError:
+    cause = os.strerror(error.errno) if error.errno else error
+    where = error.filename or place
+    return TensorshardError(f"{cause}{f': {where}' if where else ''}. Mend that, and run it again.")
 
 
 def import_extra(module: str, extra: str) -> Any:

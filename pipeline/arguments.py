@@ -100,16 +100,17 @@ class _Parser(argparse.ArgumentParser):
 def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
     """Beam's flags end up in `beam_args`."""
     parser, commands = build_parsers()
+    if not arguments or arguments[0] not in commands:
+        return parser.parse_args(arguments)
+    name, *rest = arguments
+    own = commands[name]._option_string_actions
     beam_args: list[str] = []
-    if arguments and arguments[0] in commands:
-        own = commands[arguments[0]]._option_string_actions
-        if any(word.startswith("--") and word.partition("=")[0] not in own for word in arguments):
-            from .beam_flags import separate
+    if any(word.startswith("--") and word.partition("=")[0] not in own for word in rest):
+        from .beam_flags import separate
 
-            arguments, beam_args = separate(arguments, own)
-    options = parser.parse_args(arguments)
-    options.beam_args = beam_args
-    return options
+        rest, beam_args = separate(rest, own)
+    known = argparse.Namespace(command=name, beam_args=beam_args)
+    return commands[name].parse_intermixed_args(rest, known)
 
 
 def build_parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:

@@ -14,7 +14,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from ..dataset.errors import TensorshardError
+from ..dataset.errors import TensorshardError, from_os_error
 from .arguments import parse_arguments
 from .console import say
 
@@ -32,7 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         return 1
     except (TensorshardError, OSError) as caught:
-        error = caught if isinstance(caught, TensorshardError) else TensorshardError(f"{caught}.")
+        error = caught if isinstance(caught, TensorshardError) else from_os_error(caught)
         if verbose:
             traceback.print_exc()
     say(f"tensorshard: {error}", sys.stderr)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import logging
-import os
 import re
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,7 +12,14 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.options import pipeline_options as flags
 
-from ..dataset.errors import StorageError, TensorshardError, UsageError, error_for, import_extra
+from ..dataset.errors import (
+    StorageError,
+    TensorshardError,
+    UsageError,
+    error_for,
+    from_os_error,
+    import_extra,
+)
 from ..dataset.storage import is_remote
 from ..transforms.job import Execution, Job
 from ..transforms.progress import Progress, watching
@@ -67,6 +73,11 @@ class Launcher(contextlib.ExitStack):
             self._prepare_dask()
         elif self.runner == "dataflow":
             self._check_dataflow()
+
+    def __exit__(self, kind: Any, error: BaseException | None, trace: Any) -> None:
+        super().__exit__(kind, error, trace)
+        if isinstance(error, OSError):
+            raise from_os_error(error) from error
 
     def check_visible(self, paths: Mapping[str, str | None]) -> None:
         for role, path in paths.items():
@@ -236,11 +247,7 @@ def _explained(error: Exception, job: Job, offline: bool) -> TensorshardError:
     if isinstance(first, TensorshardError):
         return error_for(status, text)
     if isinstance(first, OSError) and first.errno:
-        place = first.filename or job.folder.root
-        text = f"{os.strerror(first.errno)}: {place}"
-        return TensorshardError(
-            f"{text}. Mend that and run the command again; finished shards are reused."
-        )
+        return from_os_error(first, job.folder.root)
     # A remote runner sends a whole traceback as the message.
     detail = text.splitlines()[-1] if "Traceback (most" in text else " ".join(text.split())
     return TensorshardError(

@@ -39,8 +39,8 @@ def resize_smooth(pixels: Array, size: tuple[int, int], has_alpha: bool = False)
     target = simd.ImageData(size[1], size[0], pixel_type)
     options = simd.ResizeOptions(resize_alg=_TRIANGLE, use_alpha=has_alpha)
     _per_thread.resizer.resize(source, target, options)
-    resized: Array = np.ndarray((*size, channels), pixels.dtype, target.get_buffer())
-    return resized
+    resized: Array = np.frombuffer(target.get_buffer(), pixels.dtype)
+    return resized.reshape(size[0], size[1], int(channels))
 
 
 def resize_nearest(mask: Array, size: tuple[int, int]) -> Array:

@@ -1,0 +1,155 @@
+"""Dataflow, as far as it goes without the service: a dry run and a submission to a mock."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from flex_launcher import command_line
+from servers import Handler, object_store, serving
+from support import ROOT, command, photos, put, records, run_main
+
+from tensorshard.dataset.storage import Storage
+from tensorshard.pipeline import convert
+from tensorshard.pipeline.arguments import CONVERT_OPTIONS, parse_arguments
+
+DATAFLOW = ["--runner=DataflowRunner", "--project=p", "--region=us-central1", "--no_auth"]
+TEMPORARY = "--temp_location=gs://b/tmp"
+
+
+class DataflowMock(Handler):
+    def do_POST(self):
+        self.server.jobs.append(json.loads(self.body()))
+        self.do_GET()
+
+    def do_GET(self):
+        job = {"id": "job-1", "name": "n", "projectId": "p", "currentState": "JOB_STATE_RUNNING"}
+        self.answer(200, json.dumps(job).encode(), {"content-type": "application/json"})
+
+
+@pytest.fixture(scope="module")
+def cloud():
+    with (
+        object_store("gs") as store,
+        serving(DataflowMock) as dataflow,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        dataflow.jobs = []
+        patch.setenv("STORAGE_EMULATOR_HOST", store.url)
+        yield dataflow
+
+
+def submit(cloud, name, *arguments):
+    flags = [
+        *DATAFLOW,
+        TEMPORARY,
+        f"--dataflow_endpoint={cloud.url.replace('127.0.0.1', 'localhost')}",
+    ]
+    result = command(*arguments, *flags, f"--staging_location=gs://b/{name}", "--no-wait", "--json")
+    assert json.loads(result.stdout)["job"] == "job-1"
+    storage = Storage()
+    return {
+        Path(f.name).name: storage.read(f"gs://b/{name}/{f.name}")
+        for f in storage.walk(f"gs://b/{name}")
+    }
+
+
+def test_what_cannot_work_is_refused_before_launch(cloud, src, capsys):
+    for arguments, message in (
+        (
+            ["gs://b/in", "gs://b/out", "--runner=DataflowRunner"],
+            "--project and --region and --temp_location",
+        ),
+        ([src, "gs://b/out", *DATAFLOW, TEMPORARY], "SRC is the local path"),
+        (
+            ["gs://b/in", "gs://b/out", "--masks", src, *DATAFLOW, TEMPORARY],
+            "--masks is the local path",
+        ),
+    ):
+        assert message in run_main(capsys, "convert", *arguments, status=2)
+
+
+def test_a_dry_run(cloud):
+    result = command("convert", "gs://b/in", "gs://b/out", *DATAFLOW, TEMPORARY, "--dry_run=True")
+    assert "Nothing was submitted" in result.stdout and not cloud.jobs
+
+
+def test_the_graph_does_not_grow_with_the_source(cloud):
+    sizes = []
+    for count in (100, 100_000):
+        rows = "".join(f"{number}.png,cat\n" for number in range(count))
+        Storage().write(f"gs://b/t{count:06}.csv", f"path,label\n{rows}".encode())
+        staged = submit(cloud, f"s{count:06}", "convert", f"gs://b/t{count:06}.csv", "gs://b/out")
+        sizes.append(len(staged["pipeline.pb"]))
+    assert sizes[1] == pytest.approx(sizes[0], rel=0.02)
+
+
+RUN_STAGED_GRAPH = """
+import sys
+from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.portability.api import beam_runner_api_pb2 as api
+from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+from apache_beam.transforms.environments import EmbeddedPythonEnvironment
+import tensorshard.transforms
+
+assert tensorshard.transforms.__file__.startswith(sys.prefix)
+graph = api.Pipeline.FromString(open("pipeline.pb", "rb").read())
+for environment in graph.components.environments.values():
+    environment.CopyFrom(EmbeddedPythonEnvironment.default().to_runner_api(None))
+FnApiRunner().run_via_runner_api(graph, PipelineOptions([]))
+"""
+
+
+def test_the_staged_package_runs_the_submitted_graph_in_a_clean_environment(cloud, src, tmp_path):
+    photos(src)
+    Storage().copy_tree(str(src), "gs://b/photos")
+    staged = submit(cloud, "staged", "convert", "gs://b/photos", "gs://b/dataset", "--resize=4x4")
+    assert cloud.jobs[-1]["type"] in (1, "JOB_TYPE_BATCH")
+    (wheel,) = (
+        put(tmp_path / name, data) for name, data in staged.items() if name.endswith(".whl")
+    )
+    put(tmp_path / "pipeline.pb", staged["pipeline.pb"])
+
+    uv, python = Path(sys.executable).with_name("uv"), tmp_path / "env/bin/python"
+    subprocess.run(
+        [uv, "venv", "--quiet", "--python", sys.executable, tmp_path / "env"], check=True
+    )
+    constraints = ["--constraint", ROOT / "requirements/dev.txt"]
+    subprocess.run(
+        [uv, "pip", "install", "--quiet", "--python", python, wheel, *constraints], check=True
+    )
+    subprocess.run([python, "-c", RUN_STAGED_GRAPH], cwd=tmp_path, check=True)
+    assert {record["image"].shape for record in records("gs://b/dataset").values()} == {(4, 4, 3)}
+
+
+def test_transform_is_submitted_the_same_way(cloud, src):
+    photos(src)
+    convert(src, "gs://b/to-fit")
+    staged = submit(cloud, "fit", "transform", "gs://b/to-fit", "--name=z", "--standardize=image")
+    assert b"Analyze" in staged["pipeline.pb"] and any(name.endswith(".whl") for name in staged)
+
+
+def test_the_flex_template_offers_the_commands_real_options():
+
+    parameters = json.loads((ROOT / "deploy/metadata.json").read_text())["parameters"]
+    local_only = {"--dry-run", "--workers", "--no-wait", "--config"}
+    options = {flag: value for group in CONVERT_OPTIONS.values() for flag, value, _ in group}
+    flags = {f"--{parameter['name'].replace('_', '-')}" for parameter in parameters}
+    assert flags == options.keys() - local_only | {"--src", "--dst"}
+    for parameter in parameters:
+        is_switch = options.get(f"--{parameter['name'].replace('_', '-')}", "") is None
+        assert is_switch == (parameter.get("paramType") == "BOOLEAN")
+
+    recipe = json.loads((ROOT / "deploy/scheduler_request.json").read_text())["launchParameter"][
+        "parameters"
+    ]
+    given = [
+        f"--{name}={value}" for name, value in {**recipe, "append": "true", "rows": "false"}.items()
+    ]
+    parsed = parse_arguments(command_line([*DATAFLOW, *given]))
+    assert (parsed.src, parsed.keep, parsed.append, parsed.rows) == (recipe["src"], "7", True, None)
+    assert parsed.no_wait and parsed.beam_args == DATAFLOW
+    beam = re.search(r"^apache-beam==(\S+)", (ROOT / "requirements/run.txt").read_text(), re.M)[1]
+    assert f"_sdk:{beam}" in (ROOT / "deploy/Dockerfile").read_text()
