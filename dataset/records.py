@@ -18,6 +18,7 @@ from .schema import Form
 from .tensor_headers import Headers, Layout
 from .wire import Buffer
 
+ANNOTATIONS = frozenset({"boxes", "box_labels", "box_crowd", "box_difficult", "labels", "mask"})
 # Below this, copying a record into one piece is cheaper than handling its parts.
 _JOIN_BELOW = 16 * 1024
 
@@ -135,8 +136,7 @@ def _writing_order(form: Form) -> list[tuple[str, Feature, bool]]:
 
     The feature with the most values goes last, where a reader can slice it off the record.
     """
-    annotations = {"boxes", "box_labels", "box_crowd", "box_difficult", "labels", "mask"}
-    bulky = {name for name, _, _, shape in form if shape and name not in annotations}
+    bulky = {name for name, _, _, shape in form if shape and name not in ANNOTATIONS}
     content = bulky or {name for name, kind, _, _ in form if kind == "tensor"}
     ordered = sorted(form, key=lambda entry: (entry[1] == "tensor", math.prod(entry[3])))
     return [(entry[0], feature_of(entry), entry[0] in content) for entry in ordered]

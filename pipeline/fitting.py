@@ -162,7 +162,7 @@ def _target(request: FitRequest, source: Job, launcher: Launcher) -> Job | None:
 
 def _temporary_folder(job: Job, launcher: Launcher) -> str:
     """TensorFlow itself reads and writes here, and it has no s3://."""
-    if launcher.runner == "local":
+    if launcher.runner == "local" or launcher.only_builds:
         return join(launcher.temporary, "tft")
     location = launcher.options.get_all_options()["temp_location"]
     if location and not location.startswith("s3://"):

@@ -4,5 +4,13 @@ set -euo pipefail
 source "$(dirname "$0")/../scripts/set_up.sh"
 set_up dev
 
+# The report is tested in a browser. Without one, those tests are skipped and say so.
+if ! command -v chromium chromium-browser google-chrome >/dev/null; then
+    if [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null; then
+        apt-get update -qq >&2
+        DEBIAN_FRONTEND=noninteractive apt-get install -y -qq chromium >/dev/null
+    fi
+fi
+
 cd "$ROOT"
 exec "$VENV/bin/pytest" --numprocesses auto --maxprocesses 4 --dist loadfile "$@"

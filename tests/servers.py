@@ -26,7 +26,8 @@ def free_port():
 @contextlib.contextmanager
 def process(*arguments, port=None):
     with tempfile.TemporaryDirectory() as folder, open(f"{folder}/log", "w+") as log:
-        environment = {**os.environ, "PYTHONHASHSEED": "1"}
+        # Beam's worker pool starts whatever `python` it finds on PATH.
+        environment = {**os.environ, "PYTHONHASHSEED": "1", "PATH": f"{BIN}:{os.environ['PATH']}"}
         server = subprocess.Popen(
             list(map(str, arguments)), cwd=folder, env=environment, stdout=log, stderr=log
         )
@@ -108,7 +109,7 @@ def every(nth):
 
 @contextlib.contextmanager
 def object_store(scheme):
-    """A proxy before an emulator with the bucket `b`. Its `environment` points clients to it."""
+    """A proxy before an emulator with one bucket. Its `environment` points clients to it."""
     port = free_port()
     if scheme == "gs":
         arguments = [
@@ -117,7 +118,7 @@ def object_store(scheme):
             "-q",
             "-M",
             "--default-bucket",
-            "b",
+            "bucket",
             "--port",
         ]
     else:
@@ -130,7 +131,7 @@ def object_store(scheme):
             "STORAGE_EMULATOR_HOST" if scheme == "gs" else "AWS_ENDPOINT_URL": proxy.url
         }
         if scheme == "s3":
-            urllib.request.urlopen(urllib.request.Request(f"{proxy.url}/b", method="PUT"))
+            urllib.request.urlopen(urllib.request.Request(f"{proxy.url}/bucket", method="PUT"))
         yield proxy
 
 

@@ -27,7 +27,7 @@ def root(server, monkeypatch):
     server.fails = lambda *_: False
     for name, value in server.environment.items():
         monkeypatch.setenv(name, value)
-    return f"{server.scheme}://b/{secrets.token_hex(4)}"
+    return f"{server.scheme}://bucket/{secrets.token_hex(4)}"
 
 
 def npy(value):
@@ -106,7 +106,7 @@ def test_a_manifest_is_created_only_if_absent_and_a_retry_knows_its_own(server, 
 def test_beams_endpoint_flag(src, monkeypatch, capsys):
     photos(src)
     with object_store("s3") as proxy:
-        run_main(capsys, "convert", src, "s3://b/out", f"--s3_endpoint_url={proxy.url}")
+        run_main(capsys, "convert", src, "s3://bucket/out", f"--s3_endpoint_url={proxy.url}")
         assert "8 records" in run_main(
-            capsys, "verify", "s3://b/out", "--s3_endpoint_url", proxy.url
+            capsys, "verify", "s3://bucket/out", "--s3_endpoint_url", proxy.url
         )

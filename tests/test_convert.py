@@ -168,9 +168,10 @@ def test_nothing_readable_is_refused_at_any_limit(src, dst):
 
 
 def test_an_empty_source_leaves_no_folder(src, dst):
-    put(src / "notes.txt", "nothing")
-    with pytest.raises(DataError, match="source is empty"):
-        convert(src, dst)
+    for ignored in (0, 1):
+        with pytest.raises(DataError, match=f"source is empty.*{ignored} others"):
+            convert(src, dst)
+        put(src / "notes.txt", "nothing")
     assert not dst.exists()
 
 

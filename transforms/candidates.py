@@ -11,7 +11,7 @@ from ..dataset.errors import DataError
 from ..dataset.index import Index
 from ..dataset.manifest import Rejected, Shard
 from ..dataset.storage import is_remote, overlapped
-from ..formats.sample import Listing, Sample
+from ..formats.sample import Findings, Listing, Sample
 from .job import Job
 from .shuffle import Keyed, bucket_of, hash_text, keyed
 
@@ -93,6 +93,8 @@ def bucket_dataset(lane: int, job: Job) -> Iterator[Keyed]:
     batches = Batches()
     seed, lanes = job.settings.records.seed, job.execution.lanes
     remote = is_remote(job.folder.root)
+    # With an empty source and no dataset, this alone carries the run on to its refusal.
+    batches.rows["findings"][0].append(Findings())
     try:
         base, count = job.base, 0
         if base and lane == 0 and not job.settings.rebuild:

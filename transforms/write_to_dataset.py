@@ -41,14 +41,11 @@ class WriteToDataset(beam.PTransform):
 
     def expand(self, pairs: beam.PCollection) -> beam.PCollection:
         job = dataclasses.replace(Job.open(self._destination, self._settings), layout=UNLABELLED)
-        # An empty input must still reach the last stage, to be refused there.
-        nothing = pairs.pipeline | "Start" >> beam.Create([[]])
         batches = pairs | "Batch" >> beam.BatchElements(
             1, 4 << 20, element_size_fn=_rough_size, record_metrics=False
         ).with_output_types(Any)
         return (
-            (batches, nothing)
-            | "Merge" >> beam.Flatten()
+            batches
             | "ToSamples" >> emit(_to_listing, output=Listing)
             | PlanShards(job)
             | WriteShards(job)

@@ -39,8 +39,7 @@ def resize_smooth(pixels: Array, size: tuple[int, int], has_alpha: bool = False)
     target = simd.ImageData(size[1], size[0], pixel_type)
     options = simd.ResizeOptions(resize_alg=_TRIANGLE, use_alpha=has_alpha)
     _per_thread.resizer.resize(source, target, options)
-    resized: Array = np.frombuffer(target.get_buffer(), pixels.dtype)
-    return resized.reshape(size[0], size[1], int(channels))
+    return np.frombuffer(target.get_buffer(), pixels.dtype).reshape(*size, channels)
 
 
 def resize_nearest(mask: Array, size: tuple[int, int]) -> Array:
@@ -48,7 +47,7 @@ def resize_nearest(mask: Array, size: tuple[int, int]) -> Array:
         (2 * np.arange(new) + 1) * old // (2 * new)
         for old, new in zip(mask.shape, size, strict=True)
     )
-    return mask[rows[:, None], columns]
+    return mask.take(rows, axis=0).take(columns, axis=1)
 
 
 def _filter_rows(pixels: Array, count: int) -> Array:

@@ -1,0 +1,64 @@
+"""Seeded inputs, made once and kept under the work folder."""
+
+import io
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+CLASSES = 10
+
+
+def picture(seed: int, width: int, height: int) -> Image.Image:
+    """Detail at several scales, so that it compresses about as a photo does."""
+    rng = np.random.default_rng(seed)
+    total = np.zeros((height, width, 3), np.float32)
+    for cells, weight in ((3, 0.6), (12, 0.25), (60, 0.1)):
+        coarse = Image.fromarray(rng.integers(0, 256, (cells, cells, 3), np.uint8))
+        total += weight * np.asarray(coarse.resize((width, height), Image.BICUBIC), np.float32)
+    return Image.fromarray((total + rng.integers(0, 13, (height, width, 1))).astype(np.uint8))
+
+
+def _encoded(image: Image.Image, kind: str, **options: int) -> bytes:
+    buffer = io.BytesIO()
+    image.save(buffer, kind, **options)
+    return buffer.getvalue()
+
+
+def _volume(seed: int) -> bytes:
+    buffer = io.BytesIO()
+    np.save(buffer, np.random.default_rng(seed).normal(size=(96, 96, 96)))
+    return buffer.getvalue()
+
+
+# Extension, maker, and the number of different contents. Each is still a file of its own.
+KINDS: dict[str, tuple[str, Callable[[int], bytes], int]] = {
+    "photos": ("jpg", lambda seed: _encoded(picture(seed, 500, 375), "JPEG", quality=92), 500),
+    "thumbnails": ("png", lambda seed: _encoded(picture(seed, 32, 32), "PNG"), 5000),
+    "volumes": ("npy", _volume, 10),
+}
+
+
+def add_files(folder: Path, kind: str, numbers: range, links: bool = False) -> None:
+    """With `links`, files of equal content are hard links, which take no space."""
+    extension, make, distinct = KINDS[kind]
+    for label in range(CLASSES):
+        (folder / f"class{label}").mkdir(parents=True, exist_ok=True)
+    for seed in range(min(distinct, len(numbers))):
+        data = make(numbers[seed])
+        first, *others = (
+            folder / f"class{n % CLASSES}/{n:07}.{extension}" for n in numbers[seed::distinct]
+        )
+        first.write_bytes(data)
+        for path in others:
+            os.link(first, path) if links else path.write_bytes(data)
+
+
+def source(work: Path, kind: str, count: int, links: bool = False) -> Path:
+    folder = work / f"{kind}-{count}{'-links' * links}"
+    if not folder.exists():
+        add_files(folder.with_suffix(".partial"), kind, range(count), links)
+        folder.with_suffix(".partial").rename(folder)
+    return folder

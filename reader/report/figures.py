@@ -1,0 +1,140 @@
+"""Draws a record's values: pictures with boxes and masks, slices of volumes, and line plots."""
+
+from __future__ import annotations
+
+import base64
+import colorsys
+import io
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from ...dataset.pixels import Array
+from ...dataset.records import ANNOTATIONS
+
+_SIDE = 240
+_MOST_BOXES = 60
+_MOST_FIGURES = 3
+_PLOT_POINTS = 120
+
+
+class Box(NamedTuple):
+    """In percent of the picture."""
+
+    top: float
+    left: float
+    height: float
+    width: float
+    name: str
+    colour: str
+
+
+class Figure(NamedTuple):
+    """A picture at `source`, or a line through `points`."""
+
+    caption: str
+    source: str = ""
+    boxes: tuple[Box, ...] = ()
+    points: str = ""
+
+
+def figures_of(values: Mapping[str, Any], box_names: list[str]) -> list[Figure]:
+    arrays = {
+        name: np.abs(value) if value.dtype.kind == "c" else value
+        for name, value in values.items()
+        if isinstance(value, np.ndarray) and value.dtype.kind in "biufc" and value.size > 1
+        and name not in ANNOTATIONS and not name.startswith("image/object/")
+    }  # fmt: skip
+    figures = []
+    for name in sorted(arrays, key=lambda name: -arrays[name].size)[:_MOST_FIGURES]:
+        array = arrays[name]
+        if array.ndim == 1:
+            figures.append(_plot(name, array))
+            continue
+        is_first = not figures
+        mask = values.get("mask") if is_first else None
+        if not isinstance(mask, np.ndarray) or mask.shape != array.shape[: mask.ndim]:
+            mask = None
+        plane, position = _middle(array)
+        picture = _to_picture(plane, mask[position] if mask is not None else None)
+        caption = (
+            f"{name} {list(array.shape)}{', middle slice' if plane.shape != array.shape else ''}"
+        )
+        figures.append(
+            Figure(
+                caption, _data_url(picture), tuple(_boxes(values, box_names)) if is_first else ()
+            )
+        )
+    return figures
+
+
+def colour_of(number: int) -> tuple[int, int, int]:
+    """Neighbouring numbers get distant hues."""
+    red, green, blue = colorsys.hsv_to_rgb(number * 0.618 % 1, 0.7, 1)
+    return round(255 * red), round(255 * green), round(255 * blue)
+
+
+def _middle(array: Array) -> tuple[Array, tuple[Any, ...]]:
+    """A plane across the two longest axes, keeping a last axis that holds colours."""
+    spatial = array.shape[:-1] if array.ndim > 2 and array.shape[-1] in (1, 3, 4) else array.shape
+    kept = sorted(range(len(spatial)), key=lambda axis: (spatial[axis], axis))[-2:]
+    position = tuple(
+        slice(None) if axis in kept else size // 2 for axis, size in enumerate(spatial)
+    )
+    return array[position], position
+
+
+def _to_picture(plane: Array, mask: Array | None) -> Image.Image:
+    step = max(1, max(plane.shape[:2]) // (4 * _SIDE))
+    pixels = np.atleast_3d(plane[::step, ::step])[..., :3]
+    if pixels.dtype != np.uint8:
+        finite = np.isfinite(pixels)
+        low, high = (
+            np.percentile(pixels[finite].astype(float), (0.5, 99.5)) if finite.any() else (0, 1)
+        )
+        with np.errstate(all="ignore"):
+            pixels = np.nan_to_num(np.clip((pixels - low) / (high - low or 1), 0, 1)) * 255
+    pixels = np.broadcast_to(pixels, (*pixels.shape[:2], 3)).astype(np.uint8)
+    if mask is not None and mask.ndim == 2:
+        indices = np.nan_to_num(mask[::step, ::step]).astype(np.int64)
+        palette = np.array([colour_of(number) for number in range(256)])
+        blended = (pixels + palette[indices % 256]) // 2
+        pixels = np.where(indices[..., None] != 0, blended, pixels).astype(np.uint8)
+    picture = Image.fromarray(pixels)
+    picture.thumbnail((_SIDE, _SIDE))
+    return picture
+
+
+def _data_url(picture: Image.Image) -> str:
+    # Small pictures are shown enlarged, where JPEG's blocks would pass for data.
+    kind = "png" if picture.width * picture.height <= 96 * 96 else "jpeg"
+    buffer = io.BytesIO()
+    picture.save(buffer, kind, quality=80)
+    return f"data:image/{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}"
+
+
+def _boxes(values: Mapping[str, Any], names: list[str]) -> Iterator[Box]:
+    boxes = np.asarray(values.get("boxes", ()))
+    if boxes.ndim != 2 or boxes.shape[1] != 4 or boxes.dtype.kind != "f":
+        return
+    labels = np.ravel(values.get("box_labels", ()))
+    for number, box in enumerate(np.clip(np.nan_to_num(boxes[:_MOST_BOXES]), 0, 1) * 100):
+        top, left, bottom, right = (round(float(side), 2) for side in box)
+        label = int(labels[number]) if number < len(labels) and labels.dtype.kind in "iu" else -1
+        name = names[label] if 0 <= label < len(names) else ""
+        yield Box(top, left, bottom - top, right - left, name, f"#{bytes(colour_of(label)).hex()}")
+
+
+def _plot(name: str, array: Array) -> Figure:
+    """Each stretch gives its lowest and highest value, so that no spike is lost."""
+    parts = np.array_split(array.astype(float), min(len(array), _PLOT_POINTS))
+    finite = [(x, part[np.isfinite(part)]) for x, part in enumerate(parts)]
+    points = [(x, y) for x, part in finite if part.size for y in sorted({part.min(), part.max()})]
+    low, high = (choose((y for _, y in points), default=0.0) for choose in (min, max))
+    line = " ".join(
+        f"{100 * x / (len(parts) - 1):.1f},{48 - 46 * ((y - low) / (high - low or 1)):.1f}"
+        for x, y in points
+    )
+    return Figure(f"{name} [{len(array)}], {low:.4g} to {high:.4g}", points=line or "0,0")

@@ -1,0 +1,127 @@
+"""Gathers the facts about anyone's TFRecords. Folder and file names stand in for splits."""
+
+from __future__ import annotations
+
+import collections
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from ...dataset.splits import split_order, usual_split
+from ...dataset.units import size_text
+from ..foreign import detection
+from ..foreign.scan import payloads
+from ..foreign.tfrecords import TFRecords
+from .facts import SAMPLED_RECORDS, Facts, Shown
+
+_LABEL_KEYS = (
+    detection.CLASS_TEXT,
+    detection.CLASS_ID,
+    "image/class/text",
+    "image/class/label",
+    "label",
+    "labels",
+    "class",
+)
+_NAME_KEYS = ("key", "image/filename", "filename", "file_name")
+
+
+def facts_of_tfrecords(data: TFRecords, path: str) -> Facts:
+    import tensorflow as tf
+
+    size = size_text(sum(file.size for file in data.record_files))
+    facts = Facts(
+        title=path.rpartition("/")[2],
+        about=f"{data.records:,} records in {len(data.record_files):,} files, {size}.",
+        splits={},
+        classes=[],
+        features={name: str(feature) for name, feature in data.schema.items()},
+        code="from tensorshard.reader import open_tfrecords\n\n"
+        f"data = open_tfrecords({path!r})\n"
+        "batches = data.load(batch_size=32, shuffle=True, pad=True)",
+        scope="Counts and duplicates cover every record; splits are told from the files' paths.",
+    )
+    picked = _count_everything(data, facts)
+    parse = tf.function(
+        data.parse_fn(), input_signature=[tf.TensorSpec([], tf.string)], autograph=False
+    )
+
+    def decoded() -> Iterator[Shown]:
+        for payload, shown in picked:
+            try:
+                values = parse(payload)
+            except tf.errors.InvalidArgumentError:
+                undecodable.append(shown.key)
+                continue
+            yield shown._replace(
+                values={n: getattr(v, "flat_values", v).numpy() for n, v in values.items()}
+            )
+
+    undecodable: list[str] = []
+    facts.look_at(decoded())
+    facts.alert("Sampled records that cannot be decoded", undecodable)
+    facts.check_classes()
+    return facts
+
+
+def _count_everything(data: TFRecords, facts: Facts) -> list[tuple[bytes, Shown]]:
+    """Fills in splits, classes and duplicates, and returns an even sample of the records."""
+    import tensorflow as tf
+
+    stored = {raw.key: raw for raw in data.schema.raw if not raw.in_sequence}
+    label_key = next(
+        (
+            k
+            for k in _LABEL_KEYS
+            if k in stored and not stored[k].content and "float_list" not in stored[k].kinds
+        ),
+        None,
+    )
+    content_keys = sorted(key for key, raw in stored.items() if raw.content)
+    name_key = next((key for key in _NAME_KEYS if key in stored), None)
+    root = os.path.commonpath([os.path.dirname(path) for path in data.files()])
+    total_size = sum(file.size for file in data.record_files)
+    step = max(1, data.records // SAMPLED_RECORDS, total_size // 200_000_000)
+    splits: collections.Counter[str] = collections.Counter()
+    counts: collections.Counter[tuple[str, str]] = collections.Counter()
+    by_content = collections.defaultdict(list)
+    picked = []
+    for file in data.record_files:
+        relative = os.path.relpath(file.path, root)
+        words = re.findall("[A-Za-z]+", relative)
+        split = next(filter(None, map(usual_split, words)), "all")
+        for number, payload in enumerate(payloads(file, data.storage)):
+            features = tf.train.SequenceExample.FromString(payload).context.feature
+            labels = tuple(sorted(set(_texts(features, label_key))))
+            key = "".join(_texts(features, name_key)[:1]) or f"{relative} #{number}"
+            if splits[split] % step == 0:
+                picked.append((payload, Shown(key, split, list(labels), {})))
+            splits[split] += 1
+            counts.update((split, label) for label in labels)
+            content = [
+                v for k in content_keys if k in features for v in features[k].bytes_list.value
+            ]
+            by_content[xxhash.xxh3_64_intdigest(b"".join(content) or payload)].append(
+                (key, split, labels)
+            )
+
+    facts.splits = {split: splits[split] for split in sorted(splits, key=split_order)}
+    facts.classes = sorted(
+        {label for _, label in counts}, key=lambda name: (len(name) * name.isdigit(), name)
+    )
+    if facts.classes:
+        facts.class_counts = {s: [counts[s, name] for name in facts.classes] for s in facts.splits}
+    facts.check_duplicates(group for group in by_content.values() if len(group) > 1)
+    return [picked[n] for n in np.random.default_rng(0).permutation(len(picked))]
+
+
+def _texts(features: Any, key: str | None) -> list[str]:
+    if key is None or key not in features:
+        return []
+    feature = features[key]
+    texts = [value[:200].decode(errors="replace") for value in feature.bytes_list.value]
+    return texts or list(map(str, feature.int64_list.value))

@@ -1,0 +1,104 @@
+"""Fills the report's template. Every value is escaped, so names and labels stay text."""
+
+from __future__ import annotations
+
+import collections
+import re
+from importlib import resources
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from ...dataset.manifest import Rejected
+from ..dataset import Dataset
+from ..foreign.tfrecords import TFRecords
+from .facts import EXAMPLES, Facts, Shown, Values
+from .figures import figures_of
+from .of_dataset import facts_of_dataset
+from .of_tfrecords import facts_of_tfrecords
+
+_MOST_CLASSES = 200
+_MOST_FEATURES = 300
+_MOST_SCALARS = 6
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
+
+
+def render_report(data: Dataset | TFRecords, path: str) -> str:
+    """`path` is where `data` was opened from, for the code that the page shows."""
+    facts = facts_of_dataset(data) if isinstance(data, Dataset) else facts_of_tfrecords(data, path)
+    for name, values in facts.values.items():
+        if values.nan:
+            facts.alert(
+                f"NaN in {name}",
+                [f"{values.nan:,} values in {facts.looked_at:,} records looked at"],
+            )
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["n"] = "{:,}".format
+    files = resources.files(__package__)
+    causes: dict[str, list[Rejected]] = collections.defaultdict(list)
+    for reject in facts.rejects:
+        causes[reject.cause].append(reject)
+    page = environment.from_string((files / "report.html.jinja").read_text("utf-8")).render(
+        facts=facts,
+        style=(files / "report.css").read_text("utf-8"),
+        records=sum(facts.splits.values()),
+        cards=[
+            (shown, figures_of(shown.values, data.classes), _scalars(shown))
+            for shown in facts.shown
+        ],
+        balance=_balance(facts),
+        features=[
+            (name, kind, *_described(facts.values[name])) for name, kind in facts.features.items()
+        ][:_MOST_FEATURES],
+        causes=sorted(causes.items(), key=lambda item: -len(item[1])),
+        examples=EXAMPLES,
+    )
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], page)
+
+
+def _balance(facts: Facts) -> list[tuple[str, list[tuple[int, float]]]]:
+    """Each class's count, and share of the largest, by split. Of many, the commonest and rarest."""
+    rows = list(facts.class_counts.values())
+    numbers = list(range(len(facts.classes) if rows else 0))
+    if len(numbers) > _MOST_CLASSES:
+        numbers.sort(key=lambda number: -sum(row[number] for row in rows))
+        del numbers[_MOST_CLASSES // 2 : -_MOST_CLASSES // 2]
+    tops = [max(row) or 1 for row in rows]
+    return [
+        (
+            facts.classes[n],
+            [(row[n], round(100 * row[n] / top, 1)) for row, top in zip(rows, tops, strict=True)],
+        )
+        for n in numbers
+    ]
+
+
+def _described(values: Values) -> tuple[str, str, str]:
+    shapes = ", ".join(
+        f"{list(shape)} \xd7 {count:,}" for shape, count in values.shapes.most_common(3)
+    )
+    if len(values.shapes) > 3:
+        shapes += f", and {len(values.shapes) - 3:,} more"
+    span = f"{values.low:.6g} to {values.high:.6g}" if values.low <= values.high else ""
+    odd = f"{values.nan:,}" + (f", and {values.infinite:,} infinite" if values.infinite else "")
+    return shapes if values.shapes.keys() != {()} else "", span, odd if span or values.nan else ""
+
+
+def _scalars(shown: Shown) -> list[tuple[str, Any]]:
+    found = []
+    for name, value in shown.values.items():
+        is_text = isinstance(value, bytes)
+        if (
+            name in ("key", "label")
+            or name.startswith("image/")
+            or not (is_text or np.size(value) == 1)
+        ):
+            continue
+        item = value if is_text else np.ravel(value)[0]
+        found.append(
+            (name, item[:60].decode(errors="replace") if isinstance(item, bytes) else item)
+        )
+    return found[:_MOST_SCALARS]
