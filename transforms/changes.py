@@ -287,7 +287,7 @@ def refusal_of(tally: Tally, job: Job) -> Exception | None:
             )
     if counts["reused names"] and not settings.allow_replace:
         return reused_names(counts["reused names"], tally.examples["reused names"])
-    if settings.annotations and counts["listed"] and not (tally.findings.paired or job.contract):
+    if settings.annotations and counts["listed"] and not (tally.findings.paired or may_be_empty):
         return DataError(
             f"No annotation in {settings.annotations} has the name of a picture. Check both paths."
         )

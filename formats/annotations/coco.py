@@ -56,6 +56,8 @@ def _id(value: Any) -> str:
 
 def _classes(categories: list[dict[str, Any]], name: str) -> dict[str, str]:
     classes = {_id(category["id"]): str(category["name"]).strip() for category in categories}
+    if any(category["name"] is None for category in categories) or not all(classes.values()):
+        raise DataError(f"{name} has a category with an empty name. Give it one.")
     if len(classes) < len(categories):
         raise DataError(f"{name} gives two categories the same id. Give each its own.")
     return classes

@@ -63,7 +63,8 @@ class CompanionSource:
         tree = Tree.of(path, storage)
         with storage.open(path) as file:
             start = file.read(4096).lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")[:1]
-        kind = {b"{": "COCO", b"[": "COCO", b"<": "VOC"}.get(start, "YOLO")
+        by_name = {"json": "COCO", "xml": "VOC"}.get(extension_of(path), "YOLO")
+        kind = {b"{": "COCO", b"[": "COCO", b"<": "VOC"}.get(start, by_name)
         return cls(tree, kind, _find_classes(tree, []) if kind == "YOLO" else None, True)
 
     def batches(self) -> Iterator[list[FileInfo]]:

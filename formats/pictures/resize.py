@@ -47,7 +47,7 @@ def resize_nearest(mask: Array, size: tuple[int, int]) -> Array:
         (2 * np.arange(new) + 1) * old // (2 * new)
         for old, new in zip(mask.shape, size, strict=True)
     )
-    return mask.take(rows, axis=0).take(columns, axis=1)
+    return np.asarray(mask[rows[:, None], columns])
 
 
 def _filter_rows(pixels: Array, count: int) -> Array:

@@ -80,7 +80,7 @@ def json_reader(cells: list[Any], known: Feature | None) -> CellReader:
     """JSON's own types decide. Lists of numbers become tensors."""
     numbers = [cell for cell in cells if isinstance(cell, (int, float, list))]
     leaves = [leaf for cell in numbers for leaf in _leaves(cell)]
-    numeric = 2 * len(numbers) > len(cells) and all(isinstance(n, (int, float)) for n in leaves)
+    numeric = 2 * len(numbers) >= len(cells) and all(isinstance(n, (int, float)) for n in leaves)
     if known.kind == "text" if known else not numeric:
         return text_reader
     whole = all(isinstance(leaf, int) for leaf in leaves) and not (
