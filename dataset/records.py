@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import xxhash
@@ -91,11 +91,6 @@ class Block:
         self.pieces.append(stored)
         self.entries.append(entry)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Plain tuples pickle several times faster than named ones.
-        rows = [tuple(entry) for entry in self.entries]
-        return _rebuild, (self.gzip, b"".join(self.pieces), rows, self.plain_crc32, self.plain_size)
-
     def _count_plain(self, plain: bytes) -> None:
         self.plain_crc32 = isal_zlib.crc32(plain, self.plain_crc32)
         self.plain_size += len(plain)
@@ -112,10 +107,6 @@ def decode_record(payload: Buffer, features: Mapping[str, Feature]) -> dict[str,
         return {name: feature.decode(name, stored) for name, feature in features.items()}
     except KeyError as error:
         raise ValueError(f"the feature {error} is missing") from error
-
-
-def _rebuild(gzip: bool, data: bytes, rows: Iterable[Any], crc32: int, size: int) -> Block:
-    return Block(gzip, [data], list(map(Entry._make, rows)), crc32, size)
 
 
 def _inflate(stored: bytes) -> bytes:

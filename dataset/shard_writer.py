@@ -96,10 +96,12 @@ class ShardWriter:
         self._size += len(data)
 
     def _start_write_back(self) -> None:
-        """Lets the disk work during decoding, so that the final flush has little left to do."""
+        """Lets the disk work during decoding, so that the final flush has little left to do.
+
+        It also frees the pages already written, which keeps the source's in the cache.
+        """
         if hasattr(os, "posix_fadvise"):
             self._file.flush()
             with contextlib.suppress(OSError):
-                length = self._size - self._sent
-                os.posix_fadvise(self._file.fileno(), self._sent, length, os.POSIX_FADV_DONTNEED)
+                os.posix_fadvise(self._file.fileno(), 0, self._size, os.POSIX_FADV_DONTNEED)
         self._sent = self._size

@@ -1,14 +1,8 @@
-"""Converts a chunk of samples into stored records. This is all that a pool worker runs."""
+"""Converts a chunk of samples into stored records."""
 
 from __future__ import annotations
 
 import dataclasses
-import functools
-import os
-import pickle
-import signal
-import threading
-import time
 from collections.abc import Iterable
 
 from ..dataset.errors import SampleError
@@ -74,25 +68,3 @@ class Encoder:
         except SampleError as error:
             return sample.rejected(error, fingerprint)
         return record
-
-
-def convert_in_worker(pickled_encoder: bytes, chunk: Chunk, headers: Headers) -> Converted:
-    return _unpickle(pickled_encoder).convert(chunk, headers)
-
-
-def start_worker(parent: int) -> None:
-    """Leaves Ctrl-C to the parent, and makes sure that a killed parent leaves no orphan."""
-
-    def exit_with_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.25)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=exit_with_parent, daemon=True).start()
-
-
-@functools.lru_cache(maxsize=1)
-def _unpickle(pickled_encoder: bytes) -> Encoder:
-    encoder: Encoder = pickle.loads(pickled_encoder)
-    return encoder

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import importlib
 import json
 import logging
@@ -15,6 +14,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from ..dataset.errors import TensorshardError, from_os_error
+from ..dataset.memory import tune_memory
 from .arguments import parse_arguments
 from .console import say
 
@@ -54,8 +54,7 @@ def run() -> NoReturn:
     # Only the reader's user should claim a GPU. One BLAS thread spares each import a pool.
     os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # A run makes millions of small tuples and few cycles, so frequent collection only costs.
-    gc.set_threshold(200_000, 30, 30)
+    tune_memory()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     status = main()
     try:

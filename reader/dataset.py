@@ -8,13 +8,14 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from ..dataset.errors import DataError, UsageError
-from ..dataset.features import Feature
+from ..dataset.features import Feature, Tensor
 from ..dataset.folder import DatasetFolder
 from ..dataset.manifest import Rejected, Shard
 from ..dataset.schema import Schema
 from ..dataset.storage import Storage, locate
 from ..dataset.stored_transforms import StoredTransform, stored_transforms
 from .compatibility import merged_schema
+from .dense_batches import PARALLEL_CALLS, chunk_size, join_chunks, tail_parser
 from .foreign.codegen import as_foreign, parser_source
 from .member import Member
 from .parsing import Parser, padded, select
@@ -86,9 +87,9 @@ class Dataset:
     @property
     def compression(self) -> str:
         """The `compression_type` with which `tf.data.TFRecordDataset` reads `files()`."""
-        if len({member.manifest.gzip for member in self.members}) > 1:
+        if len({member.compression for member in self.members}) > 1:
             raise UsageError("These datasets differ in compression. Use load(), which reads both.")
-        return "GZIP" if self.members[0].manifest.gzip else ""
+        return self.members[0].compression
 
     @property
     def transforms(self) -> dict[str, StoredTransform]:
@@ -146,8 +147,8 @@ class Dataset:
         Only the chosen `features` are decoded. Varying shapes batch as ragged tensors, or with
         `pad` as dense ones. `shard=(index, count)` gives one training worker its own records.
         """
-        import tensorflow as tf
-
+        if batch_size is not None and batch_size < 1:
+            raise UsageError(f"batch_size must be at least 1, or None, not {batch_size}.")
         fitted = self.transform(transform) if transform else None
         schema = fitted.schema if fitted else self.schema
         names = select(schema, features)
@@ -160,21 +161,35 @@ class Dataset:
         parser = self._parser(fitted.sources(names) if fitted else names)
         labels = _label_names(schema.items())
 
-        def parse(records: Any, origins: Any = None) -> Any:
+        def parse(records: Any, origins: Any = None) -> dict[str, Any]:
             if fitted:
-                values = fitted.from_records(records, origins, parser, names)
-            else:
-                values = (parser.parse_batch if batch_size else parser.parse)(records, origins)
+                return fitted.from_records(records, origins, parser, names)
+            return (parse_batch if batch_size else parser.parse)(records, origins)
+
+        def finish(values: dict[str, Any]) -> Any:
             values = padded(values, labels) if pad else values
             if batch_size and drop_remainder:
-                values = {
-                    name: _with_batch_size(value, batch_size) for name, value in values.items()
-                }
+                values = {name: _with_batch_size(v, batch_size) for name, v in values.items()}
             return roles.pair(values) if roles else values
 
-        order = Order(shuffle, seed, shard, batch_size, drop_remainder)
-        stream = self._records(split, order, parser.needs_origin)
-        return stream.map(unconverted(parse), tf.data.AUTOTUNE).prefetch(tf.data.AUTOTUNE)
+        parse_batch = tail_parser(parser, [member.manifest.schema for member in self.members])
+        shards = self._checked_shards(split)
+        record_size = self._record_size(shards)
+        chunk = batch_size
+        if batch_size and not fitted and all(schema[name].is_fixed for name in names):
+            chunk = chunk_size(batch_size, record_size)
+        spans = [
+            Span(m.folder.path(s.path), m.compression, s.size, s.records, 0, self.members.index(m))
+            for m, s in shards
+        ]
+        order = Order(shuffle, seed, shard, chunk, batch_size if drop_remainder else None)
+        storage = self.members[0].folder.storage
+        stream = record_stream(spans, order, record_size, storage, parser.needs_origin)
+        if batch_size and chunk and chunk < batch_size:
+            stream = join_chunks(stream, parse, chunk, batch_size, finish)
+        else:
+            stream = stream.map(unconverted(lambda *each: finish(parse(*each))), PARALLEL_CALLS)
+        return stream.prefetch(2)
 
     def source(self, split: str = "train", features: Names = None) -> Source:
         """Random access by index or key, for Grain or PyTorch. It needs no TensorFlow."""
@@ -193,24 +208,12 @@ class Dataset:
             member.folder.check_shards(member.shards(split))
         return shards
 
-    def _records(self, split: str, order: Order, with_origin: bool) -> Any:
-        shards = self._checked_shards(split)
-        spans = [
-            Span(
-                m.folder.path(s.path),
-                "GZIP" if m.manifest.gzip else "",
-                s.size,
-                s.records,
-                0,
-                self.members.index(m),
-            )
-            for m, s in shards
-        ]
+    def _record_size(self, shards: list[tuple[Member, Shard]]) -> float:
+        """Compressed records are larger in memory; a fixed shape tells by how much."""
         stored = sum(s.size for _, s in shards) / max(sum(s.records for _, s in shards), 1)
-        # Compressed records are larger in memory; a fixed shape tells by how much.
-        unpacked = sum(getattr(feature, "content_size", 0) for feature in self.schema.values())
-        storage = self.members[0].folder.storage
-        return record_stream(spans, order, max(stored, unpacked), storage, with_origin)
+        return max(
+            stored, sum(f.content_size for f in self.schema.values() if isinstance(f, Tensor))
+        )
 
     def _parser(self, names: Iterable[str]) -> Parser:
         features = {name: self.schema[name] for name in names}

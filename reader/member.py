@@ -16,6 +16,10 @@ class Member(NamedTuple):
     manifest: Manifest
     class_ids: tuple[int, ...]
 
+    @property
+    def compression(self) -> str:
+        return "GZIP" if self.manifest.gzip else ""
+
     def shards(self, split: str) -> list[Shard]:
         if split not in self.manifest.splits:
             spellings = (

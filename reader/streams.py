@@ -35,13 +35,16 @@ class Span(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Order:
-    """`shard` is this worker's index and the number of workers."""
+    """`shard` is this worker's index and the number of workers.
+
+    Records beyond the last whole `multiple_of` are dropped.
+    """
 
     shuffle: bool = False
     seed: int | None = None
     shard: tuple[int, int] | None = None
     batch_size: int | None = None
-    drop_remainder: bool = False
+    multiple_of: int | None = None
 
 
 def unconverted(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -55,7 +58,7 @@ def unconverted(function: Callable[..., Any]) -> Callable[..., Any]:
 def record_stream(
     spans: list[Span], order: Order, record_size: float, storage: Storage, with_origin: bool = False
 ) -> Any:
-    """Nothing here costs time for each record: the checks are per file and per batch."""
+    """The checks are made for each file and each batch, and so cost a record nothing."""
     import tensorflow as tf
 
     counted = all(span.records is not None for span in spans)
@@ -85,9 +88,11 @@ def record_stream(
     else:
         stream = files.flat_map(read)
     total = sum(span.records or 0 for span in spans)
+    if order.multiple_of and total % order.multiple_of:
+        total -= total % order.multiple_of
+        stream = stream.take(total)
     if order.batch_size:
-        stream = stream.batch(order.batch_size, order.drop_remainder)
-        total = total // order.batch_size if order.drop_remainder else -(-total // order.batch_size)
+        stream, total = stream.batch(order.batch_size), -(-total // order.batch_size)
     return stream.apply(tf.data.experimental.assert_cardinality(total)) if counted else stream
 
 

@@ -86,6 +86,22 @@ def test_source_by_index_and_key_and_in_grain(pets):
     assert batch["image"].shape == (50, 8, 6, 3) and batch["label"].sum() == 25
 
 
+@pytest.mark.parametrize(("batch_size", "drop_remainder"), [(8, False), (8, True), (7, False)])
+def test_large_records_batch_in_chunks_like_small_ones(tmp_path, batch_size, drop_remainder):
+    for name in "ab":
+        photos(
+            tmp_path / "src" / name, 7, [name, "c"][: 2 if name == "a" else 1], shape=(224, 224, 3)
+        )
+        convert(tmp_path / "src" / name, tmp_path / name)
+    data = open_dataset([tmp_path / "a", tmp_path / "b"])
+    options = {"as_supervised": True}
+    ours = data.load(batch_size=batch_size, drop_remainder=drop_remainder, **options)
+    expected = data.load(**options).batch(batch_size, drop_remainder)
+    assert (ours.element_spec, len(ours)) == (expected.element_spec, len(expected))
+    for batch, other in zip(ours.as_numpy_iterator(), expected.as_numpy_iterator(), strict=True):
+        np.testing.assert_equal(batch, other)
+
+
 def test_mistakes_get_messages(pets):
     data, _ = pets
     with pytest.raises(UsageError, match="There are: train"):

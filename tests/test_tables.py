@@ -145,6 +145,12 @@ def test_an_unclear_table_is_refused_with_the_reason(files, dst, text, message):
         convert(put(files / "t.csv", text), dst)
 
 
+@pytest.mark.parametrize("row", ['"1,200","1,234.5"', '1.200,"1.234,5"', "1\xa0200,\uff11234.5"])
+def test_thousands_separators(tmp_path, row):
+    ((_, _, values, _),) = parsed(put(tmp_path / "t.csv", f"path,count,mass\na.png,{row}"))
+    assert repr(values) == "{'count': 1200, 'mass': 1234.5}"
+
+
 def test_the_published_schema_settles_a_columns_type(files, dst):
     convert(put(files / "t.csv", "path,dose,code\nscans/a.npy,0.5,x\n"), dst, append=True)
     convert(put(files / "t.csv", "path,dose,code\nscans/b.npy,2,7\n"), dst)

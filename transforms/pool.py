@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import pickle
-from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+import queue
+import tempfile
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
 
 from ..dataset.errors import TensorshardError
 from ..dataset.tensor_headers import TENSOR_HEADERS
-from ..formats.encoder import Chunk, Converted, Encoder, convert_in_worker, start_worker
+from ..formats import worker
+from ..formats.encoder import Chunk, Converted, Encoder
+from .job import Execution
 from .plan import Plan
 
 # Small records spend their time in Python, which threads cannot share. Large ones spend it in
@@ -22,42 +28,44 @@ _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 class Pool:
     """With a `size` of 0 the caller's thread does the work, as suits a distributed runner."""
 
-    def __init__(self, encoder: Encoder, plan: Plan, size: int) -> None:
+    def __init__(self, encoder: Encoder, plan: Plan, execution: Execution) -> None:
         self.encoder = encoder
-        self.size = size
+        self.size = size = execution.pool_size
+        self._scratch = execution.scratch
         self._executor: Executor | None = None
         self._pickled_encoder = b""
+        self._free_trays: queue.SimpleQueue[str] = queue.SimpleQueue()
         small = plan.unpacked_size < _THREADS_FROM_BYTES
         if size > 1 and small and plan.attempted >= _PROCESSES_FROM_SAMPLES:
             import loky
 
             # Unlike multiprocessing, loky never imports the user's script again.
             self._executor = loky.ProcessPoolExecutor(
-                size, initializer=start_worker, initargs=(os.getpid(),), env=_ONE_THREAD
+                size, initializer=worker.start, initargs=(os.getpid(),), env=_ONE_THREAD
             )
             self._pickled_encoder = pickle.dumps(encoder)
             self._executor.submit(os.getpid)
         elif size:
             self._executor = ThreadPoolExecutor(size)
 
-    def submit(self, chunk: Chunk) -> Future[Converted]:
+    def submit(self, chunk: Chunk) -> Callable[[], Converted]:
+        """Starts on a chunk, and returns the function that waits for its results."""
         if self._executor is None:
-            done: Future[Converted] = Future()
-            done.set_result(self.encoder.convert(chunk))
-            return done
+            return lambda: self.encoder.convert(chunk)
         if not self._pickled_encoder:
-            return self._executor.submit(self.encoder.convert, chunk)
-        try:
-            headers = TENSOR_HEADERS.recent()
-            return self._executor.submit(convert_in_worker, self._pickled_encoder, chunk, headers)
-        except BrokenExecutor as error:
-            raise _worker_died() from error
+            return self._executor.submit(self.encoder.convert, chunk).result
+        tray = self._take_tray()
+        order = pickle.dumps((chunk, TENSOR_HEADERS.recent()))
+        with _reporting_death():
+            future = self._executor.submit(worker.convert, self._pickled_encoder, order, tray)
 
-    def result(self, future: Future[Converted]) -> Converted:
-        try:
-            return self.encoder.finish(future.result())
-        except BrokenExecutor as error:
-            raise _worker_died() from error
+        def collect() -> Converted:
+            with _reporting_death():
+                converted = worker.collect(future.result(), tray)
+            self._free_trays.put(tray)
+            return self.encoder.finish(converted)
+
+        return collect
 
     def close(self) -> None:
         executor, self._executor = self._executor, None
@@ -66,9 +74,21 @@ class Pool:
         elif executor:
             executor.shutdown(kill_workers=True)  # type: ignore[call-arg]
 
+    def _take_tray(self) -> str:
+        try:
+            return self._free_trays.get_nowait()
+        except queue.Empty:
+            descriptor, path = tempfile.mkstemp(".tray", dir=self._scratch)
+            os.close(descriptor)
+            return path
 
-def _worker_died() -> TensorshardError:
-    return TensorshardError(
-        "A worker process died, perhaps for lack of memory. Run the command again: it reuses "
-        "the finished shards. --workers sets how many run at once."
-    )
+
+@contextlib.contextmanager
+def _reporting_death() -> Iterator[None]:
+    try:
+        yield
+    except BrokenExecutor as error:
+        raise TensorshardError(
+            "A worker process died, perhaps for lack of memory. Run the command again: it "
+            "reuses the finished shards. --workers sets how many run at once."
+        ) from error

@@ -5,8 +5,9 @@ from __future__ import annotations
 import collections
 import contextlib
 import dataclasses
-from collections.abc import Iterable, Iterator
-from concurrent.futures import CancelledError, Future
+import operator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
 from typing import BinaryIO, NamedTuple
 
 from ..dataset.errors import DataError
@@ -80,7 +81,7 @@ class ShardTask:
         rejects = []
         gzip = job.settings.records.compression == "gzip"
         with ShardWriter(job.folder, self._target.split, gzip, job.lease.path) as writer:
-            for result in self._results(sorted([*kept, *steps], key=lambda step: step[:2])):
+            for result in self._results(sorted([*kept, *steps], key=operator.itemgetter(0, 1))):
                 if isinstance(result, Block):
                     writer.write(result)
                 elif isinstance(result, Rejected):
@@ -137,7 +138,7 @@ class ShardTask:
 
     def _results(self, steps: list[Item | _Copy]) -> Iterator[object]:
         """Each chunk's results in order, with a bounded number being worked on ahead."""
-        pending: collections.deque[tuple[list[Item | _Copy], float, Future[Converted] | None]]
+        pending: collections.deque[tuple[list[Item | _Copy], float, Callable[[], Converted] | None]]
         pending = collections.deque()
         most_bytes = _BYTES_IN_FLIGHT_PER_CORE * self.pool.size
         with contextlib.ExitStack() as closing:
@@ -157,11 +158,9 @@ class ShardTask:
                 if self._progress.stopping.is_set():
                     raise CancelledError
                 self.job.lease.hold()
-                chunk, _, future = pending.popleft()
+                chunk, _, collect = pending.popleft()
                 copies = [step for step in chunk if isinstance(step, _Copy)]
-                yield from (
-                    self.pool.result(future) if future else self._copy(copies, files, closing)
-                )
+                yield from (collect() if collect else self._copy(copies, files, closing))
                 self._progress.advance(len(chunk) - sum(copy.item is None for copy in copies))
 
     def _chunks(self, steps: list[Item | _Copy]) -> Iterator[tuple[list[Item | _Copy], float]]:

@@ -81,7 +81,7 @@ class _WriteShard(beam.DoFn):
         class_ids = {name: number for number, name in enumerate(plan.classes)}
         way_out = ", and --rebuild, since the published schema is fixed" if job.contract else ""
         encoder = Encoder(job.reading, plan.schema, class_ids, way_out)
-        self._pool = Pool(encoder, plan, job.execution.pool_size)
+        self._pool = Pool(encoder, plan, job.execution)
         if job.execution.pool_size:
             self._threads = ThreadPoolExecutor(_SHARDS_AT_ONCE)
             progress_of(job.run).at_end.append(self._close)

@@ -57,8 +57,15 @@ class LocalBackend:
         return _info(path, status)
 
     def read(self, path: str) -> bytes:
-        with open(path, "rb", buffering=0) as file:
-            return file.readall()
+        # A file object would double the cost of reading a thumbnail.
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            pieces = [os.read(descriptor, os.fstat(descriptor).st_size)]
+            while more := os.read(descriptor, 1 << 16):
+                pieces.append(more)
+        finally:
+            os.close(descriptor)
+        return b"".join(pieces)
 
     def read_range(self, path: str, offset: int, length: int) -> bytes:
         with open(path, "rb") as file:

@@ -19,7 +19,7 @@ from .files import samples_in_folder
 
 # No labels; any folder on the way may name a split, as in images/train2017/.
 UNLABELLED = "unlabelled"
-_PROBED_FOLDERS = 8
+_PROBED_FOLDERS = 3
 _PROBED_FILES = 64
 _WAY_OUT = "Move it, choose files with a glob, or use --no-labels; add --rebuild to a later run."
 

@@ -108,7 +108,11 @@ def _readers(
 ) -> dict[str, CellReader]:
     if delimiter is None:
         for name, cells in further.items():
-            if name not in known and all(isinstance(c, str) for c in cells) and decimal_marks(cells):
+            if (
+                name not in known
+                and all(isinstance(c, str) for c in cells)
+                and decimal_marks(cells)
+            ):
                 findings.warn("columns of numbers in quotes, kept as text", name)
         return {name: json_reader(cells, known.get(name)) for name, cells in further.items()}
     texts = set(map(column_name, options.text_columns))

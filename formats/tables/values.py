@@ -19,10 +19,11 @@ CellReader = Callable[[Any], Any]
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]*)")
 _MISSING = frozenset({"na", "n/a", "#n/a", "null", "none", "-", "?", "#value!", "#div/0!"})
 _SPECIAL = re.compile(r"[-+]?(nan|inf|infinity)", re.IGNORECASE)
+_ASCII_TWINS = {0xFF01 + n: 0x21 + n for n in range(94)} | {0x2212: 0x2D, 0xA0: 0x20, 0x202F: 0x20}
 
 
 def _number_pattern(point: str, grouping: str) -> re.Pattern[str]:
-    whole = rf"(0|[1-9][0-9]*|[1-9][0-9]{{0,2}}([{grouping} \xa0\u202f'][0-9]{{3}})+)"
+    whole = rf"(0|[1-9][0-9]*|[1-9][0-9]{{0,2}}([{grouping} '][0-9]{{3}})+)"
     return re.compile(rf"[-+]?({whole}([{point}][0-9]*)?|[{point}][0-9]+)([eE][-+]?[0-9]+)?")
 
 
@@ -31,7 +32,7 @@ _NUMBERS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 
 def decimal_marks(cells: list[Any]) -> set[str]:
     """The decimal marks with which every cell is a number."""
-    texts = [cell.replace("\u2212", "-") for cell in cells if cell.lower() not in _MISSING]
+    texts = [_plain(cell) for cell in cells if cell.lower() not in _MISSING]
     numbers = [text for text in texts if not _SPECIAL.fullmatch(text)]
     if not texts:
         return set()
@@ -49,29 +50,33 @@ def delimited_reader(
     if known and known.kind == "text":
         return text_reader
     marks = decimal_marks(cells)
-    present = [cell for cell in cells if cell.lower() not in _MISSING]
     if not marks and known is None:
         return text_reader
-    whole = all(_INTEGER.fullmatch(cell.replace("\u2212", "-")) for cell in present)
-    if whole and known is None and not all(-(2**63) <= _as_integer(c) < 2**63 for c in present):
-        return text_reader
     mark = next(iter(marks)) if len(marks) == 1 else table_mark
-    unclear = next((cell for cell in present if "," in cell), None)
+    unclear = next((cell for cell in cells if "," in cell), None)
     if mark is None and unclear and marks:
         raise DataError(
             f"In {path}, {unclear!r} in the column {name!r} may have a decimal comma or a "
             "thousands separator. Say which with --decimal , or --decimal ."
         )
-    as_integer = known.kind == "integer" if known else whole
+
+    def digits(cell: str) -> str:
+        grouping = "." if mark == "," else ","
+        return re.sub(rf"[{grouping} ']", "", _plain(cell)).replace(",", ".")
+
+    present = [digits(cell) for cell in cells if cell.lower() not in _MISSING]
+    as_integer = known.kind == "integer" if known else all(map(_INTEGER.fullmatch, present))
+    # Longer runs of digits are codes. Twenty of them already overflow.
+    if as_integer and not known and not all(-(2**63) <= int(n[:21]) < 2**63 for n in present):
+        return text_reader
 
     def read(cell: str) -> Any:
-        text = cell.replace("\u2212", "-")
-        if not (_NUMBERS[mark or "."].fullmatch(text) or _SPECIAL.fullmatch(text)):
+        if not (_NUMBERS[mark or "."].fullmatch(_plain(cell)) or _SPECIAL.fullmatch(cell)):
             raise ValueError(f"is {cell!r}, not a number")
-        text = re.sub(rf"[{'.' if mark == ',' else ','} \xa0\u202f']", "", text).replace(",", ".")
-        return (
-            _int64(int(text)) if as_integer and _INTEGER.fullmatch(text) else np.array(float(text))
-        )
+        text = digits(cell)
+        if as_integer and _INTEGER.fullmatch(text):
+            return _int64(int(text))
+        return np.array(float(text))
 
     return read
 
@@ -113,9 +118,9 @@ def split_labels(cell: Any) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, (text_reader(name).strip() for name in cell))))
 
 
-def _as_integer(cell: str) -> int:
-    # Python refuses to parse very long integers, and twenty digits already overflow.
-    return int(cell.replace("\u2212", "-")[:21])
+def _plain(cell: str) -> str:
+    """Full-width digits, no-break spaces and the minus sign, as their ASCII twins."""
+    return cell if cell.isascii() else cell.translate(_ASCII_TWINS)
 
 
 def _int64(number: int) -> int:
