@@ -46,7 +46,9 @@ def tail_parser(parser: Parser, schemas: list[Schema]) -> Callable[..., dict[str
 
     def parse(records: Any, origins: Any = None) -> dict[str, Any]:
         found = tf.strings.substr(records, -size - len(before), len(before))
-        same = tf.Assert(tf.reduce_all(found == before), [f"{name} is not {feature}"])
+        # tf.Assert would wrap this in a branch, which costs more than the parsing.
+        message = [f"{name} is not {feature}"]
+        same = tf.raw_ops.Assert(condition=tf.reduce_all(found == before), data=message)
         with tf.control_dependencies([same]):
             tensor = feature.parse_content(tf.strings.substr(records, -size, size))
         return {**(rest.parse_batch(records, origins) if rest.features else {}), name: tensor}
@@ -62,11 +64,14 @@ def join_chunks(
 
     def parse_full(*columns: Any) -> Any:
         count = tf.shape(columns[0])[0]
-        repeated = tf.minimum(tf.range(size), count - 1)
-        filled = tf.cond(
-            count < size, lambda: [tf.gather(c, repeated) for c in columns], lambda: list(columns)
-        )
-        return parse(*tf.nest.flatten(filled)), count
+        # Padding by nothing copies nothing.
+        return {
+            name: tf.ensure_shape(
+                tf.pad(value, [[0, size - count], *[[0, 0]] * (value.shape.rank - 1)]),
+                [size, *value.shape[1:]],
+            )
+            for name, value in parse(*columns).items()
+        }, count
 
     def flatten(values: dict[str, Any], counts: Any) -> Any:
         total = tf.reduce_sum(counts)

@@ -144,15 +144,19 @@ def share_of(spans: list[Span], index: int, count: int) -> list[Span]:
 
 
 def _checked_path(path: Any, size: Any) -> Any:
-    """`path`, once the file is found to have `size` bytes.
+    """A dataset of `path`, which fails unless the file has `size` bytes.
 
     No op gives a file's size. But with all other bytes taken as a footer, such a file holds
     exactly one record of one byte.
     """
     import tensorflow as tf
 
+    def check(found: Any) -> Any:
+        same = tf.equal(tf.size(found, tf.int64), size - footer)
+        with tf.control_dependencies([tf.Assert(same, [path + _CHANGED])]):
+            return tf.identity(path)
+
     footer = tf.maximum(size - 1, 0)
-    body = tf.data.FixedLengthRecordDataset(path, 1, footer_bytes=footer, buffer_size=1).take(2)
-    found = body.reduce(tf.constant(0, tf.int64), unconverted(lambda count, _: count + 1))
-    with tf.control_dependencies([tf.Assert(tf.equal(found, size - footer), [path + _CHANGED])]):
-        return tf.identity(path)
+    body = tf.data.FixedLengthRecordDataset(path, 1, footer_bytes=footer, buffer_size=1).batch(2)
+    nothing = tf.data.Dataset.from_tensors(tf.constant([], tf.string))
+    return body.concatenate(nothing).take(1).map(unconverted(check))
