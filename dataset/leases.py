@@ -8,10 +8,13 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import glob
 import os
 import re
 import secrets
+import shutil
 import socket
+import tempfile
 import threading
 import time
 
@@ -69,6 +72,16 @@ class Lease:
     def remove_dead_runs(self) -> None:
         for run in survey_runs(self.folder)[1]:
             self.folder.storage.delete_tree(self.folder.path(RUNS, run))
+
+
+def local_scratch() -> tempfile.TemporaryDirectory[str]:
+    """A temporary folder for this process. Those that killed processes left are removed."""
+    prefix = f"tensorshard-{_host()}-"
+    for path in glob.glob(os.path.join(glob.escape(tempfile.gettempdir()), f"{prefix}*-*")):
+        pid = os.path.basename(path).split("-")[2]
+        if pid.isdecimal() and not psutil.pid_exists(int(pid)):
+            shutil.rmtree(path, ignore_errors=True)
+    return tempfile.TemporaryDirectory(prefix=f"{prefix}{os.getpid()}-")
 
 
 def survey_runs(folder: DatasetFolder) -> tuple[list[str], list[str]]:

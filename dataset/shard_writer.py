@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 import struct
-import tempfile
 from types import TracebackType
 
 import xxhash
@@ -36,10 +35,7 @@ class ShardWriter:
         self._split = split
         self._gzip = gzip
         self._is_local = not is_remote(folder.root)
-        if self._is_local:
-            os.makedirs(spool_folder, exist_ok=True)
-        else:
-            spool_folder = tempfile.gettempdir()
+        os.makedirs(spool_folder, exist_ok=True)
         self._spool = os.path.join(spool_folder, f"shard-{os.urandom(8).hex()}.partial")
         self._file = open(self._spool, "xb")  # noqa: SIM115
         self._checksum = xxhash.xxh3_128()

@@ -1,4 +1,4 @@
-"""Byte sizes as people write them."""
+"""Sizes and counts as people write them."""
 
 from __future__ import annotations
 
@@ -19,6 +19,10 @@ def parse_size(value: str | int, flag: str) -> int:
     if size < 1:
         raise UsageError(f"{flag} needs a size above zero, such as 128MB or 1GiB, not {value!r}.")
     return size
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def size_text(size: float) -> str:

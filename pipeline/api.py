@@ -33,13 +33,15 @@ def convert(
 
     Raises UsageError, DataError, ConflictError or their base, TensorshardError.
     """
-    if not any(flag.startswith("--runner") for flag in beam_args):
+    dry_run = bool(options.get("dry_run"))
+    names_runner = any(flag.startswith("--runner") for flag in beam_args)
+    if not dry_run and (not names_runner or "--runner=DirectRunner" in beam_args):
         # Started first, so that TensorFlow loads while Beam does.
         TENSOR_HEADERS.start()
     from .conversion import run_conversion
     from .launcher import Launcher
 
-    with Launcher(beam_args, workers, wait, local=bool(options.get("dry_run"))) as launcher:
+    with Launcher(beam_args, workers, wait, local=dry_run) as launcher:
         return run_conversion(src, dst, options, launcher, progress)
 
 

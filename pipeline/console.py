@@ -46,10 +46,6 @@ def schema_lines(schema: Mapping[str, Mapping[str, Any]]) -> list[str]:
     ]
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def import_tensorflow_quietly() -> None:
     """Its native code writes to standard error on import, whatever the log settings say."""
     with contextlib.nullcontext() if "--verbose" in sys.argv else _without_stderr():

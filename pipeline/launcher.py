@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import logging
 import re
-import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -20,6 +19,7 @@ from ..dataset.errors import (
     from_os_error,
     import_extra,
 )
+from ..dataset.leases import local_scratch
 from ..dataset.storage import is_remote
 from ..transforms.job import Execution, Job
 from ..transforms.progress import Progress, watching
@@ -65,7 +65,7 @@ class Launcher(contextlib.ExitStack):
         if workers is not None and (self.runner != "local" or workers < 1):
             raise UsageError("--workers needs a number from 1, and applies to local runs only.")
 
-        self.temporary = self.enter_context(tempfile.TemporaryDirectory(prefix="tensorshard-"))
+        self.temporary = self.enter_context(local_scratch())
         self.execution = Execution(launcher_waits=self.wait)
         if self.runner == "local":
             self._prepare_local(workers)

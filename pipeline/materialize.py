@@ -68,7 +68,7 @@ def _write(
         autograph=False,
     )
     target.lease.hold()
-    with ShardWriter(target.folder, shard.split, manifest.gzip, target.lease.path) as writer:
+    with ShardWriter(target.folder, shard.split, manifest.gzip, target.spool_folder) as writer:
         for records in batches_of_records(source.folder, manifest, shard, BATCH_BYTES):
             source.lease.hold()
             target.lease.hold()

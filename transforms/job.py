@@ -8,6 +8,7 @@ import hashlib
 import json
 import os
 import pickle
+import tempfile
 from collections.abc import Mapping
 from typing import Any
 
@@ -18,7 +19,7 @@ from ..dataset.folder import DatasetFolder
 from ..dataset.leases import Lease, new_run_id
 from ..dataset.manifest import Manifest
 from ..dataset.schema import Schema
-from ..dataset.storage import Storage, join, locate
+from ..dataset.storage import Storage, is_remote, join, locate
 from ..formats.source_file import Reading
 from .settings import Settings
 
@@ -118,6 +119,13 @@ class Job:
     @property
     def lease(self) -> Lease:
         return Lease(self.folder, self.run)
+
+    @property
+    def spool_folder(self) -> str:
+        """Where a shard is written first: for a local dataset, on its own file system."""
+        if is_remote(self.folder.root):
+            return self.execution.scratch or tempfile.gettempdir()
+        return self.lease.path
 
     @property
     def index_folder(self) -> str:

@@ -80,7 +80,7 @@ class ShardTask:
 
         rejects = []
         gzip = job.settings.records.compression == "gzip"
-        with ShardWriter(job.folder, self._target.split, gzip, job.lease.path) as writer:
+        with ShardWriter(job.folder, self._target.split, gzip, job.spool_folder) as writer:
             for result in self._results(sorted([*kept, *steps], key=operator.itemgetter(0, 1))):
                 if isinstance(result, Block):
                     writer.write(result)

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
 import warnings
-from collections.abc import Iterator
 from typing import IO, Any
 
 import imagecodecs
@@ -24,23 +22,21 @@ _MORE_CODECS = {
 }
 
 
-@contextlib.contextmanager
-def quiet_pydicom() -> Iterator[Any]:
-    """pydicom's warnings quote header values, which must not reach a log."""
+def _pydicom() -> Any:
     pydicom = import_extra("pydicom", "medical")
+    # Its warnings quote header values, which must not reach a log.
     pydicom.config.logger.disabled = True
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        yield pydicom
+    warnings.filterwarnings("ignore", module="pydicom")
+    return pydicom
 
 
 def read_header(stream: IO[bytes]) -> Any:
-    with quiet_pydicom() as pydicom:
-        return pydicom.dcmread(stream, stop_before_pixels=True, force=True)
+    return _pydicom().dcmread(stream, stop_before_pixels=True, force=True)
 
 
 def read_dicom(file: SourceFile) -> Array:
-    with file.open() as stream, quiet_pydicom() as pydicom:
+    pydicom = _pydicom()
+    with file.open() as stream:
         header = read_header(stream)
         if "Rows" not in header:
             raise corrupt("DICOM", "it describes no pixels")
@@ -70,7 +66,7 @@ def read_dicom(file: SourceFile) -> Array:
 def read_fields(file: SourceFile) -> dict[str, Any]:
     """The header fields that --dicom-fields asks for: numbers as float64, the rest as text."""
     fields: dict[str, Any] = {}
-    with file.open() as stream, quiet_pydicom():
+    with file.open() as stream:
         header = read_header(stream)
         for keyword in file.reading.options.dicom_fields:
             if keyword not in header or header[keyword].is_empty:

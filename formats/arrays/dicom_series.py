@@ -11,7 +11,7 @@ import numpy as np
 from ...dataset.errors import MissingExtraError, TensorshardError
 from ...dataset.storage import Storage
 from ..sample import Findings, Part, Sample
-from .dicom import quiet_pydicom, read_header
+from .dicom import read_header
 
 # Positions are in millimetres; scanners round them to a few digits.
 _SAME_POSITION = 1e-3
@@ -31,7 +31,7 @@ class Slice(NamedTuple):
 
 def describe(sample: Sample, storage: Storage) -> Slice:
     try:
-        with storage.open(sample.parts[0].path) as stream, quiet_pydicom():
+        with storage.open(sample.parts[0].path) as stream:
             header = read_header(stream)
             if "Rows" not in header:
                 kind = header.get("SOPClassUID")

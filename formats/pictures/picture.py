@@ -18,6 +18,8 @@ from .resize import resize_smooth
 _ORIENTATION_TAG = 274
 FIRST_FRAME_ONLY = "first frame of an animation or multi-picture file"
 
+warnings.filterwarnings("ignore", "(Possibly c|C)orrupt EXIF|Metadata Warning", module="PIL")
+
 
 class Picture(NamedTuple):
     """`pixels` is [H, W, C] as the file stores it: grey or RGB, perhaps with alpha last.
@@ -42,10 +44,8 @@ def exif_orientation(block: bytes) -> int:
 
     exif = Image.Exif()
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            exif.load(block)
-            orientation = exif.get(_ORIENTATION_TAG)
+        exif.load(block)
+        orientation = exif.get(_ORIENTATION_TAG)
     except Exception:  # Viewers, too, show a picture with broken EXIF as it is stored.
         return 1
     return int(orientation) if orientation in TURNS else 1

@@ -5,10 +5,10 @@ import json
 from typing import TYPE_CHECKING, Any
 
 from ...dataset.errors import UsageError
-from ...dataset.units import size_text
+from ...dataset.units import plural, size_text
 from ..api import convert
 from ..config_file import read_config
-from ..console import classes_text, counts_text, plural, say, say_fields, schema_lines
+from ..console import classes_text, counts_text, say, say_fields, schema_lines
 
 if TYPE_CHECKING:
     from ...transforms.summary import Summary

@@ -4,8 +4,8 @@ import argparse
 import json
 
 from ...dataset.cleanup import collect_garbage
-from ...dataset.units import size_text
-from ..console import plural, say
+from ...dataset.units import plural, size_text
+from ..console import say
 from . import folder_at
 
 

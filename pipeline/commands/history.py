@@ -3,7 +3,8 @@ from __future__ import annotations
 import argparse
 import json
 
-from ..console import counts_text, plural, say, say_fields
+from ...dataset.units import plural
+from ..console import counts_text, say, say_fields
 from . import folder_at
 
 

@@ -4,13 +4,12 @@ import argparse
 import json
 from typing import Any
 
-from ...dataset.units import size_text
+from ...dataset.units import plural, size_text
 from ...reader import Dataset, TFRecords, open_dataset, open_tfrecords
 from ..console import (
     classes_text,
     counts_text,
     import_tensorflow_quietly,
-    plural,
     say,
     say_fields,
     schema_lines,

@@ -7,8 +7,9 @@ import threading
 from tqdm import tqdm
 
 from ...dataset.errors import DataError
+from ...dataset.units import plural
 from ...reader.verify import verify
-from ..console import plural, say
+from ..console import say
 from . import folder_at
 
 

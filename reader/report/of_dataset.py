@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...dataset.storage import is_remote, overlapped
-from ...dataset.units import size_text
+from ...dataset.units import plural, size_text
 from ..dataset import Dataset
 from .facts import SAMPLED_RECORDS, Facts, Shown
 
@@ -20,7 +20,7 @@ def facts_of_dataset(data: Dataset) -> Facts:
     facts = Facts(
         title=folder.root.rpartition("/")[2],
         about=f"Version {manifest.version}, made {manifest.created[:10]}. {manifest.records:,} "
-        f"records in {len(manifest.shards):,} shards, {size}.",
+        f"records in {plural(len(manifest.shards), 'shard')}, {size}.",
         splits=data.splits,
         classes=data.classes,
         features={name: str(feature) for name, feature in data.schema.items()},

@@ -12,7 +12,7 @@ import numpy as np
 import xxhash
 
 from ...dataset.splits import split_order, usual_split
-from ...dataset.units import size_text
+from ...dataset.units import plural, size_text
 from ..foreign import detection
 from ..foreign.scan import payloads
 from ..foreign.tfrecords import TFRecords
@@ -36,7 +36,7 @@ def facts_of_tfrecords(data: TFRecords, path: str) -> Facts:
     size = size_text(sum(file.size for file in data.record_files))
     facts = Facts(
         title=path.rpartition("/")[2],
-        about=f"{data.records:,} records in {len(data.record_files):,} files, {size}.",
+        about=f"{data.records:,} records in {plural(len(data.record_files), 'file')}, {size}.",
         splits={},
         classes=[],
         features={name: str(feature) for name, feature in data.schema.items()},
