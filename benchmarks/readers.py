@@ -37,7 +37,7 @@ def unparsed(data):
 reader, path, epochs = sys.argv[1:]
 dataset = open_dataset(path)
 start = time.perf_counter()
-batches = globals()[reader](dataset)
-count = sum(1 for _ in range(int(epochs)) for _ in batches)
-print(time.perf_counter() - start)
-assert count == int(epochs) * -(-dataset.splits["train"] // 128)
+for number, _ in enumerate(globals()[reader](dataset).repeat(int(epochs)), 1):
+    # Timed at the last batch, since closing an autotuned iterator can wait for seconds.
+    if number == int(epochs) * -(-dataset.splits["train"] // 128):
+        print(time.perf_counter() - start)

@@ -19,6 +19,7 @@ from .tensor_headers import Headers, Layout
 from .wire import Buffer
 
 ANNOTATIONS = frozenset({"boxes", "box_labels", "box_crowd", "box_difficult", "labels", "mask"})
+TARGET_NAMES = ("label", "labels", "y", "y_train", "y_val", "y_test")
 # Below this, copying a record into one piece is cheaper than handling its parts.
 _JOIN_BELOW = 16 * 1024
 

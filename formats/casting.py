@@ -31,6 +31,8 @@ def cast_values(array: Array, dtype: str, notes: set[str]) -> Array:
         result = array.astype(target)
     if (np.isinf(result) & ~np.isinf(array)).any():
         raise _overflow("some of its values are too large", dtype)
+    if array.dtype.kind in "iu" and (result.real.astype(np.longdouble) != array).any():
+        notes.add("integers rounded by --dtype")
     return result
 
 

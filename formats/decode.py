@@ -10,7 +10,7 @@ import numpy as np
 from ..dataset.errors import SampleError
 from ..dataset.features import PictureBytes, storable
 from ..dataset.pixels import Array
-from ..dataset.records import Record, form_of_values
+from ..dataset.records import TARGET_NAMES, Record, form_of_values
 from ..dataset.storage import is_remote
 from .annotations.boxes import box_features
 from .annotations.masks import mask_feature
@@ -76,9 +76,11 @@ def _decode(
         elif isinstance(decoded, dict):
             for name, value in decoded.items():
                 full_name = f"{part.feature}/{name}" if part.feature else name
-                _add(values, full_name, _array_value(value, reading, notes))
+                _add(values, full_name, _array_value(value, reading, notes, name))
         else:
-            _add(values, part.feature or "array", _array_value(decoded, reading, notes))
+            _add(
+                values, part.feature or "array", _array_value(decoded, reading, notes, part.feature)
+            )
 
     given = {**sample.values} if sample.values else {}
     if reading.options.dicom_fields and sample.parts:
@@ -156,11 +158,14 @@ def _dicom_fields(part: Part, reading: Reading) -> dict[str, Any]:
         raise explain(error, "DICOM") from error
 
 
-def _array_value(value: Any, reading: Reading, notes: set[str]) -> Any:
+def _array_value(value: Any, reading: Reading, notes: set[str], name: str) -> Any:
+    """--dtype is meant for the data, so integer targets beside it are left alone."""
     if not isinstance(value, np.ndarray):
         return value
     array = storable(value)
-    return cast_values(array, reading.options.dtype, notes) if reading.options.dtype else array
+    if not reading.options.dtype or (name in TARGET_NAMES and array.dtype.kind in "iu"):
+        return array
+    return cast_values(array, reading.options.dtype, notes)
 
 
 def _add(values: dict[str, Any], name: str, value: Any) -> None:

@@ -102,11 +102,8 @@ class Launcher(contextlib.ExitStack):
                 build(pipeline)
                 result = pipeline.run()
                 if self.only_builds or not self.wait:
-                    job_id = (
-                        result.job_id()
-                        if self.runner == "dataflow" and not self.only_builds
-                        else None
-                    )
+                    # A Flex Template's launcher only writes the job down, so it has no id.
+                    job_id = result.job_id() if getattr(result, "has_job", False) else None
                     return Summary(
                         outcome="checked" if self.only_builds else "submitted", job=job_id
                     )

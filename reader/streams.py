@@ -14,7 +14,6 @@ from ..dataset.storage import Storage, is_remote
 _FILES_AT_ONCE = 16
 _SHUFFLE_BYTES = 256 << 20
 _SHUFFLE_RECORDS = 50_000
-_READ_BUFFER = 256 << 10
 _REMOTE_BATCH_BYTES = 4 << 20
 _CHANGED = " is cut short, or has changed since it was opened. Restore it from a copy."
 
@@ -105,7 +104,7 @@ def file_records(path: Any, compression: Any, storage: Storage | None, size: Any
 
     if storage is None:
         checked = path if isinstance(size, int) else _checked_path(path, size)
-        return tf.data.TFRecordDataset(checked, compression, _READ_BUFFER)
+        return tf.data.TFRecordDataset(checked, compression)
 
     def batches(name: bytes, kind: bytes, expected: int) -> Iterator[list[bytes]]:
         location = name.decode("utf-8", "surrogateescape")

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ..dataset.errors import UsageError
+from ..dataset.records import TARGET_NAMES
 
-_TARGETS = (("boxes", "box_labels"), ("mask",), ("label",), ("labels",), ("y",))
+_TARGETS = (("boxes", "box_labels"), ("mask",), *((name,) for name in TARGET_NAMES))
 _NEVER_INPUTS = {
     "key",
     "box_crowd",

@@ -216,3 +216,22 @@ def test_masks_keep_their_indices(src, dst):
         "small.jpg": "size mismatch",
         "alone.jpg": "no mask",
     }
+
+
+@pytest.mark.parametrize(
+    ("points", "legend"), [(".1 .1 .9 .9", "kpt_shape: [2, 2]"), (".1 .1 2 0 0 0", "")]
+)
+def test_yolo_key_points_are_not_a_polygon(src, dst, points, legend):
+    picture(src / "a.jpg")
+    put(src / "a.txt", f"0 .5 .5 .5 .5 {points}")
+    put(src / "data.yaml", f"names: [x]\n{legend}")
+    convert(src, dst, annotations=src)
+    assert records(dst)["a.jpg"]["boxes"].tolist() == [[0.25, 0.25, 0.75, 0.75]]
+
+
+def test_masks_among_the_pictures_are_not_pictures(src, dst):
+    picture(src / "train/a.jpg")
+    for name in ("train/a_mask.png", "SegmentationObject/a.png"):
+        put(src / name, np.full((HEIGHT, WIDTH), 3, np.uint8))
+    convert(src, dst, masks=src)
+    assert {key: record["mask"].max() for key, record in records(dst).items()} == {"train/a.jpg": 3}

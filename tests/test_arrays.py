@@ -161,3 +161,10 @@ def test_a_file_over_the_record_limit_is_read_by_ranges(src, dst, name, monkeypa
     convert(src, dst, rows=True, max_record_size="10kB", max_rejected=1)
     assert [records(dst)[f"{name}#{row}"]["array"][0] for row in (0, 99)] == [0, 99_000]
     assert rejects(dst)["cut.npy"].cause == "cut short"
+
+
+def test_dtype_spares_targets_and_counts_rounding(tmp_path):
+    path = save_members(tmp_path / "a.h5", x=np.array([2049]), y=np.array([2049]))
+    record = decode(path, dtype="float16", members="/x,/y")
+    assert (record.values["x"], record.values["y"]) == (2048, 2049)
+    assert record.notes == ("integers rounded by --dtype",)

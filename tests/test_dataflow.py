@@ -86,6 +86,15 @@ def test_a_dry_run(cloud, capsys):
     assert "Nothing was submitted" in result and not cloud.jobs
 
 
+def test_a_template_launcher_only_writes_the_job_down(cloud, capsys, src):
+    photos(src, 1)
+    Storage().copy_tree(str(src), "gs://bucket/few")
+    given = ["--src=gs://bucket/few", "--dst=gs://bucket/unused", *DATAFLOW, TEMPORARY]
+    endpoint = f"--dataflow_endpoint={cloud.url.replace('127.0.0.1', 'localhost')}"
+    run_main(capsys, *command_line([*given, endpoint, "--template_location=gs://bucket/job"]))
+    assert Storage().size("gs://bucket/job") and not cloud.jobs
+
+
 def test_the_graph_does_not_grow_with_the_source(cloud, capsys):
     sizes = []
     for count in (100, 100_000):

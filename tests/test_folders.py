@@ -18,6 +18,11 @@ LAYOUTS = {
         "valid/cat/c.png": ("val", "cat"),
         "test/train/d.png": ("test", "train"),
     },
+    "hinted splits": {"seg_train/a/1.png": ("train", "a"), "TestSet/b/1.png": ("test", "b")},
+    "classes with such words": {
+        "steam_train/1.png": ("train", "steam_train"),
+        "bus/1.png": ("train", "bus"),
+    },
     "splits alone": {"train/a.png": ("train", None), "val/b.png": ("val", None)},
     "a class called train": {"car/a.png": ("train", "car"), "train/b.png": ("train", "train")},
     "splits below classes": {

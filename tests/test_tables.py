@@ -226,3 +226,12 @@ def test_any_text_gives_samples_or_a_message(tmp_path, pieces):
         assert "t.csv" in str(error)
     else:
         assert all(sample.line and (sample.parts or sample.problem) for sample in samples)
+
+
+def test_doubtful_labels_do_not_pass_in_silence(files, dst):
+    rows = (
+        f"scans/{name}.npy,{label}" for name, label in zip("abc", ("1", "1.0", "#N/A"), strict=True)
+    )
+    summary = convert(put(files / "t.csv", "\n".join(["path,label", *rows])), dst, max_rejected=1)
+    assert summary.warnings == ["'1' and '1.0' are different classes"]
+    assert "#N/A" in rejects(dst)["scans/c.npy"].reason

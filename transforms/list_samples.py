@@ -11,7 +11,7 @@ from typing import Any
 import apache_beam as beam
 
 from ..dataset.errors import DataError, UsageError
-from ..dataset.storage import FileInfo, is_remote, locate, overlapped
+from ..dataset.storage import FileInfo, is_remote, join, locate, overlapped
 from ..dataset.tree import Contents, Folder, Tree
 from ..formats.annotations.discover import CompanionSource
 from ..formats.sample import Findings, Listing, Sample
@@ -23,6 +23,7 @@ from .pair_samples import PairSamples
 from .shuffle import Keyed, Regroup, emit, hash_text, keyed
 
 _ROWS_IN_BATCH = 2000
+_VOC_MASK_FOLDERS = ("SegmentationClass", "SegmentationObject")
 
 
 class ListSamples(beam.PTransform):
@@ -34,22 +35,28 @@ class ListSamples(beam.PTransform):
         self._source = source = locate(source)
         settings, storage = job.settings, job.folder.storage
         own = (job.folder.root,)
-        if source in (job.folder.root, settings.masks):
-            raise UsageError("SRC must not be the same folder as DST or --masks.")
+        if source == job.folder.root:
+            raise UsageError("SRC and DST are the same folder. Give a new folder as DST.")
         self._companions = {}
         self._tree = None if is_table(source) else Tree(source, storage)
         layout = UNLABELLED
         if look and (self._tree or storage.size(source) is None):
-            self._tree = Tree.of(source, storage, (*own, *filter(None, [settings.masks])))
+            labelled = settings.annotations or settings.masks
+            masks = [join(source, name) for name in _VOC_MASK_FOLDERS] if labelled else []
+            self._tree = Tree.of(source, storage, (*own, *masks, *filter(None, [settings.masks])))
             layout = detect_layout(self._tree, job.reading) if job.layout is None else job.layout
         if look and settings.annotations:
             self._companions["Boxes"] = CompanionSource.of_annotations(
                 settings.annotations, storage, own
             )
         if look and settings.masks:
-            self._companions["Masks"] = CompanionSource(
-                Tree.of(settings.masks, storage, own), "masks"
+            tree = Tree.of(settings.masks, storage, own)
+            beside = (
+                self._tree is not None
+                and tree.root == self._tree.root
+                and settings.masks == tree.root
             )
+            self._companions["Masks"] = CompanionSource(tree, "masks", beside_pictures=beside)
         self.job = dataclasses.replace(job, layout=layout)
 
     def expand(self, start: beam.pvalue.PBegin) -> beam.PCollection:

@@ -6,6 +6,7 @@ import collections
 import dataclasses
 import datetime
 import functools
+import re
 
 from ..dataset.manifest import Manifest, Shard
 from ..dataset.schema import Schema
@@ -16,6 +17,7 @@ from .plan import Plan
 from .receipt import Receipt
 
 CHANGE_KINDS = ("added", "changed", "removed")
+_MOST_TWINS = 3
 
 
 def next_manifest(plan: Plan, receipts: list[Receipt], tally: Tally, job: Job) -> Manifest:
@@ -64,10 +66,28 @@ def warnings_about(manifest: Manifest, job: Job) -> list[str]:
     ):
         warnings.append("--group-by has no effect without --split")
     base = job.base
+    if base is None or manifest.classes != base.classes:
+        warnings += _warnings_about_classes(manifest.classes)
     if base and manifest.classes[: len(base.classes)] != base.classes:
         warnings.append(
             f"the rebuild renumbered the classes of version {base.version}; "
             "open_dataset(path, classes=...) reads with the old ids"
+        )
+    return warnings
+
+
+def _warnings_about_classes(classes: list[str]) -> list[str]:
+    warnings: list[str] = []
+    spellings: dict[str, str] = {}
+    for name in classes:
+        first = spellings.setdefault(re.sub(r"(?<=\d)[.,]0+$", "", name.casefold()), name)
+        if first != name and len(warnings) < _MOST_TWINS:
+            warnings.append(f"{first!r} and {name!r} are different classes")
+    numbers = [str(number) for number in range(len(classes))]
+    if classes != numbers and set(classes) == set(numbers):
+        warnings.append(
+            "the classes are numbers but sort as text, so a label is not its class's number; "
+            "--classes 0,1,2,... sets the order"
         )
     return warnings
 

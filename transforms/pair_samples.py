@@ -10,7 +10,7 @@ import apache_beam as beam
 from ..dataset.errors import DataError
 from ..dataset.storage import FileInfo
 from ..formats.annotations.discover import PAIRINGS, CompanionSource
-from ..formats.annotations.pairing import Companion, pair, pairing_key
+from ..formats.annotations.pairing import Companion, has_mask_suffix, pair, pairing_key
 from ..formats.sample import Findings, Listing, Sample
 from ..formats.sources.files import with_content_hashes
 from .job import Job
@@ -32,7 +32,7 @@ class PairSamples(beam.PTransform):
             | "List" >> emit(_list_companions, self._source)
             | "Read" >> Regroup(_read_companions, self._source)
         )
-        samples = listings | "KeyByName" >> emit(_key_samples)
+        samples = listings | "KeyByName" >> emit(_key_samples, self._source)
         return (
             (samples, companions)
             | "Merge" >> beam.Flatten()
@@ -62,9 +62,12 @@ def _read_companions(
         yield keyed(0, findings)
 
 
-def _key_samples(listing: Listing) -> Iterator[Keyed]:
+def _key_samples(listing: Listing, source: CompanionSource) -> Iterator[Keyed]:
     yield keyed(0, listing.findings)
-    yield from _by_name((sample.key, sample) for sample in listing.samples)
+    pictures = (
+        s for s in listing.samples if not (source.beside_pictures and has_mask_suffix(s.key))
+    )
+    yield from _by_name((sample.key, sample) for sample in pictures)
 
 
 def _by_name(items: Iterable[tuple[str, object]]) -> Iterator[Keyed]:

@@ -24,7 +24,8 @@ def stack_each(feature: Shaped, decode: Callable[[Any], Any], items: Any) -> Any
     def step(i: Any, values: Any, shapes: Any) -> tuple[Any, Any, Any]:
         tensor = decode(i)
         flat = tf.reshape(tensor, [-1])
-        return i + 1, values.write(i, flat), shapes.write(i, tf.shape(tensor, tf.int64))
+        # Asking tf.shape for int64 would trip TensorFlow's type inference, which then warns.
+        return i + 1, values.write(i, flat), shapes.write(i, tf.cast(tf.shape(tensor), tf.int64))
 
     start = (
         0,

@@ -13,7 +13,7 @@ from ...dataset.tree import Tree, is_clutter
 from ..kinds import extension_of, is_data
 from ..sample import Boxes, Findings, Part
 from . import coco, voc, yolo
-from .pairing import Companion, Pairing
+from .pairing import Companion, Pairing, has_mask_suffix
 
 _BATCH_SIZE = 2000
 _PROBED_FILES = 20
@@ -41,12 +41,14 @@ _EXTENSIONS = {"COCO": "json", "VOC": "xml", "YOLO": "txt"}
 
 @dataclasses.dataclass(frozen=True)
 class CompanionSource:
-    """Annotation or mask files of one `kind`. `classes` are YOLO's names, if any were found."""
+    """Annotation or mask files of one `kind`. `legend` is for YOLO."""
 
     tree: Tree
     kind: str
-    classes: list[str] | None = None
+    legend: yolo.Legend = dataclasses.field(default_factory=yolo.Legend)
     single_file: bool = False
+    # Masks that lie among the pictures are told from them by a suffix such as _mask.
+    beside_pictures: bool = False
 
     @classmethod
     def of_annotations(
@@ -56,16 +58,16 @@ class CompanionSource:
             tree = Tree.of(path, storage, skipped)
             files = list(_files(tree))
             kind = _kind_in_folder(tree, files)
-            return cls(tree, kind, _find_classes(tree, files) if kind == "YOLO" else None)
+            return cls(tree, kind, _find_legend(tree, files, kind))
         if yolo.names_classes(path.rpartition("/")[2]):
-            classes = yolo.read_class_names(read_text(storage, path), path)
-            return cls(Tree.of(parent(path), storage, skipped), "YOLO", classes)
+            legend = yolo.read_legend(read_text(storage, path), path)
+            return cls(Tree.of(parent(path), storage, skipped), "YOLO", legend)
         tree = Tree.of(path, storage)
         with storage.open(path) as file:
             start = file.read(4096).lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")[:1]
         by_name = {"json": "COCO", "xml": "VOC"}.get(extension_of(path), "YOLO")
         kind = {b"{": "COCO", b"[": "COCO", b"<": "VOC"}.get(start, by_name)
-        return cls(tree, kind, _find_classes(tree, []) if kind == "YOLO" else None, True)
+        return cls(tree, kind, _find_legend(tree, [], kind), True)
 
     def batches(self) -> Iterator[list[FileInfo]]:
         files = [file for file in _files(self.tree) if self._is_mine(file.name)]
@@ -84,13 +86,16 @@ class CompanionSource:
         companions = list(overlapped(self._read_one, files, is_remote(self.tree.root)))
         if self.kind == "YOLO":
             boxes = [c.payload for c in companions if isinstance(c.payload, Boxes)]
-            names = self.classes or _numbers_up_to(label for b in boxes for label in b.labels)
+            names = self.legend.classes or _numbers_up_to(
+                label for b in boxes for label in b.labels
+            )
             findings.class_orders[f"{len(names):09}"] = names
         return companions
 
     def _is_mine(self, name: str) -> bool:
         if self.kind == "masks":
-            return bool(is_data(extension_of(name)))
+            is_mask = has_mask_suffix(name) or not self.beside_pictures
+            return is_mask and bool(is_data(extension_of(name)))
         base = name.rpartition("/")[2]
         is_other = yolo.names_classes(base) or base.lower().startswith(("readme", "license"))
         return self.single_file or (extension_of(name) == _EXTENSIONS[self.kind] and not is_other)
@@ -119,7 +124,7 @@ class CompanionSource:
             return Companion(file.name, SampleError("bad annotation", reason, remedy))
         if self.kind == "VOC":
             return Companion(file.name, voc.read_voc(text, file.name))
-        return Companion(file.name, yolo.read_yolo(text, file.name, self.classes))
+        return Companion(file.name, yolo.read_yolo(text, file.name, self.legend))
 
 
 def _numbers_up_to(labels: Iterator[str]) -> list[str]:
@@ -149,8 +154,10 @@ def _kind_in_folder(tree: Tree, files: list[FileInfo]) -> str:
     )
 
 
-def _find_classes(tree: Tree, files: list[FileInfo]) -> list[str] | None:
+def _find_legend(tree: Tree, files: list[FileInfo], kind: str) -> yolo.Legend:
     """The class names kept among the label files or, failing that, just above them."""
+    if kind != "YOLO":
+        return yolo.Legend()
     storage, folder = tree.storage, tree.root
     paths = [join(folder, f.name) for f in files if yolo.names_classes(f.name.rpartition("/")[2])]
     for _ in range(_LEVELS_ABOVE + 1):
@@ -159,14 +166,14 @@ def _find_classes(tree: Tree, files: list[FileInfo]) -> list[str] | None:
             for n in storage.names_in(folder)
             if yolo.names_classes(n) and not is_clutter(n)
         ]
-        found = {path: yolo.read_class_names(read_text(storage, path), path) for path in paths}
-        lists = {tuple(names): path for path, names in found.items() if names}
+        found = {path: yolo.read_legend(read_text(storage, path), path) for path in paths}
+        lists = {tuple(each.classes): path for path, each in found.items() if each.classes}
         if len(lists) > 1:
             first, second, *_ = lists.values()
             raise DataError(f"{first} and {second} list different classes. Remove one of them.")
         if lists:
-            return list(next(iter(lists)))
+            return yolo.Legend(list(next(iter(lists))), any(each.pose for each in found.values()))
         if is_remote(folder) and folder.count("/") < 3:
             break
         folder, paths = parent(folder), []
-    return None
+    return yolo.Legend()

@@ -36,6 +36,10 @@ def pairing_key(name: str) -> str:
     return _MASK_SUFFIX.sub("", _stem(name))
 
 
+def has_mask_suffix(name: str) -> bool:
+    return pairing_key(name) != _stem(name)
+
+
 def pair(samples: Iterable[Sample], companions: Iterable[Companion], pairing: Pairing) -> Listing:
     groups: dict[str, tuple[list[Sample], list[Companion]]] = collections.defaultdict(
         lambda: ([], [])

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import re
+from typing import NamedTuple
+
 import yaml
 
 from ...dataset.errors import DataError, SampleError
@@ -13,13 +16,24 @@ _MOST_CLASSES = 100_000
 _FURTHEST = 2.0
 
 
+class Legend(NamedTuple):
+    """Without `classes`, the ids serve as names. With `pose`, key points follow each box."""
+
+    classes: list[str] | None = None
+    pose: bool = False
+
+
+def read_legend(text: str, name: str) -> Legend:
+    return Legend(_class_names(text, name), bool(re.search(r"^kpt_shape\s*:", text, re.MULTILINE)))
+
+
 def names_classes(file_name: str) -> bool:
     lower = file_name.lower()
     plain_list = lower in ("classes.txt", "labels.txt", "_classes.txt")
     return plain_list or lower.endswith((".names", ".labels", ".yaml", ".yml"))
 
 
-def read_class_names(text: str, name: str) -> list[str] | None:
+def _class_names(text: str, name: str) -> list[str] | None:
     """None for a YAML file that is about something else."""
     if not name.lower().endswith((".yaml", ".yml")):
         names = [line.strip() for line in lines_of(text.strip())]
@@ -46,8 +60,8 @@ def read_class_names(text: str, name: str) -> list[str] | None:
     return names
 
 
-def read_yolo(text: str, name: str, classes: list[str] | None) -> Boxes | SampleError:
-    """Without `classes`, the ids serve as names."""
+def read_yolo(text: str, name: str, legend: Legend) -> Boxes | SampleError:
+    classes = legend.classes
     corners, labels = [], []
     for number, line in enumerate(lines_of(text), 1):
         fields = line.partition("#")[0].split()
@@ -58,12 +72,20 @@ def read_yolo(text: str, name: str, classes: list[str] | None) -> Boxes | Sample
             count = len(classes) if classes else _MOST_CLASSES
             if not class_id.is_integer() or not 0 <= class_id < count:
                 raise ValueError(f"the class id {fields[0]} is not one of 0 to {count - 1}")
-            corners.append(_corners(values))
+            corners.append(
+                _corners(values[:4] if legend.pose or _has_key_points(values) else values)
+            )
         except ValueError as error:
             remedy = "Each line needs: class id, centre x, centre y, width, height, in 0..1."
             return SampleError("bad annotation", f"{name}, line {number}: {error}", remedy)
         labels.append(classes[int(class_id)] if classes else str(int(class_id)))
     return Boxes(tuple(corners), tuple(labels), relative=True)
+
+
+def _has_key_points(values: list[float]) -> bool:
+    """Each point's third number is its visibility. No polygon has a 2 there."""
+    flags = set(values[6::3])
+    return len(values) % 3 == 1 and 2 in flags and flags <= {0, 1, 2}
 
 
 def _corners(values: list[float]) -> tuple[float, float, float, float]:

@@ -25,6 +25,8 @@ class Member:
 
 def choose(names: Iterable[str], wanted: tuple[str, ...]) -> list[str]:
     present = sorted(names)
+    # HDF5 tools print names with a leading slash.
+    wanted = tuple(name.lstrip("/") for name in wanted)
     missing = [name for name in wanted if name not in present]
     if missing or not present:
         raise SampleError(

@@ -37,6 +37,9 @@ def detect_layout(tree: Tree, reading: Reading) -> str:
             return "*/" + _split_layout(inner)
     if _are_splits(found):
         return _split_layout(found)
+    hinted = [_split_hinted_by(name) for name in found]
+    if "train" in hinted and None not in hinted and 1 < len(set(hinted)) == len(hinted):
+        return "hinted-split/class" if _depth(found) > 1 else "hinted-split"
     if found and all(below and usual_split(below[0]) for below in found.values()):
         return "class/split"
     return "class" if found else ""
@@ -69,8 +72,10 @@ def _read_folder_names(
     roles = layout.split("/") if layout else []
     named = dict(zip(roles, names, strict=False))
     split = usual_split(named.get("split", "")) if "split" in roles else None
+    if "hinted-split" in roles:
+        split = _split_hinted_by(named.get("hinted-split", ""))
     reason = None
-    if "split" in roles and not split:
+    if "split" in layout and not split:
         reason = "it lies outside the train, val and test folders that hold the other samples"
     elif "class" in roles and "class" not in named:
         reason = "it lies in no class folder, so it has no label, while other samples do"
@@ -79,11 +84,17 @@ def _read_folder_names(
     return split, named.get("class"), SampleError("misplaced", reason, _WAY_OUT) if reason else None
 
 
+def _split_hinted_by(name: str) -> str | None:
+    """The one split among the words of a name such as seg_train or test_set."""
+    splits = set(filter(None, map(usual_split, re.findall("[A-Z]?[a-z]+|[A-Z]+", name))))
+    return splits.pop() if len(splits) == 1 else None
+
+
 def _probe(tree: Tree, top: Folder, reading: Reading) -> dict[str, list[str]]:
     """For sub-folders that hold samples, the folders between them and their first sample."""
     children = tree.contents(top).folders
     depth = len(top.path.split("/")) if top.path else 0
-    splits = [child for child in children if usual_split(child.path.rpartition("/")[2])]
+    splits = [child for child in children if _split_hinted_by(child.path.rpartition("/")[2])]
     others = [child for child in children if child not in splits]
 
     def first_sample(child: Folder) -> list[str]:

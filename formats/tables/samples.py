@@ -19,7 +19,7 @@ from ..source_file import Reading
 from ..sources.files import samples_in_folder
 from .columns import Columns, assign_columns
 from .grid import Row, parse_grid
-from .values import split_labels, text_reader
+from .values import class_name, split_labels, text_reader
 
 TABLE_EXTENSIONS = frozenset({"csv", "tsv", "tab", "txt", "jsonl", "ndjson", "json", "xlsx", "xls"})
 
@@ -82,9 +82,7 @@ def _sample(row: Row, columns: Columns, table: str) -> Sample:
         if columns.label and columns.multi_label:
             sample = sample._replace(label=split_labels(row.cells.get(columns.label)))
         elif columns.label:
-            sample = sample._replace(
-                label=unicodedata.normalize("NFC", text_reader(cell(columns.label)))
-            )
+            sample = sample._replace(label=class_name(cell(columns.label)))
         return sample._replace(
             parts=tuple(
                 _part(cell(name), feature, table) for name, feature in columns.paths.items()

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 import re
+import unicodedata
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ...dataset.errors import DataError
+from ...dataset.errors import DataError, SampleError
 from ...dataset.features import Feature
 
 # Raises ValueError with the reason if a cell does not fit its column.
@@ -18,6 +19,7 @@ CellReader = Callable[[Any], Any]
 # A leading zero marks a code, such as 007, and not a number.
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]*)")
 _MISSING = frozenset({"na", "n/a", "#n/a", "null", "none", "-", "?", "#value!", "#div/0!"})
+_SPREADSHEET_ERRORS = {"#N/A", "#VALUE!", "#REF!", "#NAME?", "#DIV/0!"}
 _SPECIAL = re.compile(r"[-+]?(nan|inf|infinity)", re.IGNORECASE)
 _ASCII_TWINS = {0xFF01 + n: 0x21 + n for n in range(94)} | {0x2212: 0x2D, 0xA0: 0x20, 0x202F: 0x20}
 
@@ -105,6 +107,14 @@ def json_reader(cells: list[Any], known: Feature | None) -> CellReader:
     return read
 
 
+def class_name(cell: Any) -> str:
+    """`NA` may be a class, such as North America. A spreadsheet's error, or JSON's NaN, is none."""
+    if cell != cell or (isinstance(cell, str) and cell.upper() in _SPREADSHEET_ERRORS):
+        raise SampleError("bad cell", f"its label is the error value {cell}", "Fill in the class.")
+    whole = isinstance(cell, float) and cell.is_integer()
+    return unicodedata.normalize("NFC", text_reader(int(cell) if whole else cell).strip())
+
+
 def split_labels(cell: Any) -> tuple[str, ...]:
     """The class names in a multi-label cell: a list, or names between `|`, `;` or `,`."""
     if cell is None:
@@ -115,7 +125,7 @@ def split_labels(cell: Any) -> tuple[str, ...]:
         separator = next((mark for mark in "|;" if mark in text), ",")
         cell = (text[1:-1] if bracketed else text).split(separator)
         cell = [name.strip().strip("'\"") if bracketed else name for name in cell]
-    return tuple(dict.fromkeys(filter(None, (text_reader(name).strip() for name in cell))))
+    return tuple(dict.fromkeys(filter(None, (class_name(name) for name in cell))))
 
 
 def _plain(cell: str) -> str:
