@@ -178,7 +178,10 @@ def long_job(tmp_path_factory):
 @pytest.mark.parametrize("victim", ["SIGKILL", "SIGTERM", "SIGINT", "worker"])
 def test_a_stopped_run_leaves_nothing_in_the_way(long_job, dst, victim):
     arguments = [COMMAND, *long_job, dst]
+    # Started in a shell's background, the tests would pass on an ignored SIGINT to the command.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
     run = psutil.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    signal.signal(signal.SIGINT, before)
     while not list(dst.glob("index/*/*.json.gz")):
         assert run.poll() is None
         time.sleep(0.01)

@@ -213,6 +213,7 @@ def test_the_exported_model_takes_raw_pictures(src, dst, tmp_path):
         open_dataset(dst).load(batch_size=16, transform=name) for name in (None, "zscore")
     )
     dst.rename(tmp_path / "gone")
-    served = tf.saved_model.load(tmp_path / "model").serve(raw["image"])
+    model = tf.saved_model.load(tmp_path / "model")
+    served = model.serve(raw["image"])
     np.testing.assert_array_equal(served["standardized"], read["image"])
     np.testing.assert_allclose(np.sum(served["probabilities"], axis=1), 1, rtol=1e-5)

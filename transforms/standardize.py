@@ -103,7 +103,7 @@ class _CombineMoments(beam.PTransform):
         super().__init__()
         self._channels = channels
 
-    def expand(self, batches: beam.PCollection) -> list[beam.PCollection]:
+    def expand(self, batches: beam.PCollection) -> Any:
         total = (
             batches
             | beam.Map(lambda inputs: inputs[0])

@@ -93,7 +93,7 @@ def _stored_pixels(pydicom: Any, dataset: Any) -> Array:
         return _decode_frames(pydicom, dataset, getattr(imagecodecs, _MORE_CODECS[syntax]))
     try:
         return np.asarray(dataset.pixel_array)
-    except (RuntimeError, NotImplementedError) as error:
+    except RuntimeError as error:
         raise unsupported(
             f"its pixels, stored as {syntax.name}, could not be decoded",
             "Install pylibjpeg[all] or python-gdcm, or export it uncompressed.",
