@@ -9,7 +9,7 @@ from ..dataset.errors import SampleError
 from ..dataset.manifest import Rejected
 from ..dataset.records import Block, Record
 from ..dataset.schema import Form, Schema
-from ..dataset.storage import is_remote, overlapped
+from ..dataset.storage import is_remote, overlapped, read_ahead
 from ..dataset.tensor_headers import TENSOR_HEADERS, Headers
 from .decode import decode_sample
 from .sample import Sample
@@ -34,6 +34,8 @@ class Encoder:
         """Given `headers`, it asks for no others, and leaves records that need them to `finish`."""
         samples = [(fingerprint, Sample.unpack(packed)) for fingerprint, packed in chunk]
         remote = any(is_remote(part.path) for part in samples[0][1].parts)
+        if not remote:
+            read_ahead([(p.path, p.size) for _, s in samples for p in s.parts if p.row is None])
         return self._encode(overlapped(self._decode, samples, remote), headers)
 
     def finish(self, converted: Converted) -> Converted:

@@ -2,6 +2,6 @@
 
 from .base import FileInfo, is_remote, join, locate, parent
 from .dispatch import Storage
-from .overlap import overlapped
+from .overlap import overlapped, read_ahead
 
-__all__ = ["FileInfo", "Storage", "is_remote", "join", "locate", "overlapped", "parent"]
+__all__ = ["FileInfo", "Storage", "is_remote", "join", "locate", "overlapped", "parent", "read_ahead"]

@@ -1,8 +1,10 @@
-"""Hides the latency of an object store by keeping many requests in flight."""
+"""Hides the latency of an object store or a disk by keeping many requests in flight."""
 
 from __future__ import annotations
 
 import collections
+import contextlib
+import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
@@ -11,6 +13,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 REQUESTS_IN_FLIGHT = 32
+_LARGEST_READ_AHEAD = 2 << 20
 
 
 def overlapped(function: Callable[[T], R], items: Iterable[T], remote: bool) -> Iterator[R]:
@@ -29,3 +32,29 @@ def overlapped(function: Callable[[T], R], items: Iterable[T], remote: bool) -> 
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def read_ahead(files: list[tuple[str, int]]) -> None:
+    """Has Linux fetch local files, given by path and size, unless the first is in its cache.
+
+    It is only a hint. A fault shows when the file is read.
+    """
+    small = [path for path, size in files if size <= _LARGEST_READ_AHEAD]
+    if len(small) < 2 or not _must_wait_for(small[0]):
+        return
+    for path in small:
+        with contextlib.suppress(OSError):
+            descriptor = os.open(path, os.O_RDONLY)
+            try:
+                os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_WILLNEED)
+            finally:
+                os.close(descriptor)
+
+
+def _must_wait_for(path: str) -> bool:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            os.preadv(file.fileno(), [bytearray(1)], 0, os.RWF_NOWAIT)
+    except (OSError, AttributeError) as error:
+        return isinstance(error, BlockingIOError)
+    return False
