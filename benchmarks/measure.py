@@ -28,10 +28,15 @@ class Result(NamedTuple):
 
 
 def measure(command: Command, output: Path | None = None, cores: int | None = None) -> Result:
-    """`output` is removed first, and earlier writes are flushed, so no run pays for another."""
+    """`output` is removed first, and earlier writes are flushed, so no run pays for another.
+
+    The command's input, the first folder that it names, is read into the page cache.
+    """
     if output:
         shutil.rmtree(output, ignore_errors=True)
     os.sync()
+    for folder in [item for item in command if isinstance(item, Path) and item.is_dir()][:1]:
+        read_all(folder)
     pin = (
         (lambda: os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores]))
         if cores
@@ -61,6 +66,14 @@ def measure(command: Command, output: Path | None = None, cores: int | None = No
         if process.returncode:
             raise SystemExit(f"{command} failed:\n{errors.read()[-3000:]}")
         return Result(seconds, peak / 1e9, out.read())
+
+
+def read_all(folder: Path) -> None:
+    for root, _, names in os.walk(folder):
+        for name in names:
+            with open(f"{root}/{name}", "rb", buffering=0) as file:
+                while file.read(1 << 16):
+                    pass
 
 
 def in_turn(commands: Mapping[str, Command], output: Path | None, runs: int) -> dict[str, Result]:

@@ -44,8 +44,6 @@ def encoded(work, runs):
 def reading(work, runs, kind, count, *flags):
     epochs, names = 5, ("ours", "by_hand", "unparsed")
     measure(convert(source(work, kind, count), work / "out", *flags), work / "out")
-    # The shards are read once beforehand, so that every reader finds them in the page cache.
-    measure([PYTHON, "readers.py", "unparsed", work / "out", 1])
     rounds = [
         [measure([PYTHON, "readers.py", n, work / "out", epochs]) for n in names]
         for _ in range(runs)

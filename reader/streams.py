@@ -15,6 +15,8 @@ _FILES_AT_ONCE = 16
 _SHUFFLE_BYTES = 256 << 20
 _SHUFFLE_RECORDS = 50_000
 _REMOTE_BATCH_BYTES = 4 << 20
+# For a large record, a read buffer is only one more copy.
+_UNBUFFERED_FROM = 64 << 10
 _CHANGED = " is cut short, or has changed since it was opened. Restore it from a copy."
 
 
@@ -71,9 +73,11 @@ def record_stream(
     )
     remote = storage if any(is_remote(span.path) for span in spans) else None
 
+    buffered = record_size < _UNBUFFERED_FROM or any(span.compression for span in spans)
+
     @unconverted
     def read(path: Any, compression: Any, size: Any, count: Any, skip: Any, origin: Any) -> Any:
-        records = file_records(path, compression, remote, size)
+        records = file_records(path, compression, remote, size, buffered)
         if order.shard:
             records = records.skip(skip).take(count)
         return records.map(unconverted(lambda record: (record, origin))) if with_origin else records
@@ -95,7 +99,9 @@ def record_stream(
     return stream.apply(tf.data.experimental.assert_cardinality(total)) if counted else stream
 
 
-def file_records(path: Any, compression: Any, storage: Storage | None, size: Any = 0) -> Any:
+def file_records(
+    path: Any, compression: Any, storage: Storage | None, size: Any = 0, buffered: bool = True
+) -> Any:
     """A file's records. Given its `size`, a file cut even between two records is an error.
 
     With `storage`, Python reads the file: TensorFlow has no s3://, and no gs:// endpoints.
@@ -104,7 +110,7 @@ def file_records(path: Any, compression: Any, storage: Storage | None, size: Any
 
     if storage is None:
         checked = path if isinstance(size, int) else _checked_path(path, size)
-        return tf.data.TFRecordDataset(checked, compression)
+        return tf.data.TFRecordDataset(checked, compression, None if buffered else 0)
 
     def batches(name: bytes, kind: bytes, expected: int) -> Iterator[list[bytes]]:
         location = name.decode("utf-8", "surrogateescape")
