@@ -20,7 +20,7 @@ from .foreign.codegen import as_foreign, parser_source
 from .member import Member
 from .parsing import Parser, padded, select
 from .source import Source
-from .streams import Order, Span, record_stream, unconverted
+from .streams import Order, Span, prefetched, record_stream, unconverted
 from .supervised import Roles
 from .transform import Transform
 
@@ -189,7 +189,7 @@ class Dataset:
             stream = join_chunks(stream, parse, chunk, batch_size, finish)
         else:
             stream = stream.map(unconverted(lambda *each: finish(parse(*each))), PARALLEL_CALLS)
-        return stream.prefetch(2)
+        return prefetched(stream)
 
     def source(self, split: str = "train", features: Names = None) -> Source:
         """Random access by index or key, for Grain or PyTorch. It needs no TensorFlow."""

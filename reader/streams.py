@@ -131,6 +131,18 @@ def file_records(
     return stream.prefetch(1).unbatch()
 
 
+def prefetched(stream: Any) -> Any:
+    """The last step of a loader that has nothing to tune.
+
+    Closing an autotuned iterator often waits for the tuner to wake, up to the epoch's length.
+    """
+    import tensorflow as tf
+
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    return stream.prefetch(2).with_options(options)
+
+
 def share_of(spans: list[Span], index: int, count: int) -> list[Span]:
     """A worker's run of records. The runs differ in length by at most one record."""
     if not 0 <= index < count:
