@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import shutil
 
 import numpy as np
@@ -39,6 +40,18 @@ def test_shards_are_identical_for_a_copied_source_and_any_worker_count(src, tmp_
     convert(copy, tmp_path / "two", workers=3, **options)
     assert len(shard_bytes(tmp_path / "one")) > 3
     assert shard_bytes(tmp_path / "one") == shard_bytes(tmp_path / "two")
+
+
+@pytest.mark.skipif(not hasattr(os, "posix_fadvise"), reason="only Linux reads ahead")
+def test_files_outside_the_page_cache_give_the_same_shards(src, tmp_path):
+    made = photos(src, 50)
+    convert(src, tmp_path / "warm")
+    for key in made:
+        with open(src / key, "rb") as file:
+            os.fsync(file.fileno())
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    assert convert(src, tmp_path / "cold").records == 100
+    assert shard_bytes(tmp_path / "cold") == shard_bytes(tmp_path / "warm")
 
 
 def test_gzip_shards_are_one_ordinary_stream_of_the_plain_shard(src, tmp_path):
