@@ -61,15 +61,29 @@ def reading(work, runs, kind, count, *flags):
 
 
 def cores(work, runs):
-    """Start-up is the time that the same command takes on 600 files, and is subtracted."""
+    """Start-up is the time that the same command takes on 600 files, and is subtracted.
+
+    The floor shares no work between its processes, so its gain is what the machine allows.
+    """
     out = work / "out"
-    for kind, count, flags in (("photos", 12_000, RESIZE), ("thumbnails", 100_000, [])):
-        results = {}
-        for number in (2, 1):
-            commands = (convert(source(work, kind, size), out, *flags) for size in (count, 600))
-            full, small = (median([measure(c, out, number) for _ in range(runs)]) for c in commands)
-            results[f"{number} core(s)"] = full._replace(seconds=full.seconds - small.seconds)
-        print_table(f"{count:,} {kind}, start-up aside", results)
+    for kind, count, resize in (("photos", 12_000, True), ("thumbnails", 100_000, False)):
+        sources = [source(work, kind, size) for size in (count, 600)]
+        writers = {
+            "tensorshard": [convert(src, out, *RESIZE * resize) for src in sources],
+            "floor": [
+                [PYTHON, "peers.py", "floor", src, out, *["--resize"] * resize] for src in sources
+            ],
+        }
+        for name, commands in writers.items():
+            rounds = {2: [], 1: []}
+            for _ in range(runs):
+                for number, results in rounds.items():
+                    full, small = (measure(command, out, number) for command in commands)
+                    results.append(full._replace(seconds=full.seconds - small.seconds))
+            print_table(
+                f"{count:,} {kind}, {name}, start-up aside",
+                {f"{number} core(s)": median(results) for number, results in rounds.items()},
+            )
 
 
 def growth(work, runs, title, kind, counts, *flags, links=False):
