@@ -9,8 +9,9 @@ from typing import Any
 
 from ...dataset.errors import DataError, UsageError
 from ...dataset.storage import Storage, is_remote, locate
+from ..dense_batches import PARALLEL_CALLS
 from ..parsing import padded, select
-from ..streams import Order, Span, record_stream, unconverted
+from ..streams import Order, Span, prefetched, record_stream, unconverted
 from ..supervised import Roles
 from . import detection
 from .codegen import compile_parser, parser_source
@@ -141,8 +142,6 @@ class TFRecords:
         drop_remainder: bool = False,
     ) -> Any:
         """Like `Dataset.load`. `resize=(height, width)` gives every decoded picture one size."""
-        import tensorflow as tf
-
         _check_split(split)
         names = select(self.schema, features)
         roles = None
@@ -168,10 +167,10 @@ class TFRecords:
         ]
         record_size = self._scan.payload_size / self.records
         stream = record_stream(spans, Order(shuffle, seed, shard), record_size, self.storage)
-        stream = stream.map(unconverted(prepare), tf.data.AUTOTUNE)
+        stream = stream.map(unconverted(prepare), PARALLEL_CALLS)
         if batch_size:
             stream = _batched(stream, batch_size, drop_remainder, pad)
-        return (stream.map(unconverted(roles.pair)) if roles else stream).prefetch(tf.data.AUTOTUNE)
+        return prefetched(stream.map(unconverted(roles.pair)) if roles else stream)
 
     def _prepare_boxes(self) -> bool:
         """Whether this is the Object Detection layout, whose lists are then read as varying."""
