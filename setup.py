@@ -1,8 +1,10 @@
 """Installs each source folder X as tensorshard.X, so none can clash with a user's own module."""
 
+from runpy import run_path
+
 from setuptools import find_packages, setup
 
-FOLDERS = ["dataset", "formats", "pipeline", "reader", "transforms"]
+FOLDERS = run_path("options/folders.py")["FOLDERS"]
 
 setup(
     packages=[

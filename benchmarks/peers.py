@@ -103,8 +103,8 @@ def _write_raw(paths, target, resize):
     import imagecodecs
     import simplejpeg
 
-    from tensorshard.dataset.memory import tune_memory
-    from tensorshard.formats.pictures.resize import resize_smooth
+    from tensorshard.engine.memory import tune_memory
+    from tensorshard.steps.resize import resize_smooth
 
     tune_memory()
     decoders = {"jpg": simplejpeg.decode_jpeg, "png": imagecodecs.png_decode, "npy": bytes}

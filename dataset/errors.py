@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 
@@ -61,11 +62,17 @@ class SampleError(Exception):
 class MissingExtraError(UsageError):
     """An optional library is not installed."""
 
+    reason = remedy = ""
+
+
+# A stage that meets one of these passes it on as a value, and the last stage reports it.
+REFUSALS = (UsageError, DataError, ConflictError)
+
 
 def error_for(status: int, message: str) -> TensorshardError:
     """Rebuilds an error that crossed a process boundary as a status and a message."""
-    kinds = {kind.status: kind for kind in (UsageError, DataError, ConflictError)}
-    return kinds.get(status, TensorshardError)(message)
+    classes = {each.status: each for each in REFUSALS}
+    return classes.get(status, TensorshardError)(message)
 
 
 def from_os_error(error: OSError, place: str = "") -> TensorshardError:
@@ -79,6 +86,18 @@ def import_extra(module: str, extra: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise MissingExtraError(
-            f"{module} is not installed. In the tensorshard checkout, run: pip install '.[{extra}]'"
-        ) from error
+        reason = f"{module} is not installed"
+        remedy = f"In the tensorshard checkout, run: pip install '.[{extra}]'"
+        missing = MissingExtraError(f"{reason}. {remedy}")
+        missing.reason, missing.remedy = reason, remedy
+        raise missing from error
+
+
+@contextlib.contextmanager
+def blaming(path: str) -> Iterator[None]:
+    """A failed write does not say which file it was, and a full disk would be sought elsewhere."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = error.filename or path
+        raise

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import json
 import re
+from collections.abc import Iterable, Iterator
 
 import xxhash
 from isal import isal_zlib
@@ -12,7 +13,7 @@ from isal import isal_zlib
 from .errors import DataError, UsageError
 from .index import Index
 from .manifest import Manifest, Rejected, Shard
-from .storage import Storage, is_remote, join, overlapped
+from .storage import Storage, is_remote, join
 
 MARKER = "tensorshard.json"
 _MARKER_TEXT = b'{"about": "A tensorshard dataset. The manifests are in versions/."}\n'
@@ -84,6 +85,9 @@ class DatasetFolder:
                 raise
             raise self.damaged(relative, "is corrupt") from error
 
+    def indexes(self, shards: Iterable[Shard]) -> Iterator[Index]:
+        return self.storage.map(lambda shard: self.index(shard.index_path), shards, self.root)
+
     def check_shard(self, shard: Shard) -> None:
         """The quick check: the file is there, and as long as the manifest says."""
         size = self.storage.size(self.path(shard.path))
@@ -94,7 +98,7 @@ class DatasetFolder:
             raise self.damaged(shard.path, f"{fault}: it has {size} bytes, not {shard.size}")
 
     def check_shards(self, shards: list[Shard]) -> None:
-        for _ in overlapped(self.check_shard, shards, is_remote(self.root)):
+        for _ in self.storage.map(self.check_shard, shards, self.root):
             pass
 
     def damaged(self, relative: str, fault: str) -> DataError:

@@ -37,7 +37,7 @@ def to_stored_batch(feature: Feature, batch: Any) -> Any:
     """What parsing would give for records that hold this batch."""
     import tensorflow as tf
 
-    if isinstance(feature, (Integer, Text)):
+    if feature.is_plain:
         return batch
     ragged = isinstance(batch, tf.RaggedTensor)
 
@@ -71,7 +71,7 @@ def placeholder_batch(
         for key, spec in feature.description(name).items():
             if key in given:
                 inputs[key] = given[key]
-            elif spec.dtype != tf.string or isinstance(feature, Text):
+            elif spec.dtype != tf.string or feature.is_plain:
                 inputs[key] = tf.zeros([count], spec.dtype)
             else:
                 zeros = tf.zeros([size or 0 for size in feature.shape], feature.dtype)

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import itertools
 import json
+from collections import Counter
 from typing import Any, NamedTuple
 
 from isal import igzip
 
 from .errors import SampleError
+from .notes import FrozenNotes
 from .schema import Form, Schema
 
 
@@ -22,7 +25,7 @@ class Entry(NamedTuple):
     digest: str
     classes: tuple[int, ...]
     form: Form
-    notes: tuple[str, ...]
+    notes: FrozenNotes
 
 
 @dataclasses.dataclass
@@ -63,14 +66,14 @@ class Index:
             digests,
             classes,
             traits,
-            [*table],
+            [(form, list(map(_note_to_json, notes))) for form, notes in table],
         )
 
     def entries(self) -> list[Entry]:
         table = [
             (
                 tuple((name, kind, dtype, tuple(shape)) for name, kind, dtype, shape in form),
-                (*notes,),
+                tuple(map(_note_from_json, notes)),
             )
             for form, notes in self.trait_table
         ]
@@ -104,3 +107,25 @@ class Index:
     def from_bytes(cls, data: bytes) -> Index:
         fields = json.loads(igzip.decompress(data))
         return cls(**{field.name: fields[field.name] for field in dataclasses.fields(cls)})
+
+
+def _note_to_json(note: tuple[str, int]) -> str:
+    return note[0] if note[1] == 1 else f"{note[0]}={note[1]}"
+
+
+def _note_from_json(stored: str) -> tuple[str, int]:
+    text, _, times = stored.partition("=")
+    return text, int(times or 1)
+
+
+def schema_of_entries(entries: list[Entry]) -> Schema | None:
+    schemas = [Schema.of(form) for form in {entry.form for entry in entries}]
+    return functools.reduce(Schema.widened, schemas) if schemas else None
+
+
+def class_counts_of(entries: list[Entry]) -> Counter[int]:
+    """The number of records that hold each class id."""
+    counts: Counter[int] = Counter()
+    for classes, count in Counter(entry.classes for entry in entries).items():
+        counts.update(dict.fromkeys(classes, count))
+    return counts

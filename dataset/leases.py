@@ -25,6 +25,8 @@ from .folder import DatasetFolder
 from .storage import is_remote
 
 RUNS = ".runs"
+# A run that has left this file has ended, and only waits for its launcher to read it.
+OUTCOME = "outcome.json"
 # Long enough for a cloud job to start and list its source before its first renewal.
 RUN_EXPIRY_SECONDS = 6 * 3600
 CLEANUP_EXPIRY_SECONDS = 600
@@ -36,9 +38,9 @@ _renewed: dict[str, float] = {}
 _renewing = threading.Lock()
 
 
-def new_run_id(kind: str = "run", *, ends_with_process: bool) -> str:
+def new_run_id(purpose: str = "run", *, ends_with_process: bool) -> str:
     """An id that also names its process, if the run cannot outlive it."""
-    run = f"{kind}-{secrets.token_hex(8)}"
+    run = f"{purpose}-{secrets.token_hex(8)}"
     return f"{run}-{_host()}-{os.getpid()}" if ends_with_process else run
 
 
@@ -104,7 +106,7 @@ def survey_runs(folder: DatasetFolder) -> tuple[list[str], list[str]]:
             alive = time.time() - touched < expiry
         if not alive:
             dead.append(run)
-        elif "outcome.json" not in files:
+        elif OUTCOME not in files:
             live.append(run)
     return live, dead
 

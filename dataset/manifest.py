@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
+from dataclasses import field
 from typing import Any, NamedTuple
 
 from .errors import DataError
@@ -43,20 +44,20 @@ class Rejected(NamedTuple):
 class Manifest:
     """docs/format.md describes each field."""
 
-    version: int
-    run: str
-    created: str
-    schema: Schema
-    classes: list[str]
-    source_class_ids: dict[str, int]
-    class_counts: dict[str, list[int]]
-    options: dict[str, Any]
-    layout: str
-    append: bool
-    changes: dict[str, Any]
-    rejects: str | None
-    rejected: int
-    shards: list[Shard]
+    version: int = 0
+    run: str = ""
+    created: str = ""
+    schema: Schema = field(default_factory=lambda: Schema({}))
+    classes: list[str] = field(default_factory=list)
+    source_class_ids: dict[str, int] = field(default_factory=dict)
+    class_counts: dict[str, list[int]] = field(default_factory=dict)
+    options: dict[str, Any] = field(default_factory=dict)
+    layout: str = ""
+    append: bool = False
+    changes: dict[str, Any] = field(default_factory=dict)
+    rejects: str | None = None
+    rejected: int = 0
+    shards: list[Shard] = field(default_factory=list)
 
     @property
     def records(self) -> int:
@@ -87,11 +88,11 @@ class Manifest:
                     f"{path} has format version {fields['format']}, which is newer than this "
                     f"tensorshard reads ({FORMAT}). Upgrade tensorshard."
                 )
-            fields["schema"] = Schema.from_json(fields["schema"])
+            fields["schema"] = Schema.from_json(fields["schema"], strict=True)
             fields["shards"] = [
                 Shard(*(shard[name] for name in Shard._fields)) for shard in fields["shards"]
             ]
-            manifest = cls(**{field.name: fields[field.name] for field in dataclasses.fields(cls)})
+            manifest = cls(**{each.name: fields[each.name] for each in dataclasses.fields(cls)})
             for relative in manifest.files():
                 if relative.startswith("/") or ".." in relative.split("/"):
                     raise ValueError(f"{relative} lies outside the dataset")

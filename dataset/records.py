@@ -12,14 +12,14 @@ import xxhash
 from isal import isal_zlib
 
 from . import framing, wire
-from .features import Feature, feature_of, form_of
+from .features import KINDS, Feature, feature_of, form_of
 from .index import Entry
+from .notes import FrozenNotes
+from .roles import role_of
 from .schema import Form
-from .tensor_headers import Headers, Layout
+from .tensor_headers import Headers, TensorType
 from .wire import Buffer
 
-ANNOTATIONS = frozenset({"boxes", "box_labels", "box_crowd", "box_difficult", "labels", "mask"})
-TARGET_NAMES = ("label", "labels", "y", "y_train", "y_val", "y_test")
 # Below this, copying a record into one piece is cheaper than handling its parts.
 _JOIN_BELOW = 16 * 1024
 
@@ -31,12 +31,12 @@ class Record(NamedTuple):
     form: Form
     fingerprint: str = ""
     classes: tuple[int, ...] = ()
-    notes: tuple[str, ...] = ()
+    notes: FrozenNotes = ()
     has_picture: bool = False
 
     @property
-    def layouts(self) -> tuple[Layout, ...]:
-        return _layouts(self.form)
+    def tensor_types(self) -> tuple[TensorType, ...]:
+        return tensor_types_of(self.form)
 
 
 def form_of_values(values: Mapping[str, Any]) -> Form:
@@ -78,9 +78,16 @@ class Block:
             pieces = [deflater.compress(plain), deflater.flush(isal_zlib.Z_SYNC_FLUSH)]
             length = sum(map(len, pieces))
         self.pieces += pieces
-        values, form, fingerprint, classes, notes, _ = record
         self.entries.append(
-            Entry(values["key"], fingerprint, length, digest.hexdigest(), classes, form, notes)
+            Entry(
+                record.values["key"],
+                record.fingerprint,
+                length,
+                digest.hexdigest(),
+                record.classes,
+                record.form,
+                record.notes,
+            )
         )
 
     def add_stored(self, stored: bytes, entry: Entry) -> None:
@@ -118,8 +125,8 @@ def _inflate(stored: bytes) -> bytes:
 
 
 @functools.lru_cache(maxsize=1024)
-def _layouts(form: Form) -> tuple[Layout, ...]:
-    return tuple((dtype, shape) for _, kind, dtype, shape in form if kind == "tensor")
+def tensor_types_of(form: Form) -> tuple[TensorType, ...]:
+    return tuple((dtype, shape) for _, kind, dtype, shape in form if KINDS[kind].has_header)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -128,7 +135,7 @@ def _writing_order(form: Form) -> list[tuple[str, Feature, bool]]:
 
     The feature with the most values goes last, where a reader can slice it off the record.
     """
-    bulky = {name for name, _, _, shape in form if shape and name not in ANNOTATIONS}
-    content = bulky or {name for name, kind, _, _ in form if kind == "tensor"}
-    ordered = sorted(form, key=lambda entry: (entry[1] == "tensor", math.prod(entry[3])))
+    bulky = {name for name, _, _, shape in form if shape and not role_of(name).is_annotation}
+    content = bulky or {name for name, kind, _, _ in form if KINDS[kind].has_header}
+    ordered = sorted(form, key=lambda entry: (KINDS[entry[1]].has_header, math.prod(entry[3])))
     return [(entry[0], feature_of(entry), entry[0] in content) for entry in ordered]

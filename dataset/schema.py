@@ -28,6 +28,9 @@ class Schema(Mapping[str, Feature]):
     def __len__(self) -> int:
         return len(self._features)
 
+    def __hash__(self) -> int:
+        return hash(tuple(self._features.items()))
+
     def __repr__(self) -> str:
         return f"Schema({', '.join(f'{name}: {feature}' for name, feature in self.items())})"
 
@@ -39,11 +42,11 @@ class Schema(Mapping[str, Feature]):
         return cls(features)
 
     @classmethod
-    def from_json(cls, fields: Mapping[str, Any]) -> Schema:
+    def from_json(cls, fields: Mapping[str, Any], strict: bool = False) -> Schema:
         features = {}
         for name, description in fields.items():
             try:
-                features[name] = feature_from_json(description)
+                features[name] = feature_from_json(description, strict)
             except ValueError as error:
                 raise ValueError(f"feature {name!r}: {error}") from error
         return cls(features)
@@ -55,14 +58,14 @@ class Schema(Mapping[str, Feature]):
         """Frees the axes in which two schemas of the same features differ."""
         return Schema({name: mine.widened(other[name].shape) for name, mine in self.items()})
 
-    def check(self, form: Form, way_out: str = "") -> None:
+    def check(self, form: Form, remedy_ending: str = "") -> None:
         """Raises SampleError unless a record of this form belongs in the dataset."""
         names = [entry[0] for entry in form]
         if names != list(self):
             raise SampleError(
                 "other features",
                 f"it gives the features {', '.join(names)}, but the dataset has {', '.join(self)}",
-                f"Convert each kind of sample into a dataset of its own{way_out}.",
+                f"Convert each kind of sample into a dataset of its own{remedy_ending}.",
             )
         for name, kind, dtype, shape in form:
             feature = self[name]
@@ -72,12 +75,12 @@ class Schema(Mapping[str, Feature]):
                     "wrong dtype",
                     f"{name} is {kind if same else dtype}, "
                     f"but the dataset holds {feature.kind if same else feature.dtype}",
-                    f"Choose one dtype for all with --dtype{way_out}.",
+                    f"Choose one dtype for all with --dtype{remedy_ending}.",
                 )
             if not feature.allows(shape):
                 raise SampleError(
                     "wrong shape",
                     f"{name} has shape {shape_text(shape)}, "
                     f"but the schema says {shape_text(feature.shape)}",
-                    f"Correct the file, or use --resize for pictures{way_out}.",
+                    f"Correct the file, or use --resize for pictures{remedy_ending}.",
                 )

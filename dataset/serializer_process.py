@@ -35,7 +35,9 @@ def serve() -> None:
     gc.enable()
 
     while select.select([sys.stdin], [], [], IDLE_SECONDS)[0] and sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
-        pickle.dump([header_of(*layout) for layout in pickle.load(sys.stdin.buffer)], answers)
+        pickle.dump(
+            [header_of(*tensor_type) for tensor_type in pickle.load(sys.stdin.buffer)], answers
+        )
         answers.flush()
 
 

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import re
-
+from ..options.values import SPLIT_NAME
 from .errors import SampleError
 
-# A split names a folder.
-SPLIT_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
 _USUAL_NAMES = {
     "train": "train",
     "training": "train",

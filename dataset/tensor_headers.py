@@ -20,8 +20,8 @@ from typing import IO
 
 from .errors import TensorshardError
 
-Layout = tuple[str, tuple[int, ...]]
-Headers = Mapping[Layout, bytes]
+TensorType = tuple[str, tuple[int, ...]]
+Headers = Mapping[TensorType, bytes]
 
 _SCRIPT = os.path.join(os.path.dirname(__file__), "serializer_process.py")
 _MOST_KEPT = 100_000
@@ -32,7 +32,7 @@ class TensorHeaders:
     _log: IO[bytes] | None
 
     def __init__(self) -> None:
-        self._known: dict[Layout, bytes] = {}
+        self._known: dict[TensorType, bytes] = {}
         self._reset()
         atexit.register(self.stop)
         os.register_at_fork(after_in_child=self._reset)
@@ -50,9 +50,9 @@ class TensorHeaders:
         if self._log:
             self._log.close()
 
-    def get(self, layouts: Iterable[Layout]) -> Headers:
-        found = {layout: self._known.get(layout, b"") for layout in layouts}
-        missing = [layout for layout, header in found.items() if not header]
+    def get(self, tensor_types: Iterable[TensorType]) -> Headers:
+        found = {tensor_type: self._known.get(tensor_type, b"") for tensor_type in tensor_types}
+        missing = [tensor_type for tensor_type, header in found.items() if not header]
         if missing:
             with self._lock:
                 found.update(zip(missing, self._ask(missing), strict=True))
@@ -66,13 +66,13 @@ class TensorHeaders:
         with self._lock:
             return dict(itertools.islice(reversed(self._known.items()), count))
 
-    def _ask(self, layouts: list[Layout]) -> list[bytes]:
+    def _ask(self, tensor_types: list[TensorType]) -> list[bytes]:
         # The helper may leave, idle, just as it is asked.
         for _ in range(2):
             process = self._running()
             assert process.stdin and process.stdout and self._log
             try:
-                pickle.dump(layouts, process.stdin)
+                pickle.dump(tensor_types, process.stdin)
                 process.stdin.flush()
                 return list(pickle.load(process.stdout))
             except (EOFError, OSError, pickle.UnpicklingError):

@@ -1,1 +1,1 @@
-"""Files in, arrays and annotations out. Nothing here imports Beam or TensorFlow."""
+"""Bytes in, values out: one file for each picture or array format."""

@@ -39,7 +39,7 @@ def convert(
         # Started first, so that TensorFlow loads while Beam does.
         TENSOR_HEADERS.start()
     from .conversion import run_conversion
-    from .launcher import Launcher
+    from .runners.launch import Launcher
 
     with Launcher(beam_args, workers, wait, local=dry_run) as launcher:
         return run_conversion(src, dst, options, launcher, progress)
@@ -65,7 +65,7 @@ def transform(
         batches = open_dataset("out/photos").load("train", 32, transform="zscore")
     """
     from .fitting import FitRequest, run_fit
-    from .launcher import Launcher
+    from .runners.launch import Launcher
 
     request = FitRequest(name, standardize, preprocessing, overall, materialize, version)
     with Launcher(beam_args, wait=wait) as launcher:

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Mapping
 from typing import Any
 
+from ..dataset.errors import StorageError, TensorshardError
 from ..dataset.storage import locate
-from ..transforms import Job, ListSamples, PlanShards, PublishVersion, Settings, WriteShards
-from ..transforms.progress import Progress
+from ..engine.progress import Progress
+from ..transforms import Job, ListSamples, Settings
+from ..transforms.publish_version import plan_write_publish
 from ..transforms.summary import Summary
-from .launcher import Launcher
 from .progress_bar import ProgressBar
+from .runners.launch import Launcher
 
 
 def run_conversion(
@@ -22,17 +25,27 @@ def run_conversion(
     show_progress: bool,
 ) -> Summary:
     settings = Settings.parse(launcher.storage, **options)
-    places = {"SRC": locate(src), "DST": locate(dst)}
-    launcher.check_visible(
-        {**places, "--annotations": settings.annotations, "--masks": settings.masks}
-    )
+    places = {"SRC": locate(src), "DST": locate(dst), **settings.paths}
+    launcher.runner.check_visible(places)
     make_job = Job.unopened if launcher.only_builds else Job.open
-    job = make_job(dst, settings, launcher.storage, launcher.execution)
-    listing = ListSamples(src, job, look=not launcher.only_builds)
+    listing = ListSamples(
+        src,
+        make_job(dst, settings, launcher.storage, launcher.execution),
+        look=not launcher.only_builds,
+    )
     job = listing.job
-
-    def build(pipeline: Any) -> None:
-        _ = pipeline | listing | PlanShards(job) | WriteShards(job) | PublishVersion(job)
-
-    paths = [*places.values(), settings.annotations, settings.masks]
-    return launcher.run(job, build, paths, ProgressBar() if show_progress else Progress())
+    try:
+        return launcher.run(
+            job.workspace,
+            lambda pipeline: plan_write_publish(pipeline | listing, job),
+            places.values(),
+            ProgressBar() if show_progress else Progress(),
+        )
+    except TensorshardError as error:
+        # Another run's clean-up can make this one fail in any way.
+        if error.status in (1, 3) and not (
+            error.summary or launcher.only_builds or job.draft.is_published()
+        ):
+            with contextlib.suppress(OSError, StorageError):
+                job.draft.check_not_overtaken()
+        raise

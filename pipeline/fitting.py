@@ -17,12 +17,12 @@ from ..dataset.schema import Schema
 from ..dataset.splits import usual_split
 from ..dataset.storage import is_remote, join, locate
 from ..dataset.stored_transforms import StoredTransform, stored_transforms
+from ..engine.progress import Progress
+from ..engine.workspace import Workspace
 from ..transforms import Job, Settings
-from ..transforms.progress import Progress
-from ..transforms.publish_version import conclude
 from ..transforms.shuffle import emit
 from ..transforms.summary import Summary
-from .launcher import Launcher
+from .runners.launch import Launcher
 from .user_function import FunctionInFile, function_failed
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
@@ -39,25 +39,24 @@ class FitRequest(NamedTuple):
 
 def run_fit(dst: str | os.PathLike[str], request: FitRequest, launcher: Launcher) -> Summary:
     _check(request, launcher)
-    places = {
-        "DST": locate(dst),
-        "--materialize": (request.materialize and locate(request.materialize)) or None,
-    }
-    launcher.check_visible(places)
+    places = {"DST": locate(dst)}
+    if request.materialize:
+        places["--materialize"] = locate(request.materialize)
+    launcher.runner.check_visible(places)
     job = Job.unopened(dst, None, launcher.storage, launcher.execution)
     manifest = job.folder.manifest(request.version)
-    job = dataclasses.replace(job, base_version=manifest.version, publishes=False)
+    job = job.on_version(manifest.version)
     training = [shard for shard in manifest.shards if usual_split(shard.split) == "train"]
     if not training:
         raise DataError(f"{job.folder.root} has no training split, and only that is analysed.")
     job.folder.check_shards(manifest.shards if request.materialize else training)
-    target = _target(request, job, launcher)
+    copy = _copy(request, job, launcher)
     temporary = _temporary_folder(job, launcher)
 
     launcher.enter_context(_tensorflow_transform())
-    from ..transforms.fit_transform import FitTransform
-    from ..transforms.preprocessing import Preprocessing
-    from .materialize import Materialize
+    from ..transforms.tft.fit import FitTransform
+    from ..transforms.tft.materialize import Materialize
+    from ..transforms.tft.preprocessing import Preprocessing
 
     function = _function(request, manifest.schema, launcher)
     preprocessing = Preprocessing(function, manifest.schema, launcher.storage, temporary)
@@ -67,7 +66,7 @@ def run_fit(dst: str | os.PathLike[str], request: FitRequest, launcher: Launcher
         raise
     except Exception as error:
         raise function_failed(error) from error
-    draft = StoredTransform(
+    planned = StoredTransform(
         request.name,
         f"transforms/{request.name}/fit-{secrets.token_hex(8)}",
         manifest.version,
@@ -81,19 +80,21 @@ def run_fit(dst: str | os.PathLike[str], request: FitRequest, launcher: Launcher
     )
     summary = Summary(outcome="fitted", version=manifest.version)
     summary.records = sum(shard.records for shard in training)
-    summary.written = manifest.records if target else 0
+    summary.written = manifest.records if copy else 0
 
     def build(pipeline: Any) -> None:
-        fitted = pipeline | FitTransform(job, preprocessing, draft, temporary)
-        if target:
-            fitted |= Materialize(job, target)
-        _ = fitted | "Save" >> emit(_save, job, function, summary, temporary, output=Summary)
+        fitted = pipeline | FitTransform(job.draft, preprocessing, planned, temporary)
+        if copy:
+            fitted |= Materialize(job.draft, copy.draft, copy.workspace.spool_folder)
+        _ = fitted | "Save" >> emit(
+            _save, job.workspace, function, summary, temporary, output=Summary
+        )
 
     try:
-        return launcher.run(job, build, list(places.values()), Progress())
+        return launcher.run(job.workspace, build, places.values(), Progress())
     finally:
         if launcher.wait and not launcher.only_builds:
-            _remove_unfinished(job, target, draft)
+            _remove_unfinished(job, copy, planned)
 
 
 def _check(request: FitRequest, launcher: Launcher) -> None:
@@ -103,10 +104,10 @@ def _check(request: FitRequest, launcher: Launcher) -> None:
         raise UsageError("Give either --standardize or --preprocessing.")
     if request.overall and not request.standardize:
         raise UsageError("--overall belongs with --standardize.")
-    if launcher.runner == "dask":
+    if obstacle := launcher.runner.tft_obstacle:
         raise UsageError(
-            "transform cannot run on Dask, whose Beam runner lacks what tensorflow-transform "
-            "needs. Run it locally, on Dataflow, or on a portable runner."
+            f"transform cannot run on {obstacle}. Run it locally, on Dataflow, or on a portable "
+            "runner."
         )
 
 
@@ -134,7 +135,7 @@ def _tensorflow_transform() -> Iterator[None]:
 
 
 def _function(request: FitRequest, schema: Schema, launcher: Launcher) -> Any:
-    from ..transforms.standardize import Standardize
+    from ..transforms.tft.standardize import Standardize
 
     if request.standardize:
         standardize = Standardize(request.standardize, request.overall)
@@ -145,44 +146,45 @@ def _function(request: FitRequest, schema: Schema, launcher: Launcher) -> Any:
     return FunctionInFile.read(str(request.preprocessing), launcher.storage)
 
 
-def _target(request: FitRequest, source: Job, launcher: Launcher) -> Job | None:
+def _copy(request: FitRequest, origin: Job, launcher: Launcher) -> Job | None:
     if not request.materialize:
         return None
-    target = Job.open(
+    copy = Job.open(
         request.materialize, Settings(rebuild=True), launcher.storage, launcher.execution
     )
-    if target.folder.root == source.folder.root or (
-        target.base and "materialized" not in target.base.options
+    if copy.folder.root == origin.folder.root or (
+        copy.base and "materialized" not in copy.base.options
     ):
         raise UsageError(
-            f"{target.folder.root} holds a converted dataset. Give --materialize a new folder."
+            f"{copy.folder.root} holds a converted dataset. Give --materialize a new folder."
         )
-    return target
+    return copy
 
 
 def _temporary_folder(job: Job, launcher: Launcher) -> str:
     """TensorFlow itself reads and writes here, and it has no s3://."""
-    if launcher.runner == "local" or launcher.only_builds:
-        return join(launcher.temporary, "tft")
+    if launcher.execution.is_local or launcher.only_builds:
+        return join(launcher.runner.scratch, "tft")
     location = launcher.options.get_all_options()["temp_location"]
     if location and not location.startswith("s3://"):
         return join(locate(location), f"tensorshard-{job.run}")
     if is_remote(job.folder.root):
         raise UsageError("transform needs a gs:// or shared folder as --temp_location here.")
-    return join(job.lease.path, "tft")
+    return join(job.draft.lease.path, "tft")
 
 
 def _save(
-    stored: StoredTransform, job: Job, function: Any, summary: Summary, temporary: str
+    stored: StoredTransform, workspace: Workspace, function: Any, summary: Summary, temporary: str
 ) -> Iterator[Summary]:
-    from ..transforms.standardize import Standardize
+    from ..transforms.tft.standardize import Standardize
 
     if isinstance(function, Standardize):
         statistics, summary.warnings = function.describe(stored.statistics)
         stored = dataclasses.replace(stored, statistics=statistics)
     elif spoilt := [name for name, value in stored.statistics.items() if "nan" in str(value)]:
         summary.warnings = [f"the analyzer {name} gave NaN" for name in spoilt]
-    earlier = stored_transforms(job.folder).get(stored.name)
+    folder = workspace.lease.folder
+    earlier = stored_transforms(folder).get(stored.name)
     if earlier and earlier.path != stored.path:
         summary.warnings.append(
             f"this replaces the {stored.name} fitted on version {earlier.version}"
@@ -192,16 +194,16 @@ def _save(
     summary.statistics = stored.statistics
 
     def finish() -> None:
-        job.lease.hold()
-        stored.save(job.folder)
-        job.folder.storage.delete_tree(temporary)
+        workspace.lease.hold()
+        stored.save(folder)
+        folder.storage.delete_tree(temporary)
 
-    yield conclude(job, summary, finish)
+    yield workspace.conclude(summary, finish)
 
 
-def _remove_unfinished(job: Job, target: Job | None, draft: StoredTransform) -> None:
+def _remove_unfinished(job: Job, copy: Job | None, planned: StoredTransform) -> None:
     with contextlib.suppress(OSError, TensorshardError):
-        if target:
-            target.lease.release()
-        if all(kept.path != draft.path for kept in stored_transforms(job.folder).values()):
-            job.folder.storage.delete_tree(job.folder.path(draft.path))
+        if copy:
+            copy.draft.lease.release()
+        if all(kept.path != planned.path for kept in stored_transforms(job.folder).values()):
+            job.folder.storage.delete_tree(job.folder.path(planned.path))

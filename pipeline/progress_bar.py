@@ -8,7 +8,7 @@ import time
 
 from tqdm import tqdm
 
-from ..transforms.progress import Progress
+from ..engine.progress import Progress
 
 _SECONDS_BETWEEN_LINES = 10
 
@@ -17,7 +17,6 @@ class ProgressBar(Progress):
     """A bar on a terminal; elsewhere, a plain line now and then."""
 
     def __init__(self) -> None:
-        super().__init__()
         self._lock = threading.Lock()
         self._bar = None
         self._done = self._total = 0
@@ -29,8 +28,11 @@ class ProgressBar(Progress):
         if sys.stderr.isatty():
             # tqdm's default lock is a named semaphore, which a killed run would leave behind.
             tqdm.set_lock(threading.RLock())
-            self._bar = bar = tqdm(desc="Converting", total=samples, unit=" samples", leave=False)
-            self.at_end.append(bar.close)
+            self._bar = tqdm(desc="Converting", total=samples, unit=" samples", leave=False)
+
+    def end(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
 
     def advance(self, samples: int) -> None:
         with self._lock:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import linecache
-import os
 import sys
 import traceback
 import types
@@ -13,7 +12,8 @@ from typing import Any
 
 from ..dataset.errors import DataError, TensorshardError, UsageError
 from ..dataset.storage import Storage, locate, parent
-from ..dataset.text import read_text
+from ..formats.text import read_text
+from ..options.folders import installed_folders
 
 _MODULE = "tensorshard_user_preprocessing"
 
@@ -65,9 +65,8 @@ class FunctionInFile:
 
 def function_failed(error: Exception) -> TensorshardError:
     """The function's own error, with only the user's own lines of the traceback."""
-    own = os.path.dirname(os.path.dirname(__file__))
     libraries = (
-        *(os.path.join(own, name, "") for name in ("pipeline", "transforms")),
+        *installed_folders(),
         sys.base_prefix,
         sys.prefix,
     )

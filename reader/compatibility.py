@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 from ..dataset.errors import DataError
-from ..dataset.features import EncodedPicture, shape_text
+from ..dataset.features import shape_text
 from ..dataset.schema import Schema
-from .member import Member
+from .opened_version import OpenedVersion
 
 
 class Opened(Protocol):
@@ -33,7 +33,7 @@ def check_compatible(first: Opened, second: Opened) -> list[str]:
     return differences
 
 
-def merged_schema(members: list[Member]) -> Schema:
+def merged_schema(members: list[OpenedVersion]) -> Schema:
     """Sizes may differ between datasets that are read as one; all else must agree."""
     schema = members[0].manifest.schema
     for member in members[1:]:
@@ -42,14 +42,14 @@ def merged_schema(members: list[Member]) -> Schema:
         features = {}
         for name in schema.keys() & theirs.keys():
             mine, other = schema[name], theirs[name]
-            kinds = {mine.kind, other.kind}
-            if kinds == {"tensor", "picture"}:
-                mine = EncodedPicture(**dataclasses.asdict(mine))
-            elif len(kinds) > 1 or mine.holds_classes != other.holds_classes:
-                differences.append(f"{name} is stored or labelled differently")
-            if "picture" in kinds and mine.shape[-1] != other.shape[-1]:
-                differences.append(f"{name} has different numbers of channels")
-            features[name] = mine
+            if mine.holds_classes != other.holds_classes:
+                differences.append(f"{name} is labelled differently")
+            elif mine.reads(other):
+                features[name] = mine
+            elif other.reads(mine):
+                features[name] = dataclasses.replace(other, shape=mine.shape)
+            else:
+                differences.append(f"{name} is stored differently, or has other channels")
         if differences:
             raise DataError(
                 f"{members[0].folder.root} and {member.folder.root} cannot be read as one: "

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from ..dataset.errors import DataError, UsageError
-from ..dataset.features import Feature, Tensor
+from ..dataset.features import Feature
 from ..dataset.folder import DatasetFolder
 from ..dataset.manifest import Rejected, Shard
 from ..dataset.schema import Schema
@@ -17,11 +17,11 @@ from ..dataset.stored_transforms import StoredTransform, stored_transforms
 from .compatibility import merged_schema
 from .dense_batches import PARALLEL_CALLS, chunk_size, join_chunks, tail_parser
 from .foreign.codegen import as_foreign, parser_source
-from .member import Member
+from .opened_version import OpenedVersion
 from .parsing import Parser, padded, select
-from .source import Source
-from .streams import Order, Span, prefetched, record_stream, unconverted
-from .supervised import Roles
+from .random_access import RandomAccess
+from .streams import ReadOrder, Span, prefetched, record_stream, unconverted
+from .supervised import Sides
 from .transform import Transform
 
 PathLike = str | os.PathLike[str]
@@ -63,14 +63,16 @@ def open_dataset(
                 f"{folder.root} has records of {', '.join(map(repr, unknown[:10]))}, which "
                 "`classes` lacks. Add them to the end of that list."
             )
-        members.append(Member(folder, manifest, tuple(ids.get(n, -1) for n in manifest.classes)))
+        members.append(
+            OpenedVersion(folder, manifest, tuple(ids.get(n, -1) for n in manifest.classes))
+        )
     return Dataset(members, names)
 
 
 class Dataset:
     """`schema` maps features to dtype and shape, and `splits` maps splits to record counts."""
 
-    def __init__(self, members: list[Member], classes: list[str]) -> None:
+    def __init__(self, members: list[OpenedVersion], classes: list[str]) -> None:
         self.members = members
         self.classes = classes
         self.schema: Schema = merged_schema(members)
@@ -152,12 +154,12 @@ class Dataset:
         fitted = self.transform(transform) if transform else None
         schema = fitted.schema if fitted else self.schema
         names = select(schema, features)
-        roles = None
+        sides = None
         if as_supervised:
-            roles = Roles.of(
+            sides = Sides.of(
                 {name: len(schema[name].shape) for name in names}, features is not None
             )
-            names = [*roles.inputs, *roles.targets]
+            names = [*sides.inputs, *sides.targets]
         parser = self._parser(fitted.sources(names) if fitted else names)
         labels = _label_names(schema.items())
 
@@ -170,7 +172,7 @@ class Dataset:
             values = padded(values, labels) if pad else values
             if batch_size and drop_remainder:
                 values = {name: _with_batch_size(v, batch_size) for name, v in values.items()}
-            return roles.pair(values) if roles else values
+            return sides.pair(values) if sides else values
 
         parse_batch = tail_parser(parser, [member.manifest.schema for member in self.members])
         shards = self._checked_shards(split)
@@ -182,7 +184,7 @@ class Dataset:
             Span(m.folder.path(s.path), m.compression, s.size, s.records, 0, self.members.index(m))
             for m, s in shards
         ]
-        order = Order(shuffle, seed, shard, chunk, batch_size if drop_remainder else None)
+        order = ReadOrder(shuffle, seed, shard, chunk, batch_size if drop_remainder else None)
         storage = self.members[0].folder.storage
         stream = record_stream(spans, order, record_size, storage, parser.needs_origin)
         if batch_size and chunk and chunk < batch_size:
@@ -191,29 +193,27 @@ class Dataset:
             stream = stream.map(unconverted(lambda *each: finish(parse(*each))), PARALLEL_CALLS)
         return prefetched(stream)
 
-    def source(self, split: str = "train", features: Names = None) -> Source:
+    def source(self, split: str = "train", features: Names = None) -> RandomAccess:
         """Random access by index or key, for Grain or PyTorch. It needs no TensorFlow."""
-        return Source(self._checked_shards(split), select(self.schema, features))
+        return RandomAccess(self._checked_shards(split), select(self.schema, features))
 
-    def _shards(self, split: str) -> list[tuple[Member, Shard]]:
+    def _shards(self, split: str) -> list[tuple[OpenedVersion, Shard]]:
         shards = [(member, shard) for member in self.members for shard in member.shards(split)]
         # A version with no records at all still has an empty training split.
         if not shards and (self.splits or split != "train"):
             raise UsageError(f"There is no split {split!r}. There are: {', '.join(self.splits)}.")
         return shards
 
-    def _checked_shards(self, split: str) -> list[tuple[Member, Shard]]:
+    def _checked_shards(self, split: str) -> list[tuple[OpenedVersion, Shard]]:
         shards = self._shards(split)
         for member in self.members:
             member.folder.check_shards(member.shards(split))
         return shards
 
-    def _record_size(self, shards: list[tuple[Member, Shard]]) -> float:
+    def _record_size(self, shards: list[tuple[OpenedVersion, Shard]]) -> float:
         """Compressed records are larger in memory; a fixed shape tells by how much."""
         stored = sum(s.size for _, s in shards) / max(sum(s.records for _, s in shards), 1)
-        return max(
-            stored, sum(f.content_size for f in self.schema.values() if isinstance(f, Tensor))
-        )
+        return max(stored, sum(f.content_size for f in self.schema.values()))
 
     def _parser(self, names: Iterable[str]) -> Parser:
         features = {name: self.schema[name] for name in names}

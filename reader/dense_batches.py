@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from ..dataset.features import Tensor
 from ..dataset.schema import Schema
@@ -33,13 +33,9 @@ def tail_parser(parser: Parser, schemas: list[Schema]) -> Callable[..., dict[str
 
     (name, *others) = {_last_feature(schema) for schema in schemas}
     feature = parser.features.get(name)
-    if (
-        others
-        or not isinstance(feature, Tensor)
-        or feature.holds_classes
-        or not feature.content_size
-    ):
+    if others or feature is None or feature.holds_classes or not feature.content_size:
         return parser.parse_batch
+    feature = cast(Tensor, feature)
     rest = Parser({n: f for n, f in parser.features.items() if n != name}, parser.class_ids)
     size, header = feature.content_size, feature.header()
     before = bytes_entry_prefix(name, len(header) + size) + header
@@ -84,7 +80,7 @@ def join_chunks(
 
 def _last_feature(schema: Schema) -> str:
     """The tensor that ends every record, or none if that may vary."""
-    tensors = {name: f for name, f in schema.items() if isinstance(f, Tensor)}
+    tensors = {name: f for name, f in schema.items() if f.has_header}
     if not tensors or not all(feature.is_fixed for feature in tensors.values()):
         return ""
     return max(tensors, key=lambda n: (math.prod(size or 0 for size in tensors[n].shape), n))

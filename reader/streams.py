@@ -35,7 +35,7 @@ class Span(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Order:
+class ReadOrder:
     """`shard` is this worker's index and the number of workers.
 
     Records beyond the last whole `multiple_of` are dropped.
@@ -57,7 +57,11 @@ def unconverted(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def record_stream(
-    spans: list[Span], order: Order, record_size: float, storage: Storage, with_origin: bool = False
+    spans: list[Span],
+    order: ReadOrder,
+    record_size: float,
+    storage: Storage,
+    with_origin: bool = False,
 ) -> Any:
     """The checks are made for each file and each batch, and so cost a record nothing."""
     import tensorflow as tf

@@ -6,27 +6,23 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ..dataset.errors import UsageError
-from ..dataset.records import TARGET_NAMES
+from ..dataset.roles import ROLES, role_of
 
-_TARGETS = (("boxes", "box_labels"), ("mask",), *((name,) for name in TARGET_NAMES))
-_NEVER_INPUTS = {
-    "key",
-    "box_crowd",
-    "box_difficult",
-    *(name for names in _TARGETS for name in names),
-}
-_USUAL_INPUTS = ("image", "array", "x")
+_TARGETS = [
+    (name, *role.partners) for role in ROLES if role.side == "target" for name in role.names
+]
+_USUAL_INPUTS = [name for role in ROLES if role.side == "input" for name in role.names]
 
 
-class Roles(NamedTuple):
+class Sides(NamedTuple):
     inputs: tuple[str, ...]
     targets: tuple[str, ...]
 
     @classmethod
-    def of(cls, ranks: Mapping[str, int], chosen: bool) -> Roles:
+    def of(cls, ranks: Mapping[str, int], chosen: bool) -> Sides:
         """Unless features were `chosen`, scalars beside a picture or array are left out."""
         targets = next((names for names in _TARGETS if ranks.keys() >= set(names)), None)
-        inputs = [name for name in ranks if name not in _NEVER_INPUTS]
+        inputs = [name for name in ranks if role_of(name).side == "input"]
         if not targets or not inputs:
             raise UsageError(
                 "as_supervised needs an input and one of label, labels, boxes, mask or y, but the "

@@ -17,7 +17,7 @@ from ..dataset.graph_values import element_of, from_graph_value, placeholder_bat
 from ..dataset.schema import Schema
 from ..dataset.storage import is_remote
 from ..dataset.stored_transforms import StoredTransform, stored_transforms
-from .member import Member
+from .opened_version import OpenedVersion
 from .parsing import Parser
 from .streams import unconverted
 
@@ -39,7 +39,9 @@ class Transform:
         self.schema = Schema({**stored.outputs, **{n: schema[s] for n, s in self._passed.items()}})
 
     @classmethod
-    def load(cls, member: Member, name: str, schema: Schema, classes: list[str]) -> Transform:
+    def load(
+        cls, member: OpenedVersion, name: str, schema: Schema, classes: list[str]
+    ) -> Transform:
         folder, version = member.folder, member.manifest.version
         transforms = stored_transforms(folder)
         if name not in transforms:
@@ -140,7 +142,7 @@ def _check_fits(stored: StoredTransform, schema: Schema, classes: list[str]) -> 
         fault = None
         if not present or present.dtype != fitted.dtype or not fitted.allows(present.shape):
             fault = f"{name} as {fitted}, but it is now {present or 'absent'}"
-        elif present.kind not in (fitted.kind, "tensor" if fitted.kind == "picture" else ""):
+        elif not fitted.reads(present):
             fault = f"{name} stored as a {fitted.kind}, but it is now a {present.kind}"
         elif fitted.holds_classes and classes[: len(stored.classes)] != stored.classes:
             fault = "classes with other ids"

@@ -7,5 +7,7 @@ scratch="$(mktemp -d)"
 trap 'rm -rf "$scratch"' EXIT
 ln -s "$ROOT" "$scratch/tensorshard"
 cd "$scratch"
+packages=$("$VENV/bin/python" -c 'from tensorshard.options.folders import FOLDERS
+print(*(f"tensorshard/{name}" for name in FOLDERS))')
 "$VENV/bin/mypy" --config-file "$ROOT/pyproject.toml" --cache-dir "$ROOT/.mypy_cache" \
-    --explicit-package-bases tensorshard/{dataset,formats,pipeline,reader,transforms}
+    --explicit-package-bases $packages

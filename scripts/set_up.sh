@@ -17,7 +17,7 @@ find_python() {
 
 set_up() {
     local lock="$ROOT/requirements/$1.txt" stamp="$VENV/installed-$1" wanted python
-    wanted="$ROOT $(cat "$lock" "$ROOT/pyproject.toml" "$ROOT/setup.py" | cksum)"
+    wanted="$ROOT $(cat "$lock" "$ROOT/pyproject.toml" "$ROOT/setup.py" "$ROOT/options/folders.py" | cksum)"
     if [ "$(cat "$stamp" 2>/dev/null)" = "$wanted" ]; then
         return
     fi

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs what the tests need and runs them. Arguments go to pytest.
+# Installs what the tests need and runs them. --all adds the slow ones, which install
+# packages or start clusters. Other arguments go to pytest.
 set -euo pipefail
 source "$(dirname "$0")/../scripts/set_up.sh"
 set_up dev
@@ -13,4 +14,9 @@ if ! command -v chromium chromium-browser google-chrome >/dev/null; then
 fi
 
 cd "$ROOT"
-exec "$VENV/bin/pytest" --numprocesses auto --maxprocesses 4 --dist loadfile "$@"
+chosen="not slow"
+if [ "${1:-}" = --all ]; then
+    chosen=""
+    shift
+fi
+exec "$VENV/bin/pytest" --numprocesses auto --maxprocesses 4 --dist worksteal -m "$chosen" "$@"

@@ -9,10 +9,12 @@ import numpy as np
 from PIL import Image
 
 from tensorshard.dataset.errors import SampleError
-from tensorshard.formats.decode import decode_sample
-from tensorshard.formats.sample import Part, Sample
-from tensorshard.formats.source_file import Reading
+from tensorshard.engine.decode import decode_sample
+from tensorshard.engine.settings import Settings
+from tensorshard.formats.input_file import Reading
+from tensorshard.formats.part import Part
 from tensorshard.reader import open_dataset
+from tensorshard.sources.sample import Sample
 
 ROOT = Path(__file__).resolve().parent.parent
 COMMAND = str(Path(sys.executable).with_name("tensorshard"))
@@ -86,10 +88,8 @@ def snapshot(folder):
 
 def decode(path, **options):
     """One file's record, without running a pipeline. A rejection is returned, not raised."""
-    from tensorshard.transforms import Settings
 
-    settings = Settings.parse(**options)
-    reading = Reading(settings.records, max_record_size=settings.max_record_size)
+    reading = Reading(Settings.parse(**options))
     info = reading.storage.stat(str(path))
     try:
         sample = Sample("key", (Part(str(path), info.size, info.stamp),))

@@ -5,17 +5,19 @@ from xml.sax.saxutils import escape
 
 import numpy as np
 import pytest
+from direct import convert
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 from support import noise, put, records, rejects
 
+from tensorshard.dataset.notes import Notes
 from tensorshard.dataset.storage import Storage
-from tensorshard.formats.annotations.boxes import box_features
-from tensorshard.formats.annotations.discover import CompanionSource
-from tensorshard.formats.sample import Findings
-from tensorshard.pipeline import DataError, convert
+from tensorshard.pipeline import DataError
 from tensorshard.reader import open_dataset
+from tensorshard.sources.annotations.boxes import box_features
+from tensorshard.sources.annotations.registry import open_annotations
+from tensorshard.sources.listing import ListingFacts
 
 WIDTH, HEIGHT = 40, 20
 CLASSES = ["no", "ant & bee"]
@@ -174,10 +176,10 @@ def test_any_boxes_are_clipped_and_stay_with_their_labels(tmp_path, write, boxes
     write(tmp_path / "labels", {"a": boxes})
     (path,) = (tmp_path / "labels").iterdir()
     put(path, path.read_text().replace("\n", "\r\n").encode(encoding))
-    source = CompanionSource.of_annotations(str(tmp_path / "labels"), Storage(), ())
-    (companion,) = source.read(next(source.batches()), Findings())
+    source = open_annotations(str(tmp_path / "labels"), Storage(), ())
+    (annotation,) = source.read(next(source.batches()), ListingFacts())
     found = box_features(
-        companion.payload, (HEIGHT, WIDTH), {name: n for n, name in enumerate(CLASSES)}, set()
+        annotation.payload, (HEIGHT, WIDTH), {name: n for n, name in enumerate(CLASSES)}, Notes()
     )
 
     clipped = [

@@ -6,10 +6,11 @@ import sys
 import h5py
 import numpy as np
 import pytest
+from direct import convert
 from support import decode, pixels, put, records, rejects
 
 from tensorshard.dataset.storage.local import LocalBackend
-from tensorshard.pipeline import DataError, convert
+from tensorshard.pipeline import DataError
 
 X = np.arange(24, dtype=">i2").reshape(4, 2, 3)
 Y = np.array([7, 8, 9, 10], np.uint8)
@@ -167,4 +168,4 @@ def test_dtype_spares_targets_and_counts_rounding(tmp_path):
     path = save_members(tmp_path / "a.h5", x=np.array([2049]), y=np.array([2049]))
     record = decode(path, dtype="float16", members="/x,/y")
     assert (record.values["x"], record.values["y"]) == (2048, 2049)
-    assert record.notes == ("integers rounded by --dtype",)
+    assert dict(record.notes) == {"integers rounded by --dtype": 1}

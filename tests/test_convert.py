@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 
+import direct
 import numpy as np
 import pytest
 from support import noise, photos, plain, put, records, rejects, shard_bytes, snapshot
@@ -262,3 +263,15 @@ def test_a_keras_model_fits(src, dst):
     batches = open_dataset(dst).load("train", batch_size=32, shuffle=True, as_supervised=True)
     assert keras.__version__.startswith("3")
     assert model.fit(batches, epochs=5, verbose=0).history["accuracy"][-1] == 1
+
+
+def test_the_engine_alone_stores_what_beam_stores(src, tmp_path):
+    photos(src, 9)
+    put(src / "labels/cat/0.txt", "0 .5 .5 .2 .2")
+    options = {"annotations": src / "labels", "split": "train=60,val=40", "shard_size": 900}
+    for _ in range(2):
+        convert(src, tmp_path / "beam", **options)
+        direct.convert(src, tmp_path / "direct", **options)
+        assert shard_bytes(tmp_path / "beam") == shard_bytes(tmp_path / "direct")
+        put(src / "dog/1.png", noise(77))
+        (src / "dog/2.png").unlink(missing_ok=True)

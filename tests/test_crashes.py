@@ -9,6 +9,7 @@ import signal
 import subprocess
 import time
 
+import direct
 import psutil
 import pytest
 from support import COMMAND, noise, photos, plain, put, records, shard_bytes
@@ -68,13 +69,14 @@ def test_a_failure_at_each_storage_operation(src, tmp_path, monkeypatch, first_r
         with monkeypatch.context() as patch:
             failed = fail_at(patch, dst, number)
             try:
-                convert(src, dst, **options)
-            except TensorshardError as error:
-                assert error.status == 1 and "No space left" in str(error)
+                # Through Beam, the error must also reach the user in plain words.
+                (direct.convert if number % 8 else convert)(src, dst, **options)
+            except (OSError, TensorshardError) as error:
+                assert "No space left" in str(error) and (number % 8 or error.status == 1)
         folder = DatasetFolder(str(dst))
         assert all(plain(records(dst, version)) in (old, new) for version in folder.versions())
         assert first_run or folder.versions()
-        convert(src, dst, **options)
+        direct.convert(src, dst, **options)
         assert plain(records(dst)) == new
         assert len(list(dst.glob("shards/*/*"))) == len(folder.manifest().shards)
         if not failed:
@@ -194,6 +196,7 @@ def test_a_stopped_run_leaves_nothing_in_the_way(long_job, dst, victim):
     _, errors = run.communicate(timeout=120)
     assert run.returncode == (-9 if victim == "SIGKILL" else 1) and "Traceback" not in errors
     assert ("worker process died" in errors) == (victim == "worker")
+    assert ("Stopped." in errors) == (victim in ("SIGTERM", "SIGINT"))
     assert not DatasetFolder(str(dst)).versions()
 
     summary = json.loads(subprocess.run(arguments, capture_output=True, check=True).stdout)

@@ -128,6 +128,7 @@ FnApiRunner().run_via_runner_api(graph, PipelineOptions([]))
 """
 
 
+@pytest.mark.slow
 def test_the_staged_package_runs_the_submitted_graph_in_a_clean_environment(
     cloud, capsys, src, tmp_path
 ):

@@ -1,15 +1,19 @@
 """The manual's code runs, and its references hold."""
 
+import inspect
 import os
 import re
 import subprocess
 import sys
 from pathlib import Path
 
+import describe_options
 import pytest
-from support import ROOT, put
+from support import ROOT, put, python, run_main
 
-from tensorshard.pipeline.arguments import CONVERT_OPTIONS, build_parsers
+from tensorshard.pipeline.arguments import build_parsers
+from tensorshard.reader.dataset import open_dataset
+from tensorshard.reader.foreign.tfrecords import open_tfrecords
 from tensorshard.transforms.summary import Summary
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -48,6 +52,26 @@ def test_links_lead_somewhere():
 
 def test_the_reference_is_complete():
     reference = (ROOT / "docs/command.md").read_text()
-    for flag, _, text in (option for group in CONVERT_OPTIONS.values() for option in group):
-        assert re.search(rf"\| `{flag}\b.*` \| {re.escape(text)} \|", reference), flag
+    assert reference == describe_options.manual(), "run scripts/describe_options.py"
+    assert (ROOT / "deploy/metadata.json").read_text() == describe_options.metadata()
     assert all(f"`{name}" in reference for name in (*Summary(), *build_parsers()[1]))
+
+
+def test_the_readmes_output_is_real(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    python(ROOT / "examples/make_shapes.py", "photos")
+    options = ("--resize", "64x64", "--split", "train=80,val=20")
+    assert run_main(capsys, "convert", "photos", "out/photos", *options) in PAGES[0].read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "function"), [("open_dataset", open_dataset), ("open_tfrecords", open_tfrecords)]
+)
+def test_the_readers_signatures(name, function):
+    written = re.search(
+        rf"^`{name}\((.*?)\)`", (ROOT / "docs/reading.md").read_text(), re.MULTILINE
+    )
+    expected = [
+        word.partition(":")[0] for word in re.findall(r"\w+:|\*", str(inspect.signature(function)))
+    ]
+    assert [word.partition("=")[0] for word in written[1].split(", ")] == expected

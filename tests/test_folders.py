@@ -4,9 +4,10 @@ import collections
 import os
 
 import pytest
+from direct import convert
 from support import noise, photos, put, records, rejects
 
-from tensorshard.pipeline import DataError, UsageError, convert
+from tensorshard.pipeline import DataError, UsageError
 from tensorshard.reader import open_dataset
 
 LAYOUTS = {

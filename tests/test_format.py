@@ -63,3 +63,11 @@ def test_a_newer_format_is_refused(src, dst):
     for attempt in (lambda: open_dataset(dst), lambda: convert(src, dst, rebuild=True)):
         with pytest.raises(DataError, match=r"format version 99.*Upgrade"):
             attempt()
+
+
+@pytest.mark.parametrize("place", ['"options": {', '"label": {'])
+def test_an_unknown_stored_field_is_refused(src, dst, place):
+    manifest = shutil.copytree(FORMAT_1 / "table", dst) / "versions/000002.json"
+    put(manifest, manifest.read_text().replace(place, place + '"sharpen": 2,', 1))
+    with pytest.raises(DataError, match="sharpen"):
+        convert(src, dst)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from direct import convert
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
@@ -15,7 +16,7 @@ from support import noise, photos, plain, put, records, rejects, run_main, shard
 from tensorshard.dataset.cleanup import collect_garbage
 from tensorshard.dataset.folder import DatasetFolder
 from tensorshard.dataset.storage.local import LocalBackend
-from tensorshard.pipeline import DataError, convert
+from tensorshard.pipeline import DataError
 from tensorshard.reader import open_dataset
 from tensorshard.reader.verify import verify
 

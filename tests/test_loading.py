@@ -5,10 +5,10 @@ import pickle
 import numpy as np
 import pytest
 import tensorflow as tf
+from direct import convert
 from foreign import assert_emitted_parser_agrees
 from support import noise, photos, put, python, run_main
 
-from tensorshard.pipeline import convert
 from tensorshard.reader import DataError, UsageError, check_compatible, open_dataset, stack_file
 
 

@@ -2,6 +2,7 @@
 
 import ast
 import importlib.util
+import itertools
 import shutil
 import site
 import subprocess
@@ -11,13 +12,7 @@ from pathlib import Path
 import pytest
 from support import ROOT, photos, put
 
-MAY_IMPORT = {
-    "dataset": {"tensorflow"},
-    "formats": {"dataset"},
-    "reader": {"dataset", "tensorflow"},
-    "transforms": {"dataset", "formats", "apache_beam", "tensorflow", "tensorflow_transform"},
-    "pipeline": {"dataset", "formats", "reader", "transforms", "apache_beam", "tensorflow"},
-}
+from tensorshard.options.folders import FOLDERS, LAYERS
 
 
 def imported_names(path):
@@ -29,12 +24,42 @@ def imported_names(path):
             yield importlib.util.resolve_name("." * node.level + (node.module or ""), package)
 
 
-@pytest.mark.parametrize("folder", MAY_IMPORT)
+@pytest.mark.parametrize("folder", FOLDERS)
 def test_imports_run_one_way(folder):
-    watched = set(MAY_IMPORT).union(*MAY_IMPORT.values())
+    below = itertools.takewhile(lambda layer: folder not in layer, LAYERS)
+    allowed = {folder, *itertools.chain(*below)}
+    if folder in ("transforms", "pipeline"):
+        allowed |= {"apache_beam", "tensorflow_transform"}
     for path in (ROOT / folder).rglob("*.py"):
         used = {name.removeprefix("tensorshard.").split(".")[0] for name in imported_names(path)}
-        assert used & watched <= {folder, *MAY_IMPORT[folder]}, path
+        assert used & {*FOLDERS, "apache_beam", "tensorflow_transform"} <= allowed, path
+
+
+def test_every_source_folder_is_listed():
+    assert {path.parent.name for path in ROOT.glob("*/__init__.py")} == set(FOLDERS)
+
+
+def test_transforms_only_wire():
+    assert sum(path.read_text().count("\n") for path in ROOT.glob("transforms/*.py")) < 1000
+
+
+@pytest.mark.parametrize(
+    ("module", "names"),
+    {
+        "pipeline": "ConflictError DataError TensorshardError UsageError convert transform",
+        "pipeline.arguments": "CONVERT_OPTIONS parse_arguments",
+        "pipeline.cli": "main run",
+        "transforms": "Job ListSamples PlanShards PublishVersion Settings WriteShards "
+        "WriteToDataset",
+        "transforms.summary": "Summary",
+        "reader": "DataError Dataset TFRecords TensorshardError UsageError check_compatible "
+        "open_dataset open_tfrecords stack_file",
+        "dataset.storage": "Storage",
+        "dataset.schema": "Schema",
+    }.items(),
+)
+def test_released_names_stay(module, names):
+    assert set(names.split()) <= vars(importlib.import_module(f"tensorshard.{module}")).keys()
 
 
 USER_SCRIPT = """
@@ -47,6 +72,7 @@ print(len(list(tensorshard.reader.open_dataset("out").load())))
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["wheel", "git"])
 def test_an_install_works_beside_the_users_own_modules(tmp_path, way):
     def run(*arguments, **options):

@@ -8,10 +8,10 @@ import imagecodecs
 import numpy as np
 import pytest
 import tifffile
+from direct import convert
 from PIL import Image, ImageOps
 from support import decode, noise, pixels, put, records
 
-from tensorshard.pipeline import convert
 from tensorshard.reader import open_dataset
 
 RGB = np.array([[[255, 0, 0], [0, 255, 0]], [[0, 0, 255], [10, 20, 30]]], np.uint8)
@@ -48,7 +48,7 @@ def test_lossless_formats_give_their_pixels(tmp_path, name):
 def test_colour_models_become_rgb_and_are_counted(tmp_path, mode, colour, name, expected, note):
     record = decode(put(tmp_path / name, Image.new(mode, (8, 8), colour)))
     assert record.values["image"][0, 0].tolist() == expected
-    assert note in record.notes
+    assert note in dict(record.notes)
 
 
 def test_channels(tmp_path):
@@ -193,3 +193,58 @@ def test_a_header_that_claims_too_much_is_rejected(tmp_path, name):
     path = put(tmp_path / name, smooth())
     outcome = decode(put(path, claim_huge_size(name, path.read_bytes())), max_record_size="500MB")
     assert outcome.cause == "too large" and "--max-record-size" in outcome.remedy
+
+
+@pytest.mark.parametrize("variant", [2, 3, 5, 6])
+@pytest.mark.parametrize("dtype", ["u1", ">u2"])
+def test_ppm_and_pgm_at_their_own_depth(tmp_path, variant, dtype):
+    channels = 3 if variant in (3, 6) else 1
+    values = noise(1, (2, 5, channels), np.dtype(dtype).type)
+    values[0, 0, 0] = 10  # A line feed, right after the one that ends the header.
+    body = (
+        " ".join(map(str, values.ravel())).encode()
+        if variant < 5
+        else values.astype(dtype).tobytes()
+    )
+    header = f"P{variant}\n# by a scanner\n5 2\n{np.iinfo(dtype).max}\n".encode()
+    np.testing.assert_array_equal(
+        pixels(put(tmp_path / "a.ppm", header + body), channels=channels), values
+    )
+    assert decode(put(tmp_path / "a.ppm", header + body[:-7])).cause == "cut short"
+
+
+def test_a_pgm_of_another_range(tmp_path):
+    assert pixels(put(tmp_path / "a.pgm", "P2 3 1 15 0 5 15"), channels=1).ravel().tolist() == [
+        0,
+        85,
+        255,
+    ]
+    for text, cause in (
+        ("P2 1 1 15 16", "corrupt"),
+        ("P2 1 1 15 1 1", "corrupt"),
+        ("P5 99999 99999 255 ", "too large"),
+    ):
+        assert decode(put(tmp_path / "a.pgm", text)).cause == cause
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_avif_is_turned_upright(tmp_path, orientation):
+    from PIL import ImageOps
+
+    exif = Image.Exif()
+    exif[274] = orientation
+    path = put(
+        tmp_path / "a.avif", noise(2, (8, 16, 3)), exif=exif, quality=100, subsampling="4:4:4"
+    )
+    expected = np.asarray(ImageOps.exif_transpose(Image.open(path)))
+    np.testing.assert_allclose(pixels(path), expected, atol=2)
+    assert decode(put(path, path.read_bytes()[:-40])).cause in ("cut short", "corrupt")
+
+
+@pytest.mark.parametrize("bits", [10, 12])
+def test_a_deep_avif_keeps_its_depth(tmp_path, bits):
+    values = noise(3, (8, 16, 3), np.uint16) >> 16 - bits
+    path = put(
+        tmp_path / "a.avif", bytes(imagecodecs.avif_encode(values, level=100, bitspersample=bits))
+    )
+    np.testing.assert_array_equal(pixels(path) >> 16 - bits, values)

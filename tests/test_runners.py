@@ -11,6 +11,7 @@ from support import noise, photos, put, shard_bytes
 from tensorshard.pipeline import DataError, UsageError, convert, transform
 from tensorshard.reader import open_dataset
 
+pytestmark = pytest.mark.slow
 OPTIONS = {"resize": "8x8", "shard_size": "8kB", "split": "train=80,val=20", "max_rejected": 1}
 
 

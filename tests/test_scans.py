@@ -10,9 +10,8 @@ import nibabel
 import numpy as np
 import pydicom
 import pytest
+from direct import convert
 from support import decode, pixels, put, records, rejects
-
-from tensorshard.pipeline import convert
 
 NIFTI = Path(nibabel.__file__).parent / "tests/data"
 DICOM = Path(pydicom.__file__).parent / "data/test_files"

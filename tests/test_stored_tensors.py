@@ -6,12 +6,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tensorflow as tf
+from direct import convert
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from support import put
 
-from tensorshard.pipeline import convert
+from tensorshard import pipeline
 from tensorshard.reader import open_dataset
 
 DTYPES = (
@@ -68,7 +69,7 @@ def test_each_stored_tensor_equals_serialize_tensor(dtype, data):
 def test_worker_processes_store_the_same_bytes_for_shapes_they_have_not_seen(src, dst):
     for length in range(600):
         put(src / f"{length}.npy", np.arange(length, dtype=np.float32))
-    convert(src, dst, workers=2)
+    pipeline.convert(src, dst, workers=2)
     description = {name: tf.io.FixedLenFeature([], tf.string) for name in ("key", "array")}
     batches = tf.data.TFRecordDataset(open_dataset(dst).files()).batch(1000)
     parsed = tf.io.parse_example(batches.get_single_element(), description)

@@ -6,14 +6,15 @@ import json
 
 import numpy as np
 import pytest
+from direct import convert
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import noise, put, records, rejects
 
-from tensorshard.formats.source_file import Reading
-from tensorshard.formats.tables.samples import read_table
-from tensorshard.pipeline import DataError, UsageError, convert
+from tensorshard.formats.input_file import Reading
+from tensorshard.pipeline import DataError, UsageError
 from tensorshard.reader import open_dataset
+from tensorshard.sources.tables.source import TableSource
 
 
 @pytest.fixture
@@ -24,7 +25,7 @@ def files(src):
 
 
 def parsed(path):
-    samples = read_table(str(path), Reading(), {}).samples
+    samples = TableSource(str(path), Reading()).read().samples
     return [
         (s.key, s.label, {n: np.asarray(v).item() for n, v in (s.values or {}).items()}, s.problem)
         for s in samples
@@ -221,7 +222,9 @@ def test_a_spreadsheets_table_equals_a_clean_one(
 )
 def test_any_text_gives_samples_or_a_message(tmp_path, pieces):
     try:
-        samples = read_table(str(put(tmp_path / "t.csv", "".join(pieces))), Reading(), {}).samples
+        samples = (
+            TableSource(str(put(tmp_path / "t.csv", "".join(pieces))), Reading()).read().samples
+        )
     except DataError as error:
         assert "t.csv" in str(error)
     else:
@@ -235,3 +238,14 @@ def test_doubtful_labels_do_not_pass_in_silence(files, dst):
     summary = convert(put(files / "t.csv", "\n".join(["path,label", *rows])), dst, max_rejected=1)
     assert summary.warnings == ["'1' and '1.0' are different classes"]
     assert "#N/A" in rejects(dst)["scans/c.npy"].reason
+
+
+def test_a_schema_gives_columns_their_dtypes(src, dst):
+    put(src / "a.npy", np.ones(2))
+    schema = {
+        name: {"dtype": dtype, "shape": []}
+        for name, dtype in (("age", "int64"), ("dose", "float32"))
+    }
+    convert(put(src / "t.csv", "path,age,dose\na.npy,41,2"), dst, schema=schema)
+    record = records(dst)["a.npy"]
+    assert (record["age"], record["dose"], record["dose"].dtype) == (41, 2, np.float32)

@@ -1,19 +1,29 @@
-"""The stages of the conversion, as Beam transforms for your own pipelines."""
+"""The conversion and its stages, as Beam transforms for your own pipelines."""
 
-from .job import Job
+from ..engine.job import Job
+from ..engine.settings import Settings
+from ..engine.summary import Summary
+from ..sources.listing import Listing
+from ..sources.sample import Sample
+from .convert_files import ConvertFiles
 from .list_samples import ListSamples
 from .plan_shards import PlanShards
 from .publish_version import PublishVersion
-from .settings import Settings
+from .read_from_dataset import ReadFromDataset
 from .write_shards import WriteShards
 from .write_to_dataset import WriteToDataset
 
 __all__ = [
+    "ConvertFiles",
     "Job",
     "ListSamples",
+    "Listing",
     "PlanShards",
     "PublishVersion",
+    "ReadFromDataset",
+    "Sample",
     "Settings",
+    "Summary",
     "WriteShards",
     "WriteToDataset",
 ]

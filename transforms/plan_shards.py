@@ -1,124 +1,57 @@
-"""Finds what changed, and deals it out to shards."""
+"""Finds what changed, and shares it out among shards."""
 
 from __future__ import annotations
 
-import collections
 import dataclasses
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
 
 import apache_beam as beam
 
-from ..dataset.errors import ConflictError, DataError, TensorshardError, UsageError
-from .candidates import bucket_dataset, bucket_listing
-from .changes import BucketReport, Edits, Item, Tally, compare_bucket
-from .job import Job
-from .plan import Plan, make_plan
-from .progress import progress_of
-from .shuffle import Keyed, Regroup, emit, keyed
-
-# The key under which the ledger travels past the shards' own work.
-LEDGER = -1
+from ..dataset.errors import UsageError
+from ..engine.job import Job
+from ..engine.route import planning_stages
+from ..options.stored import changed_options, stored_options
+from ..sources.listing import Listing
+from .job_stage import JobStage, count, upstream
+from .list_samples import ListSamples
+from .shuffle import JoinListings, Packed, emit
 
 
-@dataclasses.dataclass
-class Ledger:
-    """What publishing needs from planning. `plan_path` also tells this plan from a retry's."""
+@dataclasses.dataclass(frozen=True)
+class ShardWork:
+    """What passes from `PlanShards` to `WriteShards`. Its content is private."""
 
-    tally: Tally
-    plan: Plan = dataclasses.field(default_factory=Plan)
-    plan_path: str = ""
-    refusal: TensorshardError | None = None
+    packed: Packed
 
 
-class Piece(NamedTuple):
-    """One bucket's share of one shard: samples to write, and keys to leave out."""
-
-    plan_path: str
-    items: list[tuple[Any, ...]]
-    dropped: list[str]
-
-
-class _Dealing(NamedTuple):
-    """`starts` gives, by split, the weight of the new samples in all earlier buckets."""
-
-    plan_path: str
-    edits_path: str
-    starts: dict[str, float]
-
-
-class PlanShards(beam.PTransform):
-    """Takes `Listing`s, and gives the work of each shard under the shard's number.
-
-    Each bucket stashes its edits and reports only sums, from which one task makes the plan. A
-    side input would do the same, but Dask would list the source again for each of its readers.
-    """
-
-    def __init__(self, job: Job) -> None:
-        super().__init__()
-        self._job = job
+@beam.typehints.with_input_types(Listing)
+@beam.typehints.with_output_types(ShardWork)
+class PlanShards(JobStage):
+    """Takes `Listing`s, and gives the work of each shard."""
 
     def expand(self, listings: beam.PCollection) -> beam.PCollection:
-        job = self._job
-        stored = (
-            listings.pipeline
-            | "Start" >> beam.Create(range(job.execution.lanes))
-            | "ReadIndexes" >> emit(bucket_dataset, job)
-        )
-        listed = listings | "KeyByHash" >> emit(bucket_listing, job)
+        listing = upstream(listings, JobStage)
+        if isinstance(listing, ListSamples):
+            self.job = _with_layout_of(listing.job, self.job)
         return (
-            (listed, stored)
-            | "Merge" >> beam.Flatten()
-            | "Compare" >> Regroup(compare_bucket, job)
-            | "Plan" >> Regroup(_plan, job)
-            | "Deal" >> Regroup(_deal, job)
+            listings
+            | "Count" >> emit(_count, output=Listing)
+            | "Plan" >> JoinListings(planning_stages(self.job), self.job.execution)
+            | "Wrap" >> emit(lambda packed: [ShardWork(packed)], output=ShardWork)
         )
 
 
-def _plan(_: int, unordered: Iterable[BucketReport], job: Job) -> Iterator[Keyed]:
-    reports = sorted(unordered, key=lambda report: report.bucket)
-    tally = Tally()
-    for report in reports:
-        tally.add(report.tally)
-    try:
-        plan = make_plan(reports, tally, job)
-    except (DataError, UsageError, ConflictError) as error:
-        yield keyed(LEDGER, Ledger(tally, refusal=error))
-        return
-    if job.settings.dry_run or not plan.targets:
-        yield keyed(LEDGER, Ledger(tally, plan))
-        return
-
-    progress_of(job.run).planned(plan.attempted)
-    plan_path = job.stash(plan)
-    yield keyed(LEDGER, Ledger(tally, plan, plan_path))
-    starts = dict.fromkeys(plan.cuts, 0.0)
-    for report in reports:
-        if report.edits:
-            yield keyed(report.bucket, _Dealing(plan_path, report.edits, dict(starts)))
-        for split, (count, size) in report.new.items():
-            starts[split] += plan.cuts[split].weights.estimate(count, size)
+def _with_layout_of(listed: Job, job: Job) -> Job:
+    differences = list(changed_options(job.settings, stored_options(listed.settings)).values())
+    if job.layout not in (None, listed.layout):
+        differences.append(f"the layout was {listed.layout!r} and is now {job.layout!r}")
+    if differences:
+        raise UsageError(
+            f"PlanShards has another job than ListSamples: {'; '.join(differences)}. "
+            "Give it `listing.job`."
+        )
+    return dataclasses.replace(job, layout=listed.layout)
 
 
-def _deal(_: int, work: Iterable[Ledger | _Dealing], job: Job) -> Iterator[Keyed]:
-    for dealing in work:
-        if isinstance(dealing, Ledger):
-            yield keyed(LEDGER, dealing)
-            # Every target gets a piece, so a merge that no bucket edits is written too.
-            for number in range(len(dealing.plan.targets) if dealing.plan_path else 0):
-                yield keyed(number, Piece(dealing.plan_path, [], []))
-            continue
-        plan: Plan = job.fetch_shared(dealing.plan_path)
-        edits: Edits = job.fetch(dealing.edits_path)
-        target_of = {old: n for n, target in enumerate(plan.targets) for old in target.replaces}
-        pieces: dict[int, Piece] = collections.defaultdict(lambda: Piece(dealing.plan_path, [], []))  # noqa: B023
-        for shard, keys in edits.dropped.items():
-            pieces[target_of[shard]].dropped.extend(keys)
-            pieces[target_of[shard]].items.extend(edits.changed.get(shard, ()))
-        for split, rows in edits.new.items():
-            cut, position = plan.cuts[split], dealing.starts[split]
-            for row in rows:
-                weight = cut.weights.estimate(1, Item._make(row).size)
-                pieces[cut.target_at(position + weight / 2)].items.append(row)
-                position += weight
-        yield from (keyed(number, piece) for number, piece in pieces.items())
+def _count(listing: Listing) -> list[Listing]:
+    count("listed", len(listing.samples))
+    return [listing]

@@ -1,66 +1,84 @@
-"""The one way in which the stages move work between workers."""
+"""The one way in which the engine's stages become Beam steps."""
 
 from __future__ import annotations
 
 import pickle
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import apache_beam as beam
-import xxhash
 
-from ..formats.sample import Listing
+from ..engine.route import Chain, Join
+from ..engine.stage import Keyed, Stage
+from ..engine.workspace import Execution
+from ..sources.listing import Listing
 
 # Keys are integers and values bytes, which every runner groups quickly and alike.
-Keyed = tuple[int, bytes]
-
-# Samples are compared and paired in this many buckets; one bucket must fit a worker's memory.
-BUCKETS = 256
+Packed = tuple[int, bytes]
 
 
-def keyed(key: int, value: Any) -> Keyed:
-    return key, pickle.dumps(value, 5)
-
-
-def hash_text(text: str, seed: int = 0) -> int:
-    return xxhash.xxh3_64_intdigest(text.encode("utf-8", "surrogatepass"), seed % 2**64)
-
-
-def bucket_of(hashed: int) -> int:
-    """Buckets are ranges of the hash, so their order is the records' order."""
-    return hashed * BUCKETS >> 64
-
-
-def emit(
-    function: Callable[..., Iterable[Any]], *arguments: Any, output: Any = Keyed
-) -> beam.PTransform:
+def emit(function: Callable[..., Iterable[Any]], *arguments: Any, output: Any) -> beam.PTransform:
     """FlatMap with a stated output type, in place of the one that Beam would infer."""
     return beam.FlatMap(lambda element: function(element, *arguments)).with_output_types(output)
 
 
+def emit_keyed(function: Callable[..., Iterable[Keyed]], *arguments: Any) -> beam.PTransform:
+    return emit(lambda element: map(pack, function(element, *arguments)), output=Packed)
+
+
+def pack(element: Keyed) -> Packed:
+    return element[0], pickle.dumps(element[1], 5)
+
+
 class Regroup(beam.PTransform):
-    """Calls `function(key, values, *arguments)` on each group of `keyed` elements.
+    """Calls a stage on each group. With an `output` type, it gives the values without keys.
 
     GroupByKey stands where Reshuffle would, because Reshuffle does nothing on Dask.
     """
 
-    def __init__(
-        self, function: Callable[..., Iterable[Any]], *arguments: Any, output: Any = Keyed
-    ):
+    def __init__(self, stage: Stage, output: Any = None) -> None:
         super().__init__()
-        self._step = emit(_call_on_group, function, arguments, output=output)
+        self._stage, self._output = stage, output
 
     def expand(self, elements: beam.PCollection) -> beam.PCollection:
-        return elements | "Group" >> beam.GroupByKey() | "Process" >> self._step
+        stage = self._stage
+
+        def call(group: tuple[int, Iterable[bytes]]) -> Iterable[Keyed]:
+            return stage(group[0], map(pickle.loads, group[1]))
+
+        groups = elements | "Group" >> beam.GroupByKey()
+        if self._output is None:
+            return groups | "Process" >> emit_keyed(call)
+        return groups | "Process" >> emit(
+            lambda group: (value for _, value in call(group)), output=self._output
+        )
 
 
-def _call_on_group(
-    group: tuple[int, Iterable[bytes]],
-    function: Callable[..., Iterable[Any]],
-    arguments: tuple[Any, ...],
-) -> Iterator[Any]:
-    key, values = group
-    yield from function(key, map(pickle.loads, values), *arguments)
+def chain(elements: beam.PCollection, stages: Chain, output: Any = None) -> beam.PCollection:
+    for number, (name, stage) in enumerate(stages.items(), 1):
+        elements |= name >> Regroup(stage, output if number == len(stages) else None)
+    return elements
+
+
+def start(
+    pipeline: beam.Pipeline, stages: Chain, execution: Execution, output: Any = None
+) -> beam.PCollection:
+    (name, first), *rest = stages.items()
+    tasks = pipeline | "Start" >> beam.Create(
+        range(execution.tasks), reshuffle=not (rest or execution.is_local)
+    )
+    return chain(tasks | name >> emit_keyed(first, ()), dict(rest), output)
+
+
+class JoinListings(beam.PTransform):
+    def __init__(self, stages: Join, execution: Execution, output: Any = None) -> None:
+        super().__init__()
+        self._stages, self._execution, self._output = stages, execution, output
+
+    def expand(self, listings: beam.PCollection) -> beam.PCollection:
+        beside = start(listings.pipeline, self._stages.beside, self._execution)
+        keyed = listings | "Key" >> emit_keyed(self._stages.key)
+        return chain((keyed, beside) | "Merge" >> beam.Flatten(), self._stages.then, self._output)
 
 
 class _ListingCoder(beam.coders.Coder):

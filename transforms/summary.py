@@ -1,52 +1,5 @@
-"""What a run did."""
+"""The public home of `Summary`."""
 
-from __future__ import annotations
+from ..engine.summary import Summary
 
-import dataclasses
-from collections.abc import Iterator, Mapping
-from typing import Any
-
-from ..dataset.manifest import Manifest
-
-
-@dataclasses.dataclass(eq=False)
-class Summary(Mapping[str, Any]):
-    """Read it by attribute or as a mapping. docs/command.md describes each field."""
-
-    status: int = 0
-    outcome: str = "unchanged"
-    error: str | None = None
-    job: str | None = None
-    version: int = 0
-    records: int = 0
-    written: int = 0
-    added: int = 0
-    changed: int = 0
-    removed: int = 0
-    rejected: int = 0
-    newly_rejected: int = 0
-    ignored: int = 0
-    shards: int = 0
-    size: int = 0
-    splits: dict[str, int] = dataclasses.field(default_factory=dict)
-    classes: list[str] = dataclasses.field(default_factory=list)
-    schema: dict[str, Any] = dataclasses.field(default_factory=dict)
-    conversions: dict[str, int] = dataclasses.field(default_factory=dict)
-    statistics: dict[str, Any] = dataclasses.field(default_factory=dict)
-    warnings: list[str] = dataclasses.field(default_factory=list)
-    first_rejects: list[str] = dataclasses.field(default_factory=list)
-
-    def __getitem__(self, name: str) -> Any:
-        return vars(self)[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(vars(self))
-
-    def __len__(self) -> int:
-        return len(vars(self))
-
-    def describe(self, manifest: Manifest) -> None:
-        self.version, self.records = manifest.version, manifest.records
-        self.rejected, self.splits = manifest.rejected, manifest.splits
-        self.shards, self.size = len(manifest.shards), sum(s.size for s in manifest.shards)
-        self.classes, self.schema = manifest.classes, manifest.schema.to_json()
+__all__ = ["Summary"]

@@ -4,95 +4,96 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import apache_beam as beam
-import numpy as np
+from apache_beam.transforms import window
 
-from ..dataset.errors import SampleError
-from ..dataset.splits import split_name
-from ..formats.sample import Listing, Sample
-from ..formats.sources.layout import UNLABELLED
-from .job import Job
-from .plan_shards import PlanShards
-from .publish_version import PublishVersion
-from .settings import Settings
+from ..dataset.errors import UsageError
+from ..dataset.storage import locate
+from ..engine.continuing import continued_version
+from ..engine.job import Job
+from ..engine.settings import Settings
+from ..engine.summary import Summary
+from ..options.conversion import OPTIONS, Options
+from ..sources.folders.layout import UNLABELLED
+from ..sources.listing import Listing
+from ..sources.pairs import PairReader
+from .job_stage import upstream
+from .pipeline_storage import storage_for
+from .publish_version import plan_write_publish
+from .read_from_dataset import ReadFromDataset
 from .shuffle import emit
-from .write_shards import WriteShards
 
 
+@beam.typehints.with_output_types(Summary)
 class WriteToDataset(beam.PTransform):
     """Writes `(key, {name: value})` pairs, and gives a PCollection of one `Summary`.
 
-    A value is an array, a number or text. Text under `label` names a class, a list of texts
-    under `labels` names several, and text under `split` or `group` does what the table column
-    of that name does. The options are those of `tensorshard.pipeline.convert`:
+    A value is an array, a number or text. `label` names a class and `labels` several, and `split`
+    and `group` do what those columns of a table do. The options are those of
+    `tensorshard.pipeline.convert` that do not concern files:
 
         pairs | WriteToDataset("out/signals", split="train=90,val=10")
 
-    The values cross a shuffle, so `convert` is the cheaper way for what is already in files.
+    The values cross a shuffle, so `ConvertFiles` is the cheaper way for what is already in files.
     """
 
     def __init__(self, destination: str | os.PathLike[str], **options: Any) -> None:
         super().__init__()
-        self._destination = os.fspath(destination)
-        self._settings = Settings.parse(**options)
+        self._destination, self._options = locate(destination), options
+        given, default = Settings.parse(**{**options, "schema": None}), Options()
+        for name, each in OPTIONS.items():
+            if each.files_only and getattr(given, name) != getattr(default, name):
+                raise UsageError(
+                    f"WriteToDataset stores values as they come, and {name} concerns files. Leave "
+                    "it out, and do that work in a step before, or use ConvertFiles."
+                )
+
+    def display_data(self) -> dict[str, Any]:
+        return {"dataset": self._destination}
 
     def expand(self, pairs: beam.PCollection) -> beam.PCollection:
-        job = dataclasses.replace(Job.open(self._destination, self._settings), layout=UNLABELLED)
-        batches = pairs | "Batch" >> beam.BatchElements(
-            1, 4 << 20, element_size_fn=_rough_size, record_metrics=False
-        ).with_output_types(Any)
-        return (
-            batches
-            | "ToSamples" >> emit(_to_listing, output=Listing)
-            | PlanShards(job)
-            | WriteShards(job)
-            | PublishVersion(job)
+        storage = storage_for(pairs.pipeline.options)
+        job = Job.open(self._destination, Settings.parse(storage, **self._options), storage)
+        continued = continued_version(job.draft, job.settings)
+        origin = upstream(pairs, ReadFromDataset)
+        reader = PairReader(
+            job.settings,
+            frozenset(
+                name for name, feature in continued.schema.items() if not feature.holds_classes
+            )
+            if continued
+            else frozenset(),
+            tuple(origin.classes) if origin else (),
         )
+        batch = beam.BatchElements(1, 4 << 20, element_size_fn=_rough_size, record_metrics=False)
+        listings = (
+            _in_one_window(pairs)
+            | "Batch" >> batch.with_output_types(Any)
+            | "ToSamples" >> emit(lambda each: [reader.listing(each)], output=Listing)
+        )
+        return plan_write_publish(listings, dataclasses.replace(job, layout=UNLABELLED))
+
+
+def _in_one_window(pairs: beam.PCollection) -> beam.PCollection:
+    if not pairs.is_bounded:
+        raise UsageError("WriteToDataset publishes once, so it needs input that ends.")
+    if pairs.windowing.is_default():
+        return pairs
+    if isinstance(windows := pairs.windowing.windowfn, window.SlidingWindows):
+        pairs |= "FirstWindow" >> beam.Filter(_is_in_first_window, windows.period)
+    return pairs | "OneWindow" >> beam.WindowInto(window.GlobalWindows())
+
+
+def _is_in_first_window(
+    _: Any, period: Any, time: Any = beam.DoFn.TimestampParam, within: Any = beam.DoFn.WindowParam
+) -> bool:
+    """Sliding windows hold a copy of an element in each window that covers its time."""
+    return bool(within.end - period <= time)
 
 
 def _rough_size(pair: Any) -> int:
     values = pair[1].values() if isinstance(pair, tuple) and isinstance(pair[-1], Mapping) else ()
     return 200 + sum(getattr(value, "nbytes", 0) for value in values)
-
-
-def _to_listing(pairs: list[Any]) -> Iterator[Listing]:
-    yield Listing([_to_sample(pair) for pair in pairs])
-
-
-def _to_sample(pair: Any) -> Sample:
-    if not (isinstance(pair, (tuple, list)) and len(pair) == 2 and isinstance(pair[1], Mapping)):
-        raise TypeError(f"WriteToDataset takes (key, dict of values) pairs, not {pair!r:.200}")
-    key, given = pair
-    values = dict(given)
-    sample = Sample(os.fsdecode(key) if isinstance(key, bytes) else str(key))
-    try:
-        if isinstance(values.get("label"), str):
-            sample = sample._replace(label=str(values.pop("label")))
-        labels = values.get("labels")
-        if isinstance(labels, (list, tuple)) and all(isinstance(name, str) for name in labels):
-            sample = sample._replace(label=tuple(dict.fromkeys(values.pop("labels"))))
-        if isinstance(values.get("split"), str):
-            sample = sample._replace(split=split_name(values.pop("split")))
-        if isinstance(values.get("group"), str):
-            sample = sample._replace(group=values.pop("group"))
-        return sample._replace(values={str(n): _value(n, value) for n, value in values.items()})
-    except SampleError as error:
-        return sample._replace(problem=error)
-
-
-def _value(name: str, value: Any) -> Any:
-    if isinstance(value, (str, bytes)):
-        return value
-    if type(value) in (int, np.int64) and -(2**63) <= value < 2**63:
-        return int(value)
-    try:
-        array = np.asarray(value)
-    except ValueError:
-        array = np.array(None)
-    if array.dtype.kind not in "biufc":
-        reason = f"{name} is {value!r:.60}, which is not an even array of numbers"
-        raise SampleError("unsupported dtype", reason, "Give an array, a number or text.")
-    return array

@@ -1,12 +1,13 @@
 """One class per way of storing a value. Each checks, encodes, parses and decodes it."""
 
 from .base import Feature, Shape, shape_text
-from .kinds import FeatureForm, feature_from_json, feature_of, form_of
+from .kinds import KINDS, FeatureForm, feature_from_json, feature_of, form_of
 from .picture import EncodedPicture, PictureBytes
 from .scalars import Integer, Text
 from .tensor import Tensor, storable
 
 __all__ = [
+    "KINDS",
     "EncodedPicture",
     "Feature",
     "FeatureForm",

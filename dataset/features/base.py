@@ -25,6 +25,11 @@ class Feature(abc.ABC):
     holds_classes: bool = False
 
     kind: ClassVar[str]
+    # Whether TensorFlow's parsing gives the value itself, with nothing left to decode.
+    is_plain: ClassVar[bool] = False
+    # Whether the stored bytes start with a header from `tf.io.serialize_tensor`.
+    has_header: ClassVar[bool] = False
+    remark: ClassVar[str] = ""
 
     @abc.abstractmethod
     def encode(self, name: str, value: Any, headers: Headers) -> list[Buffer]:
@@ -41,6 +46,31 @@ class Feature(abc.ABC):
     @abc.abstractmethod
     def parse_batch(self, name: str, parsed: Mapping[str, Any]) -> Any:
         """Like `parse` for a batch of records. Ragged if the shape varies."""
+
+    @abc.abstractmethod
+    def parse_code(self, name: str) -> str:
+        """`parse` as an expression of a printed parser, in which `raw` holds what was parsed."""
+
+    def stored_lists(self, name: str) -> dict[str, str]:
+        """The keys that it has in an Example, and the list that each holds."""
+        return {name: "bytes_list"}
+
+    def from_numpy(self, value: Any) -> Any:
+        """What `encode` takes, from what a tensor's `numpy()` gives."""
+        return value
+
+    def decoded(self) -> Feature:
+        """The feature that stores what reading this one gives."""
+        return self
+
+    def reads(self, other: Feature) -> bool:
+        """Whether `parse` also understands records that store the other feature."""
+        return other.kind == self.kind
+
+    @property
+    def content_size(self) -> int:
+        """The bytes of raw values that end the stored feature; 0 unless they never vary."""
+        return 0
 
     def description(self, name: str) -> dict[str, Any]:
         """The feature's part of a `tf.io.parse_example` description."""

@@ -15,7 +15,7 @@ from .tensor import DTYPE_NAMES, Tensor
 # What one record holds under one name: the name, kind, dtype and exact shape.
 FeatureForm = tuple[str, str, str, tuple[int, ...]]
 
-_KINDS: dict[str, type[Feature]] = {
+KINDS: dict[str, type[Feature]] = {
     kind.kind: kind for kind in (Tensor, EncodedPicture, Integer, Text)
 }
 
@@ -32,11 +32,14 @@ def form_of(name: str, value: Any) -> FeatureForm:
 
 def feature_of(form: FeatureForm) -> Feature:
     _, kind, dtype, shape = form
-    return _KINDS[kind](dtype, shape)
+    return KINDS[kind](dtype, shape)
 
 
-def feature_from_json(fields: Mapping[str, Any]) -> Feature:
-    """Raises ValueError with the reason if the description is not a valid one."""
+def feature_from_json(fields: Mapping[str, Any], strict: bool = False) -> Feature:
+    """Raises ValueError with the reason if the description is not a valid one.
+
+    A stored one is read `strict`ly. A user's own may carry remarks.
+    """
     if not isinstance(fields, Mapping) or not {"dtype", "shape"} <= fields.keys():
         raise ValueError('it needs a "dtype" and a "shape"')
     dtype, shape = fields["dtype"], fields["shape"]
@@ -47,6 +50,8 @@ def feature_from_json(fields: Mapping[str, Any]) -> Feature:
     ):
         raise ValueError(f"the shape {shape!r} is not a list of sizes and nulls")
     kind = fields.get("kind", "text" if dtype == "string" else "tensor")
-    if kind not in _KINDS:
-        raise ValueError(f"the kind {kind!r} is not one of {', '.join(_KINDS)}")
-    return _KINDS[kind](dtype, tuple(shape), bool(fields.get("holds_classes")))
+    if kind not in KINDS:
+        raise ValueError(f"the kind {kind!r} is not one of {', '.join(KINDS)}")
+    if strict and (unknown := fields.keys() - {"kind", "dtype", "shape", "holds_classes"}):
+        raise ValueError(f"it has the unknown field {min(unknown)!r}")
+    return KINDS[kind](dtype, tuple(shape), bool(fields.get("holds_classes")))

@@ -13,6 +13,7 @@ from ..tensor_headers import Headers
 from ..wire import Buffer, StoredValue, bytes_entry_prefix, integer_entry
 from .base import Feature, stored_bytes
 from .ragged import stack_each
+from .tensor import Tensor
 
 _JPEG_START = b"\xff\xd8"
 
@@ -30,6 +31,7 @@ class EncodedPicture(Feature):
     """A record with no orientation holds a plain tensor, so both kinds can be read as one."""
 
     kind = "picture"
+    remark = "encoded"
 
     def encode(self, name: str, value: PictureBytes, headers: Headers) -> list[Buffer]:
         turn = integer_entry(orientation_name(name), value.orientation)
@@ -50,6 +52,19 @@ class EncodedPicture(Feature):
             pixels = np.atleast_3d(imagecodecs.png_decode(data))
         pixels = with_channels(pixels, self.shape[2] or 3)
         return np.array(upright(pixels, int(stored[orientation_name(name)])), order="C")
+
+    def parse_code(self, name: str) -> str:
+        stored = f"raw[{name!r}], raw[{orientation_name(name)!r}]"
+        return f"decode_picture({stored}, tf.{self.dtype}, {list(self.shape)})"
+
+    def stored_lists(self, name: str) -> dict[str, str]:
+        return {name: "bytes_list", orientation_name(name): "int64_list"}
+
+    def decoded(self) -> Feature:
+        return Tensor(self.dtype, self.shape)
+
+    def reads(self, other: Feature) -> bool:
+        return isinstance(other, (EncodedPicture, Tensor)) and other.shape[-1:] == self.shape[-1:]
 
     def description(self, name: str) -> dict[str, Any]:
         import tensorflow as tf

@@ -13,6 +13,11 @@ from .base import Feature, stored_bytes
 
 
 class _Scalar(Feature):
+    is_plain = True
+
+    def parse_code(self, name: str) -> str:
+        return f"raw[{name!r}]"
+
     def parse(self, name: str, parsed: Mapping[str, Any]) -> Any:
         return parsed[name]
 
@@ -31,6 +36,12 @@ class Integer(_Scalar):
         if not isinstance(value, int):
             raise ValueError(f"{name} holds bytes, not an integer")
         return np.int64(value)
+
+    def stored_lists(self, name: str) -> dict[str, str]:
+        return {name: "int64_list"}
+
+    def from_numpy(self, value: Any) -> int:
+        return int(value)
 
     def description(self, name: str) -> dict[str, Any]:
         import tensorflow as tf

@@ -40,6 +40,7 @@ def storable(array: Array) -> Array:
 
 class Tensor(Feature):
     kind = "tensor"
+    has_header = True
 
     def encode(self, name: str, value: Array, headers: Headers) -> list[Buffer]:
         header = headers[self.dtype, value.shape]
@@ -67,16 +68,21 @@ class Tensor(Feature):
         serialized = parsed[name]
         if not self.content_size:
             return stack_each(self, lambda i: self.parse(name, {name: serialized[i]}), serialized)
-        # Equal headers mean equal layouts, so one decode_raw can take the whole batch.
+        # Equal headers mean equal dtypes and shapes, so one decode_raw can take the whole batch.
         header = self.header()
         heads = tf.strings.substr(serialized, 0, len(header))
         same = tf.debugging.Assert(tf.reduce_all(heads == header), [f"{name} is not {self}"])
         with tf.control_dependencies([same]):
             return self.parse_content(tf.strings.substr(serialized, len(header), self.content_size))
 
+    def parse_code(self, name: str) -> str:
+        return f"decode_tensor(raw[{name!r}], tf.{self.dtype}, {list(self.shape)})"
+
+    def from_numpy(self, value: Any) -> Array:
+        return storable(np.asarray(value))
+
     @property
     def content_size(self) -> int:
-        """The bytes of raw values in each record; 0 unless the shape is fixed."""
         return math.prod(size or 0 for size in self.shape) * np.dtype(self.dtype).itemsize
 
     def header(self) -> bytes:

@@ -2,15 +2,16 @@
 
 from .base import FileInfo, is_remote, join, locate, parent
 from .dispatch import Storage
-from .overlap import overlapped, read_ahead
+from .overlap import in_threads, look_ahead, read_ahead
 
 __all__ = [
     "FileInfo",
     "Storage",
+    "in_threads",
     "is_remote",
     "join",
     "locate",
-    "overlapped",
+    "look_ahead",
     "parent",
     "read_ahead",
 ]

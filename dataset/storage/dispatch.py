@@ -7,11 +7,15 @@ import functools
 import os
 import shutil
 import threading
-from collections.abc import Iterator
-from typing import Any, BinaryIO
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, BinaryIO, TypeVar
 
 from .base import Backend, FileInfo, is_remote, join
 from .local import LocalBackend
+from .overlap import REQUESTS_IN_FLIGHT, in_threads
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 _LOCAL = LocalBackend()
 _CONNECTING = threading.Lock()
@@ -56,6 +60,10 @@ class Storage:
     def delete(self, path: str) -> None:
         self._backend(path).delete(path)
 
+    def map(self, function: Callable[[T], R], items: Iterable[T], place: str) -> Iterator[R]:
+        """`map`, for work that waits on `place`. Local files gain nothing from threads."""
+        return in_threads(function, items, REQUESTS_IN_FLIGHT if is_remote(place) else 0)
+
     def size(self, path: str) -> int | None:
         """A file's size, or None if there is no such file."""
         try:
@@ -78,9 +86,9 @@ class Storage:
         else:
             shutil.rmtree(path, ignore_errors=True)
 
-    def copy_tree(self, source: str, target: str) -> None:
-        for file in list(self.walk(source)):
-            self.write(join(target, file.name), self.read(join(source, file.name)))
+    def copy_tree(self, origin: str, destination: str) -> None:
+        for file in list(self.walk(origin)):
+            self.write(join(destination, file.name), self.read(join(origin, file.name)))
 
     def _backend(self, path: str) -> Backend:
         if not is_remote(path):

@@ -167,8 +167,8 @@ class _RangeReader(io.RawIOBase):
         return self.read(max(0, self._size - self._position)) or b""
 
     def readinto(self, buffer: Any) -> int:
-        target = memoryview(buffer).cast("B")
-        wanted = min(len(target), self._size - self._position)
+        view = memoryview(buffer).cast("B")
+        wanted = min(len(view), self._size - self._position)
         if wanted <= 0:
             return 0
         skip = self._position - self._start
@@ -178,6 +178,6 @@ class _RangeReader(io.RawIOBase):
             length = min(max(wanted, ahead, _FIRST_RANGE), self._size - self._position)
             self._start, self._held, skip = self._position, self._fetch(self._position, length), 0
         data = memoryview(self._held)[skip : skip + wanted]
-        target[: len(data)] = data
+        view[: len(data)] = data
         self._position += len(data)
         return len(data)

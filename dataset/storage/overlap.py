@@ -6,7 +6,7 @@ import collections
 import contextlib
 import os
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -16,20 +16,34 @@ REQUESTS_IN_FLIGHT = 32
 _LARGEST_READ_AHEAD = 2 << 20
 
 
-def overlapped(function: Callable[[T], R], items: Iterable[T], remote: bool) -> Iterator[R]:
-    """`map`, in order. Local files gain nothing from threads, so they get none."""
-    if not remote:
+def look_ahead(
+    items: Iterable[T], most: float, weight: Callable[[T], float] = lambda _: 1
+) -> Iterator[T]:
+    """The same items, each handed on only once those taken after it bring the weight to `most`.
+
+    Taking an item usually starts its work, which so runs ahead of the caller by a bounded amount.
+    """
+    pending: collections.deque[T] = collections.deque()
+    total = 0.0
+    for item in items:
+        pending.append(item)
+        total += weight(item)
+        while pending and total >= most:
+            total -= weight(pending[0])
+            yield pending.popleft()
+    while pending:
+        yield pending.popleft()
+
+
+def in_threads(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
+    """`map`, in order. With no threads, the caller's own does the work."""
+    if not threads:
         yield from map(function, items)
         return
-    pool = ThreadPoolExecutor(REQUESTS_IN_FLIGHT)
-    pending: collections.deque[Future[R]] = collections.deque()
+    pool = ThreadPoolExecutor(threads)
     try:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) >= 2 * REQUESTS_IN_FLIGHT:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        for future in look_ahead((pool.submit(function, item) for item in items), 2 * threads):
+            yield future.result()
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from ...dataset.errors import SampleError, import_extra
 from ...dataset.pixels import Array
-from ..source_file import SourceFile, corrupt, cut_short, unsupported
+from ..format import Format
+from ..input_file import InputFile, corrupt, cut_short, unsupported
 
 # Transfer syntaxes that scanners use a lot, and that pydicom cannot decode without plug-ins.
 _MORE_CODECS = {
@@ -34,7 +35,7 @@ def read_header(stream: IO[bytes]) -> Any:
     return _pydicom().dcmread(stream, stop_before_pixels=True, force=True)
 
 
-def read_dicom(file: SourceFile) -> Array:
+def read_dicom(file: InputFile) -> Array:
     pydicom = _pydicom()
     with file.open() as stream:
         header = read_header(stream)
@@ -63,7 +64,7 @@ def read_dicom(file: SourceFile) -> Array:
     return np.asarray(pixels * slopes + intercepts)
 
 
-def read_fields(file: SourceFile) -> dict[str, Any]:
+def read_fields(file: InputFile) -> dict[str, Any]:
     """The header fields that --dicom-fields asks for: numbers as float64, the rest as text."""
     fields: dict[str, Any] = {}
     with file.open() as stream:
@@ -124,3 +125,12 @@ def _rescales(dataset: Any) -> list[tuple[float, float]]:
         (float(holder.get("RescaleSlope") or 1), float(holder.get("RescaleIntercept") or 0))
         for holder in holders
     ]
+
+
+def _is_dicom(head: bytes, _name: str) -> bool:
+    # Old files have no preamble, and start with a low element of group 2 or 8.
+    is_old = head[:2] in (b"\x02\0", b"\x08\0") and head[3:4] == b"\0" and b"1.2.840." in head[:512]
+    return head[128:132] == b"DICM" or is_old
+
+
+DICOM = Format("DICOM", ("dcm", "dicom", "ima"), _is_dicom, read_dicom, extra="medical")

@@ -10,7 +10,8 @@ import numpy as np
 
 from ...dataset.errors import SampleError, import_extra
 from ...dataset.pixels import Array
-from ..source_file import Reading, unsupported
+from ..format import Format
+from ..input_file import Reading, unsupported
 from .members import Member, choose
 
 # Rows are read in hash order, so a compressed chunk is worth keeping once it is unpacked.
@@ -23,7 +24,7 @@ def hdf5_members(stream: IO[bytes], size: int, reading: Reading) -> dict[str, Me
     found: dict[str, Any] = {}
     aliases: dict[str, str] = {}
     _collect(h5py, file, "", found, aliases, {file["/"].id})
-    found.update({name: found[target] for name, target in aliases.items() if target in found})
+    found.update({name: found[real] for name, real in aliases.items() if real in found})
 
     members = {}
     for name in choose(found, reading.options.members):
@@ -67,3 +68,13 @@ def _collect(
 def _read(dataset: Any, row: int | None) -> Array:
     values = dataset[()] if row is None else dataset[row]
     return np.asarray(values, object if isinstance(values, bytes) else None)
+
+
+def _is_hdf5(head: bytes, _name: str) -> bool:
+    after_user_block = any(head[at : at + 4] == b"\x89HDF" for at in (512, 1024, 2048))
+    return head.startswith(b"\x89HDF\r\n\x1a\n") or (
+        after_user_block and not head.startswith(b"MATLAB")
+    )
+
+
+HDF5 = Format("HDF5", ("h5", "hdf5", "hdf", "he5"), _is_hdf5, members=hdf5_members, extra="hdf5")

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...dataset.errors import SampleError
 from ...dataset.pixels import Array
-from ..source_file import Reading
+from ..input_file import Reading
 
 
 @dataclasses.dataclass(frozen=True)

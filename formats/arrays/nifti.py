@@ -4,30 +4,32 @@ from __future__ import annotations
 
 import gzip
 import math
+import zlib
 from typing import IO, cast
 
 import numpy as np
 
 from ...dataset.errors import import_extra
 from ...dataset.pixels import Array
-from ..source_file import SourceFile, corrupt, cut_short
+from ..format import Format
+from ..input_file import InputFile, corrupt, cut_short
 
 
-def read_nifti(file: SourceFile) -> Array:
+def read_nifti(file: InputFile) -> Array:
     nibabel = import_extra("nibabel", "medical")
     with file.open() as raw:
         compressed = file.head.startswith(b"\x1f\x8b")
         stream = cast(IO[bytes], gzip.GzipFile(fileobj=raw)) if compressed else raw
         block = stream.read(540)
-        kind = nibabel.Nifti2Header if block[4:8] == b"n+2\0" else nibabel.Nifti1Header
-        header = kind(block[: kind.sizeof_hdr], check=False)
+        header_class = nibabel.Nifti2Header if block[4:8] == b"n+2\0" else nibabel.Nifti1Header
+        header = header_class(block[: header_class.sizeof_hdr], check=False)
         shape, dtype = header.get_data_shape(), header.get_data_dtype()
         if any(size < 0 for size in shape):
             raise corrupt("NIfTI", f"its shape is {shape}")
         slope, intercept = header.get_slope_inter()
         scaled = slope is not None and (slope, intercept) != (1, 0) and not dtype.names
         size = math.prod(shape) * dtype.itemsize
-        offset = max(header.get_data_offset(), kind.single_vox_offset)
+        offset = max(header.get_data_offset(), header_class.single_vox_offset)
         file.reading.check_size(max(size, offset, math.prod(shape) * 8 if scaled else 0))
         stream.seek(offset)
         data = stream.read(size)
@@ -42,3 +44,18 @@ def read_nifti(file: SourceFile) -> Array:
         return voxels
     file.notes.add("slope and intercept applied")
     return np.asarray(voxels.astype(np.result_type(dtype, np.float64)) * slope + intercept)
+
+
+def _inflated_start(head: bytes) -> bytes:
+    try:
+        return zlib.decompressobj(31).decompress(head[:4096], 348)
+    except zlib.error:
+        return b""
+
+
+def _is_nifti(head: bytes, _name: str) -> bool:
+    start = _inflated_start(head) if head.startswith(b"\x1f\x8b") else head
+    return start[344:348] == b"n+1\0" or start[4:8] == b"n+2\0"
+
+
+NIFTI = Format("NIfTI", ("nii", "nii.gz"), _is_nifti, read_nifti, extra="medical")

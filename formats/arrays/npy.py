@@ -17,7 +17,9 @@ from numpy.lib import format as npy_format
 
 from ...dataset.errors import SampleError
 from ...dataset.pixels import Array
-from ..source_file import Reading, SourceFile, corrupt, cut_short
+from ..format import Format, starts_with
+from ..input_file import InputFile, Reading, corrupt, cut_short
+from ..names import extension_of
 from .members import Member, choose
 
 _LONGEST_HEADER = 10_000
@@ -48,7 +50,7 @@ class _Header(NamedTuple):
             )
 
 
-def read_npy(file: SourceFile) -> Array:
+def read_npy(file: InputFile) -> Array:
     header = _read_header(io.BytesIO(file.head))
     file.reading.check_size(header.data_size)
     header.check_file_size(file.size)
@@ -147,3 +149,14 @@ def _parse_header(size_field: bytes, text: bytes) -> _Header:
     if any(size < 0 for size in shape):
         raise corrupt(".npy", f"its shape is {shape}")
     return _Header(shape, fortran, dtype, 8 + len(size_field) + len(text))
+
+
+def _is_npz(head: bytes, name: str) -> bool:
+    first_member = head[30 : 30 + int.from_bytes(head[26:28], "little")]
+    return head.startswith(b"PK") and (
+        first_member.endswith(b".npy") or extension_of(name) == "npz"
+    )
+
+
+NPY = Format("npy", ("npy",), starts_with(b"\x93NUMPY"), read_npy, npy_members)
+NPZ = Format("npz", ("npz",), _is_npz, members=npz_members)

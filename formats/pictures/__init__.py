@@ -1,1 +1,1 @@
-"""Picture decoders, and the steps that make a decoded picture uniform."""
+"""Picture decoders."""

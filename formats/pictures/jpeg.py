@@ -8,8 +8,10 @@ import re
 import numpy as np
 import simplejpeg
 
+from ...dataset.notes import Notes
 from ...dataset.pixels import Array
-from ..source_file import SourceFile, corrupt, cut_short
+from ..format import Format, starts_with
+from ..input_file import InputFile, corrupt, cut_short
 from .picture import FIRST_FRAME_ONLY, Picture, exif_orientation
 
 _STRAY_BYTES = re.compile(r"(\d+) extraneous bytes before marker 0x(..)")
@@ -18,7 +20,7 @@ _HARMLESS_STRAY_BYTES = 16
 _START_OF_SCAN, _APP1, _APP2 = 0xDA, 0xE1, 0xE2
 
 
-def read_jpeg(file: SourceFile) -> Picture:
+def read_jpeg(file: InputFile) -> Picture:
     data = file.read()
     try:
         height, width, colours, _ = simplejpeg.decode_jpeg_header(data)
@@ -33,7 +35,7 @@ def read_jpeg(file: SourceFile) -> Picture:
     return Picture(pixels, _scan_metadata(data, file.notes), encoded=data)
 
 
-def _read_cmyk(file: SourceFile) -> Array:
+def _read_cmyk(file: InputFile) -> Array:
     file.notes.add("CMYK made RGB")
     # Only for its checks: Pillow knows which CMYK files are stored inverted.
     simplejpeg.decode_jpeg(file.read(), "CMYK")
@@ -53,7 +55,7 @@ def _raise_if_damaged(complaint: str, data: bytes) -> None:
         raise corrupt("JPEG", complaint)
 
 
-def _read_leniently(file: SourceFile) -> Array:
+def _read_leniently(file: InputFile) -> Array:
     from PIL.JpegImagePlugin import JpegImageFile
 
     if b"\xff\xd9" not in file.read():
@@ -63,7 +65,7 @@ def _read_leniently(file: SourceFile) -> Array:
     return np.atleast_3d(np.asarray(image.convert("L" if image.mode == "L" else "RGB")))
 
 
-def _scan_metadata(data: bytes, notes: set[str]) -> int:
+def _scan_metadata(data: bytes, notes: Notes) -> int:
     """The EXIF orientation, from the segments before the pixels."""
     orientation = None
     position = 2
@@ -81,3 +83,8 @@ def _scan_metadata(data: bytes, notes: set[str]) -> int:
         elif marker == _APP2 and data.startswith(b"MPF\0", start):
             notes.add(FIRST_FRAME_ONLY)
     return orientation or 1
+
+
+JPEG = Format(
+    "JPEG", ("jpg", "jpeg", "jpe", "jfif", "mpo"), starts_with(b"\xff\xd8\xff"), read_jpeg
+)

@@ -9,7 +9,9 @@ import struct
 import imagecodecs
 import numpy as np
 
-from ..source_file import SourceFile, corrupt, cut_short
+from ...dataset.notes import Notes
+from ..format import Format, starts_with
+from ..input_file import InputFile, corrupt, cut_short
 from .picture import FIRST_FRAME_ONLY, Picture, exif_orientation
 
 _HEADER = struct.Struct(">8s4x4sIIBB")
@@ -22,7 +24,7 @@ _GREY, _PALETTE = 0, 3
 logging.getLogger("imagecodecs").setLevel(logging.ERROR)
 
 
-def read_png(file: SourceFile) -> Picture:
+def read_png(file: InputFile) -> Picture:
     if len(file.head) < _HEADER.size:
         raise cut_short("PNG")
     signature, first_chunk, width, height, depth, colours = _HEADER.unpack_from(file.head)
@@ -32,16 +34,16 @@ def read_png(file: SourceFile) -> Picture:
     data = file.read()
     orientation = _scan_chunks(data, file.notes)
     pixels = imagecodecs.png_decode(data)
-    if file.part.role == "mask" and colours == _PALETTE:
+    if file.wants_indices and colours == _PALETTE:
         from PIL.PngImagePlugin import PngImageFile
 
         pixels = np.asarray(PngImageFile(io.BytesIO(data)))
-    elif file.part.role == "mask" and colours == _GREY and depth < 8:
+    elif file.wants_indices and colours == _GREY and depth < 8:
         pixels = np.atleast_3d(pixels)[..., 0] // (255 // (2**depth - 1))
     return Picture(pixels if pixels.ndim == 3 else pixels[..., None], orientation, False, data)
 
 
-def _scan_chunks(data: bytes, notes: set[str]) -> int:
+def _scan_chunks(data: bytes, notes: Notes) -> int:
     """The EXIF orientation. Also makes sure that the file runs to its end."""
     orientation = 1
     position = len(_SIGNATURE)
@@ -55,3 +57,6 @@ def _scan_chunks(data: bytes, notes: set[str]) -> int:
             notes.add(FIRST_FRAME_ONLY)
         position += length + 12
     raise cut_short("PNG")
+
+
+PNG = Format("PNG", ("png", "apng"), starts_with(b"\x89PNG"), read_png)

@@ -7,22 +7,30 @@ import struct
 from typing import Any
 
 import numpy as np
-import tifffile
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from ...dataset.errors import SampleError
+from ...dataset.notes import Notes
 from ...dataset.pixels import TURNS, Array, upright
-from ..source_file import SourceFile, cut_short, unsupported
+from ..format import Format
+from ..input_file import InputFile, cut_short, unsupported
+from ..names import extension_of
 from .picture import Picture
 
-_JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
-_ALPHA = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
+# These begin like a TIFF, which would give their preview in place of the photo.
+CAMERA_RAW_EXTENSIONS = frozenset("dng cr2 cr3 nef nrw arw orf rw2 raf pef srw".split())
+
+_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+# The values of the tags Compression and ExtraSamples.
+_JPEG = (6, 7)
+_ALPHA = (1, 2)
 
 # What tifffile only logs, the checks below turn into rejections.
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)
 
 
-def read_tiff(file: SourceFile) -> Picture | Array:
+def read_tiff(file: InputFile) -> Picture | Array:
+    import tifffile
+
     with file.open() as stream, tifffile.TiffFile(stream) as tiff:
         everything = [page.aspage() for page in tiff.pages]
         pages = [page for page in everything if not (page.is_reduced or page.is_mask)] or everything
@@ -69,7 +77,7 @@ def _stack(pictures: list[Picture]) -> Array:
     return volume[..., 0] if volume.shape[-1] == 1 else volume
 
 
-def _read_page(page: Any, file: SourceFile) -> Picture:
+def _read_page(page: Any, file: InputFile) -> Picture:
     planes = page.asarray(squeeze=False, maxworkers=1).reshape(page.shaped)
     pixels = np.moveaxis(planes, 0, -1).reshape(page.imagelength, page.imagewidth, -1)
     if pixels.dtype == bool:
@@ -78,7 +86,7 @@ def _read_page(page: Any, file: SourceFile) -> Picture:
     orientation = int(tag) if tag in TURNS else 1
     if pixels.dtype.kind == "c":
         raise unsupported("it holds complex numbers", "Save it as .npy.")
-    if file.part.role == "mask":
+    if file.wants_indices:
         return Picture(pixels, orientation)
     pixels, colours = _to_grey_or_rgb(pixels, page, file.notes)
     extra = pixels.shape[2] - colours
@@ -86,8 +94,10 @@ def _read_page(page: Any, file: SourceFile) -> Picture:
     return Picture(pixels, orientation, bands=extra > 0 and not has_alpha)
 
 
-def _to_grey_or_rgb(pixels: Array, page: Any, notes: set[str]) -> tuple[Array, int]:
+def _to_grey_or_rgb(pixels: Array, page: Any, notes: Notes) -> tuple[Array, int]:
     """The pixels, and how many of their channels are colour."""
+    from tifffile import PHOTOMETRIC
+
     model, bits = page.photometric, page.bitspersample
     if model == PHOTOMETRIC.PALETTE:
         table = page.colormap.T
@@ -116,3 +126,10 @@ def _to_grey_or_rgb(pixels: Array, page: Any, notes: set[str]) -> tuple[Array, i
         f"its TIFF colour model, {getattr(model, 'name', model)}, is not supported",
         "Export it as RGB or grey.",
     )
+
+
+def _is_tiff(head: bytes, name: str) -> bool:
+    return head.startswith(_MAGIC) and extension_of(name) not in CAMERA_RAW_EXTENSIONS
+
+
+TIFF = Format("TIFF", ("tif", "tiff"), _is_tiff, read_tiff)

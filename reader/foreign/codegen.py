@@ -7,8 +7,6 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from ...dataset.features import EncodedPicture, Tensor
-from ...dataset.features.picture import orientation_name
 from ...dataset.pixels import LUMA_WEIGHTS, TURNS
 from ...dataset.schema import Schema
 from .outputs import description_of
@@ -61,16 +59,9 @@ def as_foreign(schema: Schema, compression: str) -> ForeignSchema:
     """A dataset's own schema, in the terms from which a parser is written."""
     features = {}
     for name, feature in schema.items():
-        kind = "int64_list" if feature.kind == "integer" else "bytes_list"
-        raw = [RawFeature(name, kinds={kind}, counts={1})]
-        expression = f"raw[{name!r}]"
-        layout = f"tf.{feature.dtype}, {list(feature.shape)}"
-        if isinstance(feature, Tensor):
-            expression = f"decode_tensor({expression}, {layout})"
-        elif isinstance(feature, EncodedPicture):
-            raw.append(RawFeature(orientation_name(name), kinds={"int64_list"}, counts={1}))
-            expression = f"decode_picture({expression}, raw[{raw[1].key!r}], {layout})"
-        features[name] = ForeignFeature(feature.dtype, feature.shape, tuple(raw), expression)
+        lists = feature.stored_lists(name).items()
+        raw = tuple(RawFeature(key, kinds={stored}, counts={1}) for key, stored in lists)
+        features[name] = ForeignFeature(feature.dtype, feature.shape, raw, feature.parse_code(name))
     return ForeignSchema(features, [], False, [compression])
 
 

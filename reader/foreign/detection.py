@@ -1,23 +1,35 @@
-"""The layout of TensorFlow's Object Detection API, which Roboflow and CVAT export."""
+"""The keys of TensorFlow's Object Detection API, which Roboflow and CVAT export."""
 
 from __future__ import annotations
 
-import ast
+import functools
 import itertools
-import re
 from collections.abc import Mapping
 from typing import Any
 
 from ...dataset.errors import DataError
 from ...dataset.storage import Storage, join, parent
-from ...dataset.text import decode_text
+from ...formats.text import read_text
 
 IMAGE = "image/encoded"
 CORNERS = tuple(f"image/object/bbox/{name}" for name in ("ymin", "xmin", "ymax", "xmax"))
 CLASS_ID = "image/object/class/label"
 CLASS_TEXT = "image/object/class/text"
 
-_TOKEN = re.compile(r"""#[^\n]*|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|[\w.-]+|[{}]""")
+
+_LABEL_MAP = """
+name: "label_map.proto"
+message_type {
+  name: "Item"
+  field { name: "name" number: 1 type: TYPE_STRING }
+  field { name: "id" number: 2 type: TYPE_INT64 }
+  field { name: "display_name" number: 3 type: TYPE_STRING }
+}
+message_type {
+  name: "LabelMap"
+  field { name: "item" number: 1 label: LABEL_REPEATED type: TYPE_MESSAGE type_name: "Item" }
+}
+"""
 
 
 def classes_in(features: Mapping[str, Any]) -> tuple[set[tuple[int | None, bytes | None]], bool]:
@@ -47,30 +59,32 @@ def find_label_map(paths: list[str], storage: Storage) -> dict[int, str]:
 
 def read_label_map(path: str, storage: Storage) -> dict[int, str]:
     """Class names by id. Empty if the file is some other text proto."""
-    tokens = (t for t in _TOKEN.findall(decode_text(storage.read(path))) if not t.startswith("#"))
-    names: dict[int, str] = {}
-    fields: dict[str, str] = {}
-    depth, previous = 0, ""
+    from google.protobuf import text_format
+
     try:
-        for token in tokens:
-            depth += (token == "{") - (token == "}")
-            if token == "}" and depth == 0:
-                if "id" in fields and ("name" in fields or "display_name" in fields):
-                    name = _unquote(fields.get("name") or fields["display_name"])
-                    # COCO's own map keeps machine ids under `name`.
-                    use_display = name.startswith("/m/") and "display_name" in fields
-                    names[int(fields["id"])] = (
-                        _unquote(fields["display_name"]) if use_display else name
-                    )
-                fields = {}
-            elif depth == 1 and previous in ("id", "name", "display_name"):
-                fields[previous] = token
-            previous = token
-    except (ValueError, SyntaxError) as error:
+        label_map = text_format.Merge(
+            read_text(storage, path), _label_map_class()(), allow_unknown_field=True
+        )
+    except (text_format.ParseError, RecursionError) as error:
         raise DataError(
             f"{path} is not a valid label map ({error}). Correct or remove it."
         ) from error
+    names = {}
+    for item in label_map.item:
+        # COCO's own map keeps machine ids under `name`.
+        name = (item.name.startswith("/m/") and item.display_name) or item.name or item.display_name
+        if name and item.HasField("id"):
+            names[item.id] = name
     return names
+
+
+@functools.cache
+def _label_map_class() -> Any:
+    """The part of the API's StringIntLabelMap that names classes."""
+    from google.protobuf import descriptor_pb2, message_factory, text_format
+
+    definition = text_format.Parse(_LABEL_MAP, descriptor_pb2.FileDescriptorProto())
+    return message_factory.GetMessages([definition])["LabelMap"]
 
 
 def class_names(
@@ -96,11 +110,3 @@ def class_names(
         {number: str(number) for number in ids if number is not None and number not in names}
     )
     return dict(sorted(names.items()))
-
-
-def _unquote(token: str) -> str:
-    """Text protos escape the bytes of UTF-8 as C does."""
-    escaped = "".join(
-        c if c.isascii() else "".join(f"\\x{b:02x}" for b in c.encode()) for c in token
-    )
-    return bytes(ast.literal_eval(f"b{escaped}")).decode(errors="replace")

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from ...dataset.errors import DataError, UsageError
 from ...dataset.framing import detect_compression
-from ...dataset.storage import Storage, join, overlapped
-from ...dataset.tree import Tree
+from ...dataset.storage import Storage, join
+from ...sources.tree import Tree
 
 _RECORD_NAME = re.compile(r"\.(tfrecords?|tfrec|record)\b|_tfrecord|-\d{5}-of-\d{5}", re.IGNORECASE)
 _HEAD_SIZE = 64 << 10
@@ -38,9 +38,9 @@ def find_record_files(pattern: str, storage: Storage) -> list[RecordFile]:
         if not file.name.startswith(".") or pattern.endswith(file.name)
     }
     paths = sorted(sizes)
-    kinds = overlapped(lambda path: compression_of(path, storage), paths, "://" in tree.root)
+    compressions = storage.map(lambda path: compression_of(path, storage), paths, tree.root)
     files = []
-    for path, compression in zip(paths, kinds, strict=True):
+    for path, compression in zip(paths, compressions, strict=True):
         name = path.rpartition("/")[2]
         expected = path == pattern or (
             bool(_RECORD_NAME.search(name))

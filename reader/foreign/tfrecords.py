@@ -11,8 +11,8 @@ from ...dataset.errors import DataError, UsageError
 from ...dataset.storage import Storage, is_remote, locate
 from ..dense_batches import PARALLEL_CALLS
 from ..parsing import padded, select
-from ..streams import Order, Span, prefetched, record_stream, unconverted
-from ..supervised import Roles
+from ..streams import ReadOrder, Span, prefetched, record_stream, unconverted
+from ..supervised import Sides
 from . import detection
 from .codegen import compile_parser, parser_source
 from .diagnose import Problem, diagnose
@@ -144,14 +144,14 @@ class TFRecords:
         """Like `Dataset.load`. `resize=(height, width)` gives every decoded picture one size."""
         _check_split(split)
         names = select(self.schema, features)
-        roles = None
+        sides = None
         if as_supervised:
             if features is None and "boxes" in self.schema:
                 names = [name for name in names if not name.startswith("image/")]
-            roles = Roles.of(
+            sides = Sides.of(
                 {n: len(self.schema[n].shape or ()) for n in names}, features is not None
             )
-            names = [*roles.inputs, *roles.targets]
+            names = [*sides.inputs, *sides.targets]
         parse = self.parse_fn(names)
         pictures = [name for name in names if self.schema[name].is_picture] if resize else []
         if resize and not pictures:
@@ -166,14 +166,14 @@ class TFRecords:
             for file, count in zip(self.record_files, self._scan.counts, strict=True)
         ]
         record_size = self._scan.payload_size / self.records
-        stream = record_stream(spans, Order(shuffle, seed, shard), record_size, self.storage)
+        stream = record_stream(spans, ReadOrder(shuffle, seed, shard), record_size, self.storage)
         stream = stream.map(unconverted(prepare), PARALLEL_CALLS)
         if batch_size:
             stream = _batched(stream, batch_size, drop_remainder, pad)
-        return prefetched(stream.map(unconverted(roles.pair)) if roles else stream)
+        return prefetched(stream.map(unconverted(sides.pair)) if sides else stream)
 
     def _prepare_boxes(self) -> bool:
-        """Whether this is the Object Detection layout, whose lists are then read as varying."""
+        """Whether these have the Object Detection keys, whose lists are then read as varying."""
         features = self._scan.features
         image = features.get((detection.IMAGE, False))
         corners = [features.get((key, False)) for key in detection.CORNERS]

@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from ...dataset.pixels import Array
-from ...dataset.records import ANNOTATIONS
+from ...dataset.roles import BOX_LABELS, BOXES, MASK, Role, role_of
 
 _SIDE = 240
 _MOST_BOXES = 60
@@ -32,10 +32,10 @@ class Box(NamedTuple):
 
 
 class Figure(NamedTuple):
-    """A picture at `source`, or a line through `points`."""
+    """A picture at `url`, or a line through `points`."""
 
     caption: str
-    source: str = ""
+    url: str = ""
     boxes: tuple[Box, ...] = ()
     points: str = ""
 
@@ -45,7 +45,7 @@ def figures_of(values: Mapping[str, Any], box_names: list[str]) -> list[Figure]:
         name: np.abs(value) if value.dtype.kind == "c" else value
         for name, value in values.items()
         if isinstance(value, np.ndarray) and value.dtype.kind in "biufc" and value.size > 1
-        and name not in ANNOTATIONS and not name.startswith("image/object/")
+        and not role_of(name).is_annotation and not name.startswith("image/object/")
     }  # fmt: skip
     figures = []
     for name in sorted(arrays, key=lambda name: -arrays[name].size)[:_MOST_FIGURES]:
@@ -54,7 +54,7 @@ def figures_of(values: Mapping[str, Any], box_names: list[str]) -> list[Figure]:
             figures.append(_plot(name, array))
             continue
         is_first = not figures
-        mask = values.get("mask") if is_first else None
+        mask = _with_role(values, MASK) if is_first else None
         if not isinstance(mask, np.ndarray) or mask.shape != array.shape[: mask.ndim]:
             mask = None
         plane, position = _middle(array)
@@ -74,6 +74,10 @@ def colour_of(number: int) -> tuple[int, int, int]:
     """Neighbouring numbers get distant hues."""
     red, green, blue = colorsys.hsv_to_rgb(number * 0.618 % 1, 0.7, 1)
     return round(255 * red), round(255 * green), round(255 * blue)
+
+
+def _with_role(values: Mapping[str, Any], role: Role) -> Any:
+    return next((value for name, value in values.items() if role_of(name) is role), ())
 
 
 def _middle(array: Array) -> tuple[Array, tuple[Any, ...]]:
@@ -109,17 +113,17 @@ def _to_picture(plane: Array, mask: Array | None) -> Image.Image:
 
 def _data_url(picture: Image.Image) -> str:
     # Small pictures are shown enlarged, where JPEG's blocks would pass for data.
-    kind = "png" if picture.width * picture.height <= 96 * 96 else "jpeg"
+    encoding = "png" if picture.width * picture.height <= 96 * 96 else "jpeg"
     buffer = io.BytesIO()
-    picture.save(buffer, kind, quality=80)
-    return f"data:image/{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}"
+    picture.save(buffer, encoding, quality=80)
+    return f"data:image/{encoding};base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
 def _boxes(values: Mapping[str, Any], names: list[str]) -> Iterator[Box]:
-    boxes = np.asarray(values.get("boxes", ()))
+    boxes = np.asarray(_with_role(values, BOXES))
     if boxes.ndim != 2 or boxes.shape[1] != 4 or boxes.dtype.kind != "f":
         return
-    labels = np.ravel(values.get("box_labels", ()))
+    labels = np.ravel(_with_role(values, BOX_LABELS))
     for number, box in enumerate(np.clip(np.nan_to_num(boxes[:_MOST_BOXES]), 0, 1) * 100):
         top, left, bottom, right = (round(float(side), 2) for side in box)
         label = int(labels[number]) if number < len(labels) and labels.dtype.kind in "iu" else -1

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...dataset.storage import is_remote, overlapped
 from ...dataset.units import plural, size_text
 from ..dataset import Dataset
 from .facts import SAMPLED_RECORDS, Facts, Shown
@@ -50,6 +49,7 @@ def _code(data: Dataset) -> str:
 
 def _sampled_records(data: Dataset) -> Iterator[Shown]:
     """At random from each split in proportion, but with the first few from each in turn."""
+    folder = data.members[0].folder
     rng, total = random.Random(0), sum(data.splits.values())
     sources = {split: data.source(split) for split in data.splits}
     picks = []
@@ -63,7 +63,7 @@ def _sampled_records(data: Dataset) -> Iterator[Shown]:
         labels = list(dict.fromkeys(data.classes[i] for each in ids for i in each))
         return Shown(values["key"].decode("utf-8", "surrogateescape"), pick[2], labels, values)
 
-    return overlapped(read, sorted(picks), is_remote(data.members[0].folder.root))
+    return folder.storage.map(read, sorted(picks), folder.root)
 
 
 def _read_indexes(data: Dataset, facts: Facts) -> None:
@@ -73,10 +73,8 @@ def _read_indexes(data: Dataset, facts: Facts) -> None:
     first: dict[str, tuple[str, str, list[int]]] = {}
     repeats = collections.defaultdict(list)
     # Records that hold no tensor have no content to compare.
-    has_content = any(feature.kind in ("tensor", "picture") for feature in data.schema.values())
-    indexes = overlapped(
-        lambda s: folder.index(s.index_path), manifest.shards, is_remote(folder.root)
-    )
+    has_content = any(not feature.is_plain for feature in data.schema.values())
+    indexes = folder.indexes(manifest.shards)
     for shard, index in zip(manifest.shards, indexes, strict=True):
         for trait, count in collections.Counter(index.traits).items():
             for name, _, _, shape in index.trait_table[trait][0]:

@@ -11,6 +11,7 @@ import jinja2
 import numpy as np
 
 from ...dataset.manifest import Rejected
+from ...dataset.roles import KEY, LABEL, role_of
 from ..dataset import Dataset
 from ..foreign.tfrecords import TFRecords
 from .facts import EXAMPLES, Facts, Shown, Values
@@ -92,7 +93,7 @@ def _scalars(shown: Shown) -> list[tuple[str, Any]]:
     for name, value in shown.values.items():
         is_text = isinstance(value, bytes)
         if (
-            name in ("key", "label")
+            role_of(name) in (KEY, LABEL)
             or name.startswith("image/")
             or not (is_text or np.size(value) == 1)
         ):

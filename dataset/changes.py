@@ -1,0 +1,69 @@
+"""Counts that the parts of a run make on their own, and that add up."""
+
+from __future__ import annotations
+
+import bisect
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import field
+from typing import Any, Self
+
+EXAMPLES = 10
+
+
+@dataclasses.dataclass
+class Sums:
+    """A dataclass whose fields each add up with `+=`."""
+
+    def __iadd__(self, other: Self) -> Self:
+        for name, value in vars(other).items():
+            total = getattr(self, name)
+            total += value
+            setattr(self, name, total)
+        return self
+
+
+@dataclasses.dataclass
+class Cases:
+    """How often something happened, with the first few examples by name."""
+
+    count: int = 0
+    examples: list[str] = field(default_factory=list)
+
+    def add(self, example: str) -> None:
+        self.count += 1
+        if len(self.examples) < EXAMPLES or example < self.examples[-1]:
+            bisect.insort(self.examples, example)
+            del self.examples[EXAMPLES:]
+
+    def __iadd__(self, other: Cases) -> Self:
+        self.count += other.count
+        self.examples = sorted(self.examples + other.examples)[:EXAMPLES]
+        return self
+
+    def __bool__(self) -> bool:
+        return self.count > 0
+
+    def __str__(self) -> str:
+        return ", ".join(self.examples[:3])
+
+
+@dataclasses.dataclass
+class Changes(Sums):
+    """How a version's records differ from those of the version before."""
+
+    added: Cases = field(default_factory=Cases)
+    changed: Cases = field(default_factory=Cases)
+    removed: Cases = field(default_factory=Cases)
+
+    def counts(self) -> dict[str, int]:
+        return {name: cases.count for name, cases in vars(self).items()}
+
+    def to_json(self, rebuilt: bool = False, new_classes: Sequence[str] = ()) -> dict[str, Any]:
+        examples = {name: cases.examples for name, cases in vars(self).items()}
+        return {
+            **self.counts(),
+            "rebuilt": rebuilt,
+            "new_classes": list(new_classes),
+            "examples": examples,
+        }

@@ -1,0 +1,5 @@
+"""Any other numeric data, and the role of a name that implies none."""
+
+from .role import Role
+
+ARRAY = Role("array", ("array", "x"), casting="cast")

@@ -1,0 +1,5 @@
+"""The name of a record."""
+
+from .role import Role
+
+KEY = Role("key", ("key",), side=None)

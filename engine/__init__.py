@@ -1,0 +1,1 @@
+"""The conversion as plain functions. `transforms` wires them into a Beam graph."""

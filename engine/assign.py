@@ -1,0 +1,116 @@
+"""The stages that plan a run, and give each shard its share of the work.
+
+Each bucket saves its edits and reports only sums, from which one task makes the plan. A side
+input would do the same, but Dask would list the source again for each of its readers.
+"""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+import pickle
+from collections.abc import Iterable, Iterator
+from dataclasses import field
+from typing import Any, NamedTuple
+
+from ..dataset.commit import Draft
+from ..dataset.errors import REFUSALS, TensorshardError
+from ..formats.input_file import Reading
+from ..options.conversion import Options
+from .compare import BucketReport, Comparison, Edits, ToWrite
+from .continuing import continued_version
+from .guards import check_source
+from .plan import Plan, make_plan
+from .progress import progress_of
+from .stage import Keyed
+from .workspace import Workspace
+
+
+@dataclasses.dataclass
+class RunReport:
+    """What publishing needs from planning. `plan_path` also tells this plan from a retry's."""
+
+    comparison: Comparison
+    plan: Plan = field(default_factory=Plan)
+    plan_path: str = ""
+    refusal: TensorshardError | None = None
+
+
+class Piece(NamedTuple):
+    """One bucket's share of one shard: samples to write and keys to leave out, pickled."""
+
+    shard: int
+    plan_path: str
+    work: bytes = pickle.dumps(([], []))
+
+
+class _Assignment(NamedTuple):
+    """`starts` gives, by split, the weight of the new samples in all earlier buckets."""
+
+    plan_path: str
+    edits_path: str
+    starts: dict[str, float]
+
+
+def plan_run(
+    _: int, unordered: Iterable[BucketReport], draft: Draft, options: Options, workspace: Workspace
+) -> Iterator[Keyed]:
+    reports = sorted(unordered, key=lambda report: report.bucket)
+    found = Comparison()
+    for report in reports:
+        found += report.comparison
+    try:
+        check_source(found, draft, options)
+        reading = Reading(options, draft.folder.storage)
+        plan = make_plan(reports, found, continued_version(draft, options), reading, workspace)
+    except REFUSALS as error:
+        yield 0, RunReport(found, refusal=error)
+        return
+    if options.dry_run or not plan.shards:
+        yield 0, RunReport(found, plan)
+        return
+    progress_of(draft.run).planned(plan.attempted)
+    plan_path = workspace.save(plan)
+    yield 0, RunReport(found, plan, plan_path)
+    starts = dict.fromkeys(plan.cuts, 0.0)
+    for report in reports:
+        if report.edits:
+            yield report.bucket, _Assignment(plan_path, report.edits, dict(starts))
+        for split, (count, size) in report.new.items():
+            starts[split] += plan.cuts[split].weights.estimate(count, size)
+
+
+def assign_to_shards(
+    _: int, work: Iterable[RunReport | _Assignment], workspace: Workspace
+) -> Iterator[Keyed]:
+    """On one machine all shards go to one task, so that they share its pool of cores."""
+    for each in work:
+        if isinstance(each, RunReport):
+            yield 0, each
+            # Every shard gets a piece, so a merge that no bucket edits is written too.
+            numbers = range(len(each.plan.shards) if each.plan_path else 0)
+            pieces = [Piece(number, each.plan_path) for number in numbers]
+        else:
+            pieces = _pieces(each, workspace)
+        yield from ((0 if workspace.execution.is_local else piece.shard, piece) for piece in pieces)
+
+
+def _pieces(assignment: _Assignment, workspace: Workspace) -> list[Piece]:
+    plan: Plan = workspace.load_shared(assignment.plan_path)
+    edits: Edits = workspace.load(assignment.edits_path)
+    successors = {old: new for new, shard in enumerate(plan.shards) for old in shard.replaces}
+    items: dict[int, list[tuple[Any, ...]]] = collections.defaultdict(list)
+    dropped: dict[int, list[str]] = collections.defaultdict(list)
+    for shard, keys in edits.dropped.items():
+        dropped[successors[shard]] += keys
+        items[successors[shard]] += edits.changed.get(shard, ())
+    for split, rows in edits.new.items():
+        cut, position = plan.cuts[split], assignment.starts[split]
+        for row in rows:
+            weight = cut.weights.estimate(1, ToWrite._make(row).size)
+            items[cut.shard_at(position + weight / 2)].append(row)
+            position += weight
+    return [
+        Piece(number, assignment.plan_path, pickle.dumps((rows, dropped[number]), 5))
+        for number, rows in items.items()
+    ]

@@ -1,0 +1,76 @@
+"""Converts a chunk of samples into stored records."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterable
+
+from ..dataset.errors import SampleError
+from ..dataset.manifest import Rejected
+from ..dataset.records import Block, Record
+from ..dataset.schema import Form, Schema
+from ..dataset.storage import is_remote, read_ahead
+from ..dataset.tensor_headers import TENSOR_HEADERS, Headers
+from ..formats.input_file import Reading
+from ..sources.sample import Sample, place_of
+from .decode import decode_sample
+
+# Each sample's fingerprint, and the sample as `Sample.pack` gives it.
+Chunk = list[tuple[str, bytes]]
+Converted = list[Block | Record | Rejected]
+
+
+@dataclasses.dataclass
+class Encoder:
+    """`remedy_ending` ends the remedy for a sample that does not fit the schema."""
+
+    reading: Reading
+    schema: Schema
+    class_ids: dict[str, int]
+    remedy_ending: str = ""
+    _fitting: set[Form] = dataclasses.field(default_factory=set)
+
+    def convert(self, chunk: Chunk, headers: Headers | None = None) -> Converted:
+        """Given `headers`, it asks for no others, and leaves records that need them to `finish`."""
+        samples = [(fingerprint, Sample.unpack(packed)) for fingerprint, packed in chunk]
+        place = place_of([samples[0][1]])
+        if not is_remote(place):
+            read_ahead([(p.path, p.size) for _, s in samples for p in s.parts if p.row is None])
+        return self._encode(self.reading.storage.map(self._decode, samples, place), headers)
+
+    def finish(self, converted: Converted) -> Converted:
+        tensor_types = {
+            each for item in converted if isinstance(item, Record) for each in item.tensor_types
+        }
+        return (
+            self._encode(converted, TENSOR_HEADERS.get(tensor_types)) if tensor_types else converted
+        )
+
+    def _encode(
+        self, items: Iterable[Block | Record | Rejected], headers: Headers | None
+    ) -> Converted:
+        results: Converted = []
+        for item in items:
+            if not isinstance(item, Record):
+                results.append(item)
+                continue
+            known = TENSOR_HEADERS.get(item.tensor_types) if headers is None else headers
+            if not all(map(known.__contains__, item.tensor_types)):
+                results.append(item)
+                continue
+            block = results[-1] if results else None
+            if not isinstance(block, Block):
+                results.append(block := Block(self.reading.options.gzip))
+            block.add(item, known)
+        return results
+
+    def _decode(self, item: tuple[str, Sample]) -> Record | Rejected:
+        fingerprint, sample = item
+        try:
+            record = decode_sample(sample, fingerprint, self.reading, self.class_ids)
+            if record.form not in self._fitting:
+                self.schema.check(record.form, self.remedy_ending)
+                self._fitting.add(record.form)
+        except SampleError as error:
+            return sample.rejected(error, fingerprint)
+        return record

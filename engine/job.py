@@ -1,0 +1,89 @@
+"""The handle of one run, from which the stages are wired. Its size does not depend on the data."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+
+from ..dataset.commit import Draft
+from ..dataset.folder import DatasetFolder
+from ..dataset.leases import new_run_id
+from ..dataset.manifest import Manifest
+from ..dataset.storage import Storage, locate
+from ..formats.input_file import Reading
+from .continuing import check_same_options
+from .settings import Settings
+from .workspace import Execution, Workspace
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    """One run against one dataset. `layout` is None until the source has been looked at."""
+
+    draft: Draft
+    settings: Settings
+    execution: Execution
+    layout: str | None = None
+
+    @classmethod
+    def unopened(
+        cls,
+        destination: str | os.PathLike[str],
+        settings: Settings | None = None,
+        storage: Storage | None = None,
+        execution: Execution | None = None,
+    ) -> Job:
+        """A first run on the destination, made without looking at it."""
+        execution = execution or Execution()
+        folder = DatasetFolder(locate(destination), storage or Storage())
+        draft = Draft(folder, new_run_id(ends_with_process=execution.is_local))
+        return cls(draft, settings or Settings(), execution)
+
+    @classmethod
+    def open(
+        cls,
+        destination: str | os.PathLike[str],
+        settings: Settings | None = None,
+        storage: Storage | None = None,
+        execution: Execution | None = None,
+    ) -> Job:
+        """Reads the destination, and refuses options that would change its records."""
+        job = cls.unopened(destination, settings, storage, execution)
+        job.folder.check_usable()
+        job = job.on_version(job.folder.latest_version())
+        if (base := job.base) is None:
+            return job
+        settings = dataclasses.replace(job.settings, append=job.settings.append or base.append)
+        if settings.rebuild:
+            return dataclasses.replace(job, settings=settings)
+        check_same_options(settings, base, job.folder.root)
+        return dataclasses.replace(job, settings=settings, layout=base.layout)
+
+    def on_version(self, version: int) -> Job:
+        return dataclasses.replace(
+            self, draft=dataclasses.replace(self.draft, base_version=version)
+        )
+
+    @property
+    def folder(self) -> DatasetFolder:
+        return self.draft.folder
+
+    @property
+    def run(self) -> str:
+        return self.draft.run
+
+    @property
+    def base_version(self) -> int:
+        return self.draft.base_version
+
+    @property
+    def base(self) -> Manifest | None:
+        return self.draft.base()
+
+    @property
+    def reading(self) -> Reading:
+        return Reading(self.settings, self.folder.storage)
+
+    @property
+    def workspace(self) -> Workspace:
+        return Workspace(self.draft.lease, self.execution)

@@ -1,0 +1,48 @@
+"""The stages that turn a source into batches of samples."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from ..formats.input_file import Reading
+from ..sources.folders.files import BATCH_SIZE
+from ..sources.hashing import with_content_hashes
+from ..sources.listing import Listing
+from ..sources.rows import split_into_rows
+from ..sources.source import Source
+from .stage import Keyed, hash_text
+from .workspace import Execution
+
+
+def start_listing(
+    task: int, _: Iterable[None], source: Source, execution: Execution
+) -> Iterator[Keyed]:
+    return _share_out(task, () if task else source.start(), execution)
+
+
+def divide_listing(
+    key: int, work: Iterable[Any], source: Source, execution: Execution
+) -> Iterator[Keyed]:
+    return _share_out(key, source.divide(work), execution)
+
+
+def list_samples(
+    key: int, work: Iterable[Any], source: Source, reading: Reading
+) -> Iterator[Keyed]:
+    for listing in source.samples(work):
+        if reading.options.check_content:
+            listing.samples = with_content_hashes(listing.samples, reading)
+        if not reading.options.rows:
+            yield key, listing
+            continue
+        yield key, Listing([], listing.facts)
+        rows = split_into_rows(listing.samples, reading)
+        while batch := list(itertools.islice(rows, BATCH_SIZE)):
+            yield key, Listing(batch)
+
+
+def _share_out(key: int, work: Iterable[Any], execution: Execution) -> Iterator[Keyed]:
+    keys = 1 if execution.is_local else 32 * execution.tasks
+    return ((hash_text(f"{key}/{number}") % keys, piece) for number, piece in enumerate(work))

@@ -1,0 +1,207 @@
+"""Decides, from the buckets' reports alone, which shards a run writes."""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+import json
+import math
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+import xxhash
+
+from ..dataset.changes import EXAMPLES
+from ..dataset.errors import DataError, UsageError
+from ..dataset.manifest import Manifest, Rejected
+from ..dataset.records import tensor_types_of
+from ..dataset.schema import Schema
+from ..dataset.splits import split_order
+from ..dataset.tensor_headers import TensorType
+from ..formats.input_file import Reading
+from ..options.conversion import Options
+from ..steps.registry import steps_for
+from .compare import BucketReport, Comparison, ToWrite
+from .probe import Probe, SizeModel, probe
+from .rejects import describe_rejects
+from .workspace import Workspace
+
+# Merging waits until it pays: this many shards of a split under half the wanted size.
+_MERGE_FROM = 4
+
+
+class PlannedShard(NamedTuple):
+    """A shard to write. `replaces` are the base shards whose kept records it takes over."""
+
+    split: str
+    replaces: tuple[int, ...] = ()
+
+
+class Cut(NamedTuple):
+    """Cuts a split's new samples, in hash order, into `shards` of equal weight."""
+
+    first_shard: int
+    shards: int
+    weights: SizeModel
+    total: float
+
+    def shard_at(self, position: float) -> int:
+        return self.first_shard + min(int(position * self.shards / self.total), self.shards - 1)
+
+
+@dataclasses.dataclass
+class Plan:
+    """`schema` is what records must fit; `seen` adds the sizes that the probe found.
+
+    `pinned_axes` counts a feature's leading axes that are published as `schema` has them.
+    """
+
+    schema: Schema = dataclasses.field(default_factory=lambda: Schema({}))
+    seen: Schema = dataclasses.field(default_factory=lambda: Schema({}))
+    pinned_axes: dict[str, int] = dataclasses.field(default_factory=dict)
+    classes: list[str] = dataclasses.field(default_factory=list)
+    shards: list[PlannedShard] = dataclasses.field(default_factory=list)
+    cuts: dict[str, Cut] = dataclasses.field(default_factory=dict)
+    new_counts: dict[str, int] = dataclasses.field(default_factory=dict)
+    size_model: SizeModel = dataclasses.field(default_factory=SizeModel)
+    estimated_size: int = 0
+    unpacked_size: float = 1.0
+    attempted: int = 0
+    tensor_types: list[TensorType] = dataclasses.field(default_factory=list)
+    probe_rejects: list[Rejected] = dataclasses.field(default_factory=list)
+
+    @property
+    def class_ids(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self.classes)}
+
+    @property
+    def class_list_digest(self) -> str:
+        return xxhash.xxh3_64_hexdigest(json.dumps(self.classes).encode())
+
+
+def make_plan(
+    reports: list[BucketReport],
+    found: Comparison,
+    continued: Manifest | None,
+    reading: Reading,
+    workspace: Workspace,
+) -> Plan:
+    """Raises DataError or UsageError if the run is refused."""
+    options = reading.options
+
+    plan = Plan(classes=_classes(found, continued, options), attempted=found.attempted)
+    probed = probe(_in_hash_order(reports, workspace), reading, plan.class_ids)
+    _settle_schema(plan, probed, found, continued, options)
+    plan.size_model, plan.unpacked_size = probed.size_model, probed.unpacked_size
+    plan.probe_rejects = probed.rejects[:EXAMPLES]
+    plan.tensor_types = [each for form in probed.forms for each in tensor_types_of(form)]
+
+    counts: collections.Counter[str] = collections.Counter()
+    sizes: collections.Counter[str] = collections.Counter()
+    for report in reports:
+        for split, (count, size) in report.new.items():
+            counts[split] += count
+            sizes[split] += size
+    plan.new_counts = {split: counts[split] for split in sorted(counts, key=split_order)}
+    has_news = plan.attempted > len(found.rejects.retried) or bool(found.touched_shards)
+    if continued and has_news:
+        plan.shards = _rewrites(continued, found.touched_shards, options)
+    for split, count in plan.new_counts.items():
+        _cut_new_samples(
+            plan,
+            split,
+            count,
+            sizes[split],
+            _wanted_size(split, continued, options),
+            options.num_shards,
+        )
+    return plan
+
+
+def _in_hash_order(reports: list[BucketReport], workspace: Workspace) -> Iterator[ToWrite]:
+    for report in reports:
+        if report.edits:
+            yield from workspace.load(report.edits).items()
+
+
+def _classes(found: Comparison, continued: Manifest | None, options: Options) -> list[str]:
+    """Published ids never move. New classes follow, in a given order or else sorted."""
+    published = continued.classes if continued else []
+    declared = [*options.classes, *found.facts.declared_classes()]
+    ranks = found.facts.class_ranks
+    ranked = sorted(found.class_names, key=lambda name: (ranks.get(name, math.inf), name))
+    return list(dict.fromkeys([*published, *declared, *ranked]))
+
+
+def _settle_schema(
+    plan: Plan, probed: Probe, found: Comparison, continued: Manifest | None, options: Options
+) -> None:
+    if continued:
+        plan.schema = plan.seen = continued.schema
+        return
+    if not probed.forms:
+        rejects = found.rejects.standing + probed.rejects
+        raise DataError(
+            f"None of the {len(rejects)} samples tried can be read.{describe_rejects(rejects)}"
+        )
+    declared = options.schema or Schema({})
+    seen = dict(probed.usual_schema(declared))
+    flags = [step.pictures_flag for step in steps_for(options) if step.pictures_flag]
+    if flags and not probed.has_pictures:
+        raise UsageError(
+            f"{flags[0]} applies to pictures, but the source holds arrays. Leave it out."
+        )
+
+    enforced = {}
+    for name, feature in seen.items():
+        shape: tuple[int | None, ...] = (None,) * len(feature.shape)
+        if name in declared:
+            shape = declared[name].shape
+            plan.pinned_axes[name] = len(shape)
+            seen[name] = dataclasses.replace(feature, dtype=declared[name].dtype, shape=shape)
+        elif probed.counts_objects(name) and shape:
+            # Equal numbers of boxes so far are chance, and must not bind later runs.
+            plan.pinned_axes[name] = 1
+            seen[name] = feature.widened((None, *feature.shape[1:]))
+        enforced[name] = dataclasses.replace(seen[name], shape=shape)
+    plan.schema, plan.seen = Schema(enforced), Schema(seen)
+
+
+def _wanted_size(split: str, continued: Manifest | None, options: Options) -> float:
+    if not options.num_shards:
+        return options.shard_size
+    shards = continued.shards if continued else []
+    return sum(shard.size for shard in shards if shard.split == split) / options.num_shards
+
+
+def _rewrites(base: Manifest, touched: Collection[int], options: Options) -> list[PlannedShard]:
+    """One shard for each touched one, and for each group of small shards to merge."""
+    shards = []
+    for split in base.splits:
+        limit = _wanted_size(split, base, options)
+        members = [(n, shard.size) for n, shard in enumerate(base.shards) if shard.split == split]
+        small = [(number, size) for number, size in members if size < limit / 2]
+        groups: list[list[int]] = []
+        room = 0.0
+        for number, size in small if len(small) >= _MERGE_FROM else []:
+            if size > room:
+                groups.append([])
+                room = limit
+            groups[-1].append(number)
+            room -= size
+        groups = [group for group in groups if len(group) > 1]
+        merged = {number for group in groups for number in group}
+        groups += [[number] for number, _ in members if number in touched and number not in merged]
+        shards += [PlannedShard(split, tuple(group)) for group in groups]
+    return shards
+
+
+def _cut_new_samples(
+    plan: Plan, split: str, count: int, source_size: int, limit: float, wanted: int | None
+) -> None:
+    estimate = plan.size_model.estimate(count, source_size)
+    shards = min(math.ceil(estimate / limit) if limit else count, wanted or count, count)
+    weights = SizeModel() if wanted else plan.size_model
+    plan.cuts[split] = Cut(len(plan.shards), shards, weights, weights.estimate(count, source_size))
+    plan.shards += [PlannedShard(split)] * shards
+    plan.estimated_size += round(estimate)

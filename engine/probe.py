@@ -1,0 +1,126 @@
+"""Decodes a few samples to learn the features and to estimate the size of the rest."""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+import itertools
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from isal import isal_zlib
+
+from ..dataset.errors import DataError, SampleError
+from ..dataset.manifest import Rejected
+from ..dataset.records import Record
+from ..dataset.roles import role_of
+from ..dataset.schema import Form, Schema
+from ..formats.input_file import Reading
+from ..sources.sample import Sample, place_of
+from .compare import ToWrite
+from .decode import decode_sample, value_size
+
+_WANTED = 48
+_FEWEST = 5
+_MOST_TRIED = 2000
+_ENOUGH_BYTES = 64 << 20
+# Framing, tags and a tensor's header, roughly.
+_BYTES_PER_FEATURE = 24
+
+
+class SizeModel(NamedTuple):
+    """A record takes about `fixed` bytes, plus `ratio` for each byte of its source."""
+
+    fixed: float = 1.0
+    ratio: float = 0.0
+
+    def estimate(self, count: int, source_size: int) -> float:
+        return self.fixed * count + self.ratio * source_size
+
+
+@dataclasses.dataclass
+class Probe:
+    """`forms` has one entry for each sample decoded. `unpacked_size` is their mean in memory."""
+
+    forms: list[Form] = dataclasses.field(default_factory=list)
+    rejects: list[Rejected] = dataclasses.field(default_factory=list)
+    size_model: SizeModel = dataclasses.field(default_factory=SizeModel)
+    unpacked_size: float = 1.0
+    class_features: tuple[str, ...] = ()
+    has_pictures: bool = False
+
+    def counts_objects(self, name: str) -> bool:
+        """Whether the feature's first axis runs along a list of classes, as that of boxes does."""
+        return role_of(name).per_object and any(
+            role_of(each).per_object for each in self.class_features
+        )
+
+    def usual_schema(self, declared: Schema) -> Schema:
+        """The features, dtypes and ranks that most samples have, with the sizes seen."""
+
+        def outline(form: Form) -> tuple[tuple[str, str, str, int], ...]:
+            return tuple((name, kind, dtype, len(shape)) for name, kind, dtype, shape in form)
+
+        complete = [form for form in self.forms if declared.keys() <= {entry[0] for entry in form}]
+        if not complete:
+            raise DataError(
+                f"--schema names {', '.join(declared)}, but the samples give "
+                f"{', '.join(entry[0] for entry in self.forms[0])}. Correct the schema's names."
+            )
+        usual = collections.Counter(map(outline, complete)).most_common(1)[0][0]
+        schemas = [
+            Schema.of(form, self.class_features) for form in complete if outline(form) == usual
+        ]
+        schema = schemas[0]
+        for other in schemas:
+            schema = schema.widened(other)
+        return schema
+
+
+def probe(items: Iterable[ToWrite], reading: Reading, class_ids: Mapping[str, int]) -> Probe:
+    """`items` come in hash order, so the first few are a fair and repeatable sample."""
+
+    def attempt(item: ToWrite) -> tuple[ToWrite, Sample, Record | SampleError]:
+        sample = Sample.unpack(item.packed)
+        try:
+            return item, sample, decode_sample(sample, item.fingerprint, reading, class_ids)
+        except SampleError as error:
+            return item, sample, error
+
+    result = Probe()
+    sources, stored, unpacked = [], [], []
+    items = itertools.islice(items, _MOST_TRIED)
+    first = list(itertools.islice(items, _WANTED))
+    # Large files are fetched one by one, since a few of them are enough.
+    are_small = all(item.size < 1 << 20 for item in first)
+    place = place_of(Sample.unpack(item.packed) for item in first) if are_small else ""
+    for item, sample, record in reading.storage.map(attempt, itertools.chain(first, items), place):
+        if isinstance(record, SampleError):
+            result.rejects.append(sample.rejected(record))
+            continue
+        result.forms.append(record.form)
+        result.has_pictures |= record.has_picture
+        sources.append(item.size)
+        unpacked.append(sum(map(value_size, record.values.values())))
+        stored.append(_stored_size(record, reading.options.gzip))
+        result.class_features = sample.class_features()
+        spent = max(sum(unpacked), sum(sources))
+        if len(stored) >= _WANTED or (len(stored) >= _FEWEST and spent > _ENOUGH_BYTES):
+            break
+    if stored:
+        result.unpacked_size = sum(unpacked) / len(unpacked)
+        mean = sum(stored) / len(stored)
+        # Records of one size say nothing of how size follows the source, as after --resize.
+        if max(unpacked) - min(unpacked) < 0.05 * max(unpacked) or not all(sources):
+            result.size_model = SizeModel(mean, 0.0)
+        else:
+            result.size_model = SizeModel(1.0, sum(stored) / sum(sources))
+    return result
+
+
+def _stored_size(record: Record, gzip: bool) -> int:
+    size = 0
+    for value in record.values.values():
+        compressible = gzip and hasattr(value, "tobytes")
+        size += len(isal_zlib.compress(value.tobytes(), 1)) if compressible else value_size(value)
+    return size + _BYTES_PER_FEATURE * len(record.values)

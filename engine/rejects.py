@@ -1,0 +1,70 @@
+"""Decides whether a run rejected too much to publish."""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Collection
+
+from ..dataset.errors import DataError
+from ..dataset.manifest import Manifest, Rejected
+from ..formats.input_file import UNSUPPORTED
+from ..formats.names import extension_of
+from ..formats.registry import READABLE_EXTENSIONS
+from ..options.values import Limit
+
+_NAMED = 5
+
+
+def check_limit(rejects: list[Rejected], attempted: int, limit: Limit) -> None:
+    if not limit.allows(len(rejects), attempted):
+        raise DataError(
+            f"{len(rejects)} of {attempted} samples were rejected, over --max-rejected {limit}. "
+            f"Mend them, or raise the limit.{describe_rejects(rejects)}"
+        )
+
+
+def check_nothing_emptied(rejects: list[Rejected], manifest: Manifest, limit: Limit) -> None:
+    if rejects and not manifest.records:
+        raise DataError(f"Every sample was rejected.{describe_rejects(rejects)}")
+    if limit.given:
+        return
+    counts = manifest.class_counts.values()
+    filled = {name for i, name in enumerate(manifest.classes) if any(row[i] for row in counts)}
+    _check_filled("class", [(reject.label, reject) for reject in rejects], filled)
+    _check_filled("split", [(reject.split, reject) for reject in rejects], manifest.splits)
+
+
+def describe_rejects(rejects: list[Rejected]) -> str:
+    return "".join(f"\n  {line}" for line in reject_lines(rejects))
+
+
+def reject_lines(rejects: list[Rejected]) -> list[str]:
+    """The first few, with every cause among them."""
+    seen: collections.Counter[str] = collections.Counter()
+    ranked = []
+    for reject in sorted(rejects, key=str):
+        seen[reject.cause] += 1
+        ranked.append((seen[reject.cause], str(reject)))
+    lines = [line for _, line in sorted(ranked)[: max(_NAMED, len(seen))]]
+    if len(rejects) > len(lines):
+        causes = ", ".join(f"{cause}: {count}" for cause, count in seen.most_common())
+        lines.append(f"and {len(rejects) - len(lines)} more (in all, {causes})")
+    return lines
+
+
+def _check_filled(
+    what: str, rejects: list[tuple[str | None, Rejected]], filled: Collection[str]
+) -> None:
+    lost = [(name, reject) for name, reject in rejects if name is not None and name not in filled]
+    if lost:
+        names = ", ".join(sorted({name for name, _ in lost})[:_NAMED])
+        raise DataError(
+            f"Rejects leave the {what} {names} empty. Mend them, or give --max-rejected to "
+            f"accept that.{describe_rejects([reject for _, reject in lost])}"
+        )
+
+
+def is_worth_retrying(reject: Rejected) -> bool:
+    """Whether it may pass although its files are the same, as when a release adds its format."""
+    is_readable = extension_of(reject.key) in READABLE_EXTENSIONS
+    return reject.retry or (reject.cause == UNSUPPORTED and is_readable)

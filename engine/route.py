@@ -1,0 +1,78 @@
+"""The order of the stages. `transforms` makes a Beam graph of each part."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, NamedTuple
+
+from ..sources.annotations.base import AnnotationFiles
+from ..sources.folders.layout import UNLABELLED
+from ..sources.listing import Listing
+from ..sources.source import Source
+from .assign import assign_to_shards, plan_run
+from .buckets import bucket_dataset, bucket_listing
+from .compare import compare_bucket
+from .job import Job
+from .list_source import divide_listing, list_samples, start_listing
+from .pair import list_annotations, pair_bucket, read_annotations, samples_by_name
+from .publish import publish
+from .stage import Keyed, Stage
+from .write import write_shards
+
+# Stages by name, in order. A chain that starts the graph is called once for each task.
+Chain = dict[str, Stage]
+
+
+class Join(NamedTuple):
+    """`key` sorts listings into buckets, where they meet what `beside` gives. `then` follows."""
+
+    key: Callable[[Listing], Iterable[Keyed]]
+    beside: Chain
+    then: Chain
+
+
+def listing_stages(source: Source, job: Job) -> Chain:
+    stages: Chain = {"Begin": partial(start_listing, source=source, execution=job.execution)}
+    for level in range(1, source.divisions + 1):
+        stages[f"Divide{level}"] = partial(divide_listing, source=source, execution=job.execution)
+    return {**stages, "List": partial(list_samples, source=source, reading=job.reading)}
+
+
+def pairing_stages(files: AnnotationFiles, job: Job) -> Join:
+    return Join(
+        partial(samples_by_name, files=files),
+        {
+            "List": partial(list_annotations, files=files),
+            "Read": partial(read_annotations, files=files),
+        },
+        {"Pair": partial(pair_bucket, files=files, reading=job.reading)},
+    )
+
+
+def planning_stages(job: Job) -> Join:
+    run: dict[str, Any] = {"draft": job.draft, "options": job.settings, "workspace": job.workspace}
+    return Join(
+        partial(bucket_listing, options=job.settings),
+        {
+            "ReadIndexes": partial(
+                bucket_dataset, draft=job.draft, options=job.settings, tasks=job.execution.tasks
+            )
+        },
+        {
+            "Compare": partial(compare_bucket, **run),
+            "Plan": partial(plan_run, **run),
+            "Assign": partial(assign_to_shards, workspace=job.workspace),
+        },
+    )
+
+
+def writing_stage(job: Job) -> Stage:
+    return partial(write_shards, draft=job.draft, options=job.settings, workspace=job.workspace)
+
+
+def publishing_stage(job: Job) -> Stage:
+    layout = UNLABELLED if job.layout is None else job.layout
+    return partial(
+        publish, draft=job.draft, options=job.settings, workspace=job.workspace, layout=layout
+    )

@@ -1,0 +1,75 @@
+"""The options of a conversion, checked before anything is launched."""
+
+from __future__ import annotations
+
+import dataclasses
+import difflib
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from ..dataset.errors import DataError, UsageError
+from ..dataset.schema import Schema
+from ..dataset.storage import Storage, locate
+from ..formats.text import read_text
+from ..options.conversion import OPTIONS, Options, contradiction_in
+from ..options.declaration import Option
+from ..options.values import WrongValueError
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings(Options):
+    """Make one with `Settings.parse(resize="224x224", ...)`, which takes the command's options."""
+
+    @classmethod
+    def parse(cls, storage: Storage | None = None, /, **options: Any) -> Settings:
+        if unknown := [name for name in options if name not in OPTIONS]:
+            close = difflib.get_close_matches(unknown[0], OPTIONS, 1)
+            hint = f" Did you mean {close[0]}?" if close else ""
+            raise UsageError(f"There is no option {unknown[0]}.{hint}")
+        given = {
+            name: parse_value(OPTIONS[name], value)
+            for name, value in options.items()
+            if value is not None
+        }
+        if contradiction := contradiction_in(given):
+            raise UsageError(contradiction)
+        if "schema" in given:
+            given["schema"] = _read_schema(given["schema"], storage or Storage())
+        return cls(**given)
+
+    @property
+    def records(self) -> Settings:
+        """Released programs read the options that shape records from here."""
+        return self
+
+    @property
+    def paths(self) -> dict[str, str]:
+        """The places that workers read besides SRC, by flag."""
+        places = {each.flag: getattr(self, name) for name, each in OPTIONS.items() if each.is_path}
+        return {flag: place for flag, place in places.items() if isinstance(place, str)}
+
+
+def parse_value(option: Option, value: Any) -> Any:
+    try:
+        parsed = option.parse(value)
+    except WrongValueError as error:
+        raise UsageError(f"{option.flag} needs {error}, not {value!r}.") from error
+    return locate(parsed) if option.is_path and isinstance(parsed, str) else parsed
+
+
+def _read_schema(given: Any, storage: Storage) -> Schema:
+    if isinstance(given, Schema):
+        return given
+    try:
+        fields = given if isinstance(given, Mapping) else json.loads(read_text(storage, given))
+        for wrapper in ("schema", "features"):
+            if "dtype" not in fields.get(wrapper, {"dtype": None}):
+                fields = fields[wrapper]
+        return Schema.from_json(fields)
+    except (DataError, ValueError, AttributeError, TypeError, RecursionError) as error:
+        place = "the mapping" if isinstance(given, Mapping) else given
+        raise UsageError(
+            f"--schema: {place} is not a schema ({str(error).rstrip('.')}). Write JSON such as "
+            '{"image": {"dtype": "uint8", "shape": [null, null, 3]}}.'
+        ) from error

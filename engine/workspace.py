@@ -1,0 +1,105 @@
+"""Where the stages of one run leave files for each other, and for the launcher."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import hashlib
+import json
+import pickle
+import tempfile
+from collections.abc import Callable
+from typing import Any
+
+from ..dataset.errors import REFUSALS, TensorshardError, blaming
+from ..dataset.leases import OUTCOME, Lease
+from ..dataset.storage import is_remote, join
+from .summary import Summary
+
+
+@dataclasses.dataclass(frozen=True)
+class Execution:
+    """How the runner is used. The default suits any runner that brings its own workers.
+
+    `tasks` is the number of elements that start the graph, from which some runners take their
+    parallelism. With `local_cores`, the whole graph runs in the launcher's process. `scratch`
+    replaces the run's folder in the dataset as the place for passing files between stages.
+    """
+
+    tasks: int = 32
+    local_cores: int = 0
+    scratch: str | None = None
+    launcher_waits: bool = False
+
+    @property
+    def is_local(self) -> bool:
+        return self.local_cores > 0
+
+
+@dataclasses.dataclass(frozen=True)
+class Workspace:
+    lease: Lease
+    execution: Execution
+
+    @property
+    def spool_folder(self) -> str:
+        """Where a shard is written first: for a local dataset, on its own file system."""
+        if is_remote(self.lease.path):
+            return self.execution.scratch or tempfile.gettempdir()
+        return self.lease.path
+
+    def save(self, value: Any) -> str:
+        """Leaves a value for a later stage. Named by content, so a retry cannot change it."""
+        data = pickle.dumps(value, 5)
+        return self._write(_name_of(data), data)
+
+    def load(self, path: str) -> Any:
+        data = self.lease.folder.storage.read(path)
+        # The name came through the graph, so only what this run saved is ever unpickled.
+        if not path.endswith(f"/{_name_of(data)}"):
+            raise TensorshardError(f"{path} changed during the run. Run the command again.")
+        return pickle.loads(data)
+
+    def load_shared(self, path: str) -> Any:
+        """Like `load`, for a value that many tasks of a process read and none changes."""
+        return _load_shared(self, path)
+
+    def conclude(self, summary: Summary, finish: Callable[[], None]) -> Summary:
+        """Runs a job's last step. A refusal is raised, unless a launcher waits to read it."""
+        refusal = None
+        try:
+            finish()
+        except REFUSALS as error:
+            refusal = error
+            summary.status, summary.outcome, summary.error = error.status, "refused", str(error)
+        if self.execution.launcher_waits:
+            self._write(OUTCOME, json.dumps(dict(summary)).encode())
+            return summary
+        self.lease.release()
+        if refusal:
+            refusal.summary = summary
+            raise refusal
+        return summary
+
+    def outcome(self) -> Summary:
+        return Summary(**json.loads(self.lease.folder.storage.read(self._path(OUTCOME))))
+
+    def _path(self, name: str) -> str:
+        return join(self.execution.scratch or self.lease.path, name)
+
+    def _write(self, name: str, data: bytes) -> str:
+        path = self._path(name)
+        if self.execution.scratch:
+            # It is of no use once this process ends, so it need not be flushed to disk.
+            with blaming(path), open(path, "wb") as file:
+                file.write(data)
+        else:
+            self.lease.folder.storage.write(path, data)
+        return path
+
+
+_load_shared = functools.lru_cache(maxsize=2)(Workspace.load)
+
+
+def _name_of(data: bytes) -> str:
+    return f"{hashlib.sha256(data).hexdigest()}.pickle"

@@ -1,0 +1,72 @@
+"""The stage that reads the source files and writes the shards."""
+
+from __future__ import annotations
+
+import collections
+import pickle
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+from ..dataset.commit import Draft
+from ..dataset.storage import look_ahead
+from ..dataset.tensor_headers import TENSOR_HEADERS
+from ..formats.input_file import Reading
+from ..formats.read import close_row_files
+from ..options.conversion import Options
+from .assign import Piece, RunReport
+from .compare import ToWrite
+from .continuing import continued_version
+from .encoder import Encoder
+from .plan import Plan
+from .pool import Pool
+from .receipt import Receipt
+from .shard_task import ShardTask
+from .stage import Keyed
+from .workspace import Workspace
+
+# While one shard is flushed to disk, the others keep the cores busy.
+_SHARDS_AT_ONCE = 3
+
+
+def write_shards(
+    _: int, work: Iterable[RunReport | Piece], draft: Draft, options: Options, workspace: Workspace
+) -> Iterator[Keyed]:
+    pieces: dict[int, list[Piece]] = collections.defaultdict(list)
+    plan_paths = set()
+    for each in work:
+        if isinstance(each, RunReport):
+            yield 0, each
+        else:
+            pieces[each.shard].append(each)
+            plan_paths.add(each.plan_path)
+    if not pieces:
+        return
+    plan: Plan = workspace.load_shared(min(plan_paths))
+    remedy_ending = (
+        ", and --rebuild, since the published schema is fixed"
+        if continued_version(draft, options)
+        else ""
+    )
+    encoder = Encoder(
+        Reading(options, draft.folder.storage), plan.schema, plan.class_ids, remedy_ending
+    )
+    pool = Pool(encoder, plan, workspace.execution)
+
+    def write(number: int) -> Receipt:
+        shares = [pickle.loads(piece.work) for piece in pieces.pop(number)]
+        items = sorted(ToWrite._make(row) for rows, _ in shares for row in rows)
+        # Pieces of two plans mean that a runner planned again; publishing then refuses.
+        receipt = Receipt("+".join(sorted(plan_paths)), number)
+        task = ShardTask(draft, options, workspace.spool_folder, plan, pool, receipt)
+        return task.run(items, {key for _, keys in shares for key in keys})
+
+    with pool, ThreadPoolExecutor(_SHARDS_AT_ONCE) as threads:
+        try:
+            TENSOR_HEADERS.get(plan.tensor_types)
+            started = (threads.submit(write, number) for number in sorted(pieces))
+            receipts = [future.result() for future in look_ahead(started, _SHARDS_AT_ONCE + 1)]
+        finally:
+            pool.stopping.set()
+            threads.shutdown(cancel_futures=True)
+            close_row_files()
+    yield from ((0, receipt) for receipt in receipts)

@@ -1,0 +1,35 @@
+"""What a format tells the rest of the code."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from typing import IO, Any
+
+from ..dataset.pixels import Array
+from .arrays.members import Member
+from .input_file import InputFile, Reading
+from .pictures.picture import Picture
+
+Decoded = Picture | Array | dict[str, Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Format:
+    """`recognises` takes a file's first bytes and its name, which settles what they leave open.
+
+    `decode` must call `file.reading.check_size` before it allocates the values. A format of
+    named arrays has `members` in its place or, to be read by row, as well. `extra` installs its
+    library. A format's file imports that library inside `decode`, so listing stays light.
+    """
+
+    name: str
+    extensions: tuple[str, ...]
+    recognises: Callable[[bytes, str], bool]
+    decode: Callable[[InputFile], Decoded] | None = None
+    members: Callable[[IO[bytes], int, Reading], dict[str, Member]] | None = None
+    extra: str | None = None
+
+
+def starts_with(*magic: bytes) -> Callable[[bytes, str], bool]:
+    return lambda head, _: head.startswith(magic)

@@ -1,0 +1,93 @@
+"""An input file as a decoder sees it, and the faults that decoders share."""
+
+from __future__ import annotations
+
+import dataclasses
+import io
+from typing import BinaryIO
+
+from ..dataset.errors import SampleError
+from ..dataset.notes import Notes
+from ..dataset.storage import Storage
+from ..dataset.units import size_text
+from ..options.conversion import Options
+from .part import Part
+
+HEAD_SIZE = 4096
+UNSUPPORTED = "unsupported kind"
+# A larger file has its header checked before the rest is read.
+_READ_AT_ONCE = 32 << 20
+
+
+@dataclasses.dataclass(frozen=True)
+class Reading:
+    """All that decoding a sample depends on."""
+
+    options: Options = dataclasses.field(default_factory=Options)
+    storage: Storage = dataclasses.field(default_factory=Storage)
+
+    def check_size(self, size: int, what: str = "its header claims") -> None:
+        if size > self.options.max_record_size:
+            raise SampleError(
+                "too large",
+                f"{what} {size_text(size)}, over the size limit of "
+                f"{size_text(self.options.max_record_size)}",
+                "Raise --max-record-size, or store the rows of a big array with --rows.",
+                retry=True,
+            )
+
+
+class InputFile:
+    """Decoders add to `notes` what they did that the user should see counted."""
+
+    def __init__(self, part: Part, reading: Reading, notes: Notes) -> None:
+        self.part = part
+        self.reading = reading
+        self.notes = notes
+        self._data: bytes | None = None
+        if part.size <= _READ_AT_ONCE:
+            self._data = self.head = reading.storage.read(part.path)
+        else:
+            with self.open() as file:
+                self.head = file.read(HEAD_SIZE)
+
+    @property
+    def size(self) -> int:
+        return self.part.size if self._data is None else len(self._data)
+
+    @property
+    def wants_indices(self) -> bool:
+        """Whether a palette's indices and a shallow depth's own numbers are to be kept."""
+        return self.part.role == "mask"
+
+    def read(self) -> bytes:
+        if self._data is None:
+            self.reading.check_size(self.part.size, "the file has")
+            self._data = self.reading.storage.read(self.part.path)
+        return self._data
+
+    def open(self) -> BinaryIO:
+        if self._data is None:
+            return self.reading.storage.open(self.part.path)
+        return io.BytesIO(self._data)
+
+
+def cut_short(format_name: str) -> SampleError:
+    return SampleError(
+        "cut short",
+        f"the {format_name} file is cut short (truncated)",
+        "Copy or download it again.",
+    )
+
+
+def corrupt(format_name: str, detail: object) -> SampleError:
+    said = " ".join(str(detail).split())[:200].rstrip(".") or type(detail).__name__
+    return SampleError(
+        "corrupt",
+        f"the {format_name} file is corrupt ({said})",
+        "Copy or export it again, or remove it.",
+    )
+
+
+def unsupported(reason: str, remedy: str) -> SampleError:
+    return SampleError(UNSUPPORTED, reason, remedy)

@@ -1,0 +1,22 @@
+"""The piece of a sample that one decoder reads."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+
+class Part(NamedTuple):
+    """A file, or one row of it.
+
+    `feature` names the result; if empty, the file's content does. `named` is the name by which a
+    table or a pairing chose the file. `content` is its hash, when contents are checked.
+    """
+
+    path: str
+    size: int
+    stamp: str
+    feature: str = ""
+    role: Literal["file", "slice", "mask"] = "file"
+    row: int | None = None
+    named: str = ""
+    content: str = ""

@@ -1,0 +1,106 @@
+"""Reads one file, or one row of it, with the decoder that its content calls for."""
+
+from __future__ import annotations
+
+import errno
+import functools
+import io
+import threading
+from collections.abc import Mapping
+from typing import IO
+
+from ..dataset.errors import MissingExtraError, SampleError, TensorshardError
+from ..dataset.notes import Notes
+from ..dataset.storage import is_remote
+from .arrays.members import Member, count_rows, read_members
+from .format import Decoded
+from .input_file import HEAD_SIZE, InputFile, Reading, corrupt, cut_short, unsupported
+from .names import extension_of
+from .part import Part
+from .registry import FORMATS, format_of
+
+# Fetching a small object once beats one request for each row.
+_FETCH_WHOLE = 256 << 20
+_opening = threading.Lock()
+
+
+def read_part(part: Part, reading: Reading, notes: Notes) -> Decoded:
+    """Raises SampleError for any fault of the file."""
+    found = None
+    try:
+        if part.row is not None:
+            values = read_members(_members_by_row(part, reading), part.row, reading)
+            return values.get("", values)  # type: ignore[no-any-return]
+        file = InputFile(part, reading, notes)
+        if (found := format_of(file.head, part.path)) is None:
+            raise _not_readable(file.head, part.path)
+        if found.decode:
+            return found.decode(file)
+        assert found.members
+        with file.open() as stream:
+            return read_members(found.members(stream, file.size, reading), None, reading)
+    except Exception as error:
+        raise explain(error, found.name if found else "array") from error
+
+
+def rows_in(part: Part, reading: Reading) -> int:
+    try:
+        return count_rows(_members_by_row(part, reading))
+    except Exception as error:
+        raise explain(error, "array") from error
+
+
+def close_row_files() -> None:
+    _open_rows.cache_clear()
+
+
+def explain(error: Exception, format_name: str) -> Exception:
+    """Decoders raise all sorts of errors on bad bytes. Only a fault of the job stays as it is."""
+    if isinstance(error, MissingExtraError):
+        return SampleError("missing library", error.reason, error.remedy, retry=True)
+    if isinstance(error, (SampleError, TensorshardError)):
+        return error
+    if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+        return TensorshardError(f"The temporary folder is full: {error}. Free space or set TMPDIR.")
+    if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+        remedy = "Check the file and its permissions; the next run tries it again."
+        return SampleError("unreadable", f"it cannot be read: {error.strerror}", remedy, retry=True)
+    if isinstance(error, MemoryError):
+        return SampleError("too large", "it does not fit in memory", "Use a larger machine.", True)
+    said = str(error).lower()
+    if isinstance(error, EOFError) or "truncated" in said or "less than expected" in said:
+        return cut_short(format_name)
+    return corrupt(format_name, error)
+
+
+def _not_readable(head: bytes, path: str) -> SampleError:
+    if not head:
+        return SampleError("empty", "the file is empty", "Copy or download it again, or remove it.")
+    if head.lstrip()[:1] == b"<" or head.startswith(b"version https://git-lfs"):
+        return SampleError(
+            "corrupt", "it holds a web page or a Git LFS pointer, not data", "Download it again."
+        )
+    return unsupported(
+        f"its content is not a supported format (the name says .{extension_of(path) or '?'})",
+        f"Save it as one of {', '.join(each.name for each in FORMATS)}, or move it out.",
+    )
+
+
+def _members_by_row(part: Part, reading: Reading) -> Mapping[str, Member]:
+    with _opening:
+        return _open_rows(part.path, part.size, part.stamp, reading)
+
+
+@functools.lru_cache(maxsize=32)
+def _open_rows(path: str, size: int, _stamp: str, reading: Reading) -> Mapping[str, Member]:
+    stream: IO[bytes]
+    if is_remote(path) and size <= _FETCH_WHOLE:
+        stream = io.BytesIO(reading.storage.read(path))
+    else:
+        stream = reading.storage.open(path)
+    found = format_of(stream.read(HEAD_SIZE), path)
+    if not (found and found.members):
+        stream.close()
+        raise unsupported("--rows reads only .npy, .npz and HDF5 files", "Move the file out.")
+    stream.seek(0)
+    return found.members(stream, size, reading)

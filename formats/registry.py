@@ -1,0 +1,68 @@
+"""The table of formats. It tells data from other files by name, and formats by content."""
+
+from __future__ import annotations
+
+from .arrays import dicom, hdf5, nifti, npy
+from .format import Format
+from .names import extension_of
+from .pictures import avif, bmp, gif, jpeg, netpbm, png, tiff, webp
+
+FORMATS = (
+    jpeg.JPEG,
+    png.PNG,
+    npy.NPY,
+    gif.GIF,
+    # Before TIFF, since a DICOM file's preamble may be a TIFF header.
+    dicom.DICOM,
+    tiff.TIFF,
+    webp.WEBP,
+    bmp.BMP,
+    npy.NPZ,
+    nifti.NIFTI,
+    hdf5.HDF5,
+    netpbm.NETPBM,
+    avif.AVIF,
+)
+READABLE_EXTENSIONS = frozenset(extension for each in FORMATS for extension in each.extensions)
+# A file of these is rejected, and so reported, unless a format reads it.
+DATA_EXTENSIONS = (
+    READABLE_EXTENSIONS
+    | tiff.CAMERA_RAW_EXTENSIONS
+    | frozenset(
+        "heic heif jxl jp2 j2k pbm pfm exr psd tga pcx svs ndpi czi raw "
+        "mat pkl pickle pt pth safetensors nc fits nrrd mha mhd mgz img img.gz npy.gz "
+        "mp4 mov avi mkv webm wav mp3 flac ogg".split()
+    )
+)
+_OTHER_EXTENSIONS = frozenset(
+    "txt md rst pdf doc docx xls xlsx csv tsv json jsonl json.gz xml yaml yml toml ini cfg log "
+    "names html htm css js svg ico py pyc ipynb sh bat db lnk url xmp aae cache md5 sha256 "
+    "zip tar tgz tar.gz 7z rar tfrecord tfrecords tfrecord.gz record pbtxt "
+    "tmp part partial crdownload".split()
+)
+
+
+def format_of(head: bytes, name: str) -> Format | None:
+    for each in FORMATS:
+        if each.recognises(head, name):
+            return each
+    return None
+
+
+def stem_of(name: str) -> str:
+    """The file's name without folders and without a known extension."""
+    base, extension = name.rpartition("/")[2], extension_of(name)
+    known = extension in DATA_EXTENSIONS or extension in _OTHER_EXTENSIONS
+    return base[: -len(extension) - 1] if known else base
+
+
+def is_data(extension: str) -> bool | None:
+    """None where the name does not say, and the content must."""
+    if extension in DATA_EXTENSIONS:
+        return True
+    return False if extension in _OTHER_EXTENSIONS else None
+
+
+def is_unreadable_data(head: bytes) -> bool:
+    """HEIC, video or MATLAB, whatever the name."""
+    return head[4:8] == b"ftyp" or head.startswith(b"MATLAB")

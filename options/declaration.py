@@ -1,0 +1,87 @@
+"""What declaring an option says."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+from . import values
+from .values import Limit
+
+# In the order in which --help and the manual show them.
+TOPICS = (
+    "common",
+    "pictures and values",
+    "labels and splits",
+    "arrays and scans",
+    "tables",
+    "shards",
+    "limits",
+    "later runs",
+    "running",
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Option:
+    """`value` is the placeholder in --help, or None for a switch. `written_default` is parsed.
+
+    An option that `shapes_records` is stored in the manifest, and later runs must repeat it.
+    `files_only` ones make no sense for a pipeline's own values, and `local_only` ones for a
+    Dataflow template. `shown` turns a stored value back into what the user wrote.
+    """
+
+    topic: str
+    value: str | None
+    about: str
+    parse: Callable[[Any], Any] = values.switch
+    written_default: str | None = None
+    shapes_records: bool = False
+    files_only: bool = False
+    local_only: bool = False
+    shown: Callable[[Any], str] | None = None
+    name: str = ""
+
+    @property
+    def flag(self) -> str:
+        return f"--{self.name.replace('_', '-')}"
+
+    @property
+    def usage(self) -> str:
+        return f"{self.flag} {self.value}" if self.value else self.flag
+
+    @property
+    def help(self) -> str:
+        return (
+            f"{self.about} (default {self.written_default})" if self.written_default else self.about
+        )
+
+    @property
+    def is_path(self) -> bool:
+        return self.parse in (values.path, values.path_or_mapping)
+
+
+def option(
+    topic: str,
+    value: str | None,
+    about: str,
+    parse: Callable[[Any], Any] = values.switch,
+    default: str | None = None,
+    *,
+    unset: Any = None,
+    **traits: Any,
+) -> Any:
+    """A dataclass field. Unless given, it holds the parsed `default`, or else `unset`."""
+    declared = Option(topic, value, about, parse, default, **traits)
+    initial = parse(default) if default else False if value is None else unset
+    if isinstance(initial, Limit):
+        initial = dataclasses.replace(initial, given=False)
+    return dataclasses.field(default=initial, metadata={"option": declared})
+
+
+def declared_in(owner: Any) -> dict[str, Option]:
+    return {
+        each.name: dataclasses.replace(each.metadata["option"], name=each.name)
+        for each in dataclasses.fields(owner)
+    }

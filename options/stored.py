@@ -1,0 +1,40 @@
+"""The form in which a manifest keeps the options that shape records."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from .conversion import OPTIONS, Options
+
+
+def stored_options(options: Options) -> dict[str, Any]:
+    """Of a path, only whether it was given: the source may move."""
+    values = {
+        name: bool(getattr(options, name)) if each.is_path else getattr(options, name)
+        for name, each in OPTIONS.items()
+        if each.shapes_records
+    }
+    return dict(json.loads(json.dumps(values)))
+
+
+def changed_options(options: Options, stored: Mapping[str, Any]) -> dict[str, str]:
+    """Describes each option that differs from a manifest's. One that it lacks had its default."""
+    before = {**stored_options(Options()), **stored}
+    return {
+        name: f"{OPTIONS[name].flag} was {_shown(name, before[name])} "
+        f"and is now {_shown(name, value)}"
+        for name, value in stored_options(options).items()
+        if value != before[name]
+    }
+
+
+def _shown(name: str, value: Any) -> str:
+    if value is None or value is False or value == []:
+        return "not given"
+    if value is True:
+        return "given"
+    if shown := OPTIONS[name].shown:
+        return shown(value)
+    return ",".join(map(str, value)) if isinstance(value, list) else str(value)

@@ -1,0 +1,5 @@
+"""The `tensorshard` command."""
+
+from .command_line import main, run
+
+__all__ = ["main", "run"]

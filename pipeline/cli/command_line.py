@@ -1,0 +1,83 @@
+"""Runs one command line, and turns its errors into a message and an exit status."""
+
+from __future__ import annotations
+
+import importlib
+import json
+import logging
+import os
+import signal
+import sys
+import traceback
+import warnings
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from ...dataset.errors import TensorshardError, from_os_error
+from ...dataset.tensor_headers import TENSOR_HEADERS
+from ...engine.memory import tune_memory
+from ...options.folders import installed_folders
+from . import commands
+from .console import say
+from .grammar import parse_arguments
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Runs one command, and returns its exit status."""
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    verbose = "--verbose" in arguments
+    try:
+        options = parse_arguments(arguments)
+        command = importlib.import_module(f"{commands.__name__}.{options.command}")
+        return int(command.run(options))
+    except KeyboardInterrupt:
+        error = TensorshardError("Stopped. Run the command again to go on from here.")
+    except BrokenPipeError:
+        return 1
+    except (TensorshardError, OSError) as caught:
+        error = caught if isinstance(caught, TensorshardError) else from_os_error(caught)
+        if verbose:
+            traceback.print_exc()
+    say(f"tensorshard: {error}", sys.stderr)
+    if "--json" in arguments:
+        counts = dict.fromkeys(
+            ("version", "records", "written", "removed", "rejected", "ignored"), 0
+        )
+        fields = {**counts, "outcome": "failed", **(error.summary or {})}
+        print(json.dumps({**fields, "status": error.status, "error": str(error)}))
+    return error.status
+
+
+def run() -> NoReturn:
+    """The entry point: `main`, in a process that is ours to set up and to end."""
+    if "--verbose" in sys.argv:
+        logging.basicConfig(level=logging.INFO)
+    else:
+        _silence_libraries()
+    # Only the reader's user should claim a GPU. One BLAS thread spares each import a pool.
+    os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    tune_memory()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    status = main()
+    try:
+        sys.stdout.flush()
+    except BrokenPipeError:
+        status = 1
+    sys.stderr.flush()
+    TENSOR_HEADERS.stop()
+    # Tearing down the interpreter is slow with Beam loaded, and can crash with TFT.
+    os._exit(status)
+
+
+def _silence_libraries() -> None:
+    def show_own_warnings(message: Any, _category: Any, filename: str, *_: Any) -> None:
+        if os.path.realpath(filename).startswith(own_folders):
+            say(f"tensorshard: {message}", sys.stderr)
+
+    own_folders = installed_folders()
+    warnings.showwarning = show_own_warnings  # type: ignore[assignment]
+    logging.basicConfig(handlers=[logging.NullHandler()])
+    logging.disable(logging.ERROR)
+    for name, value in (("TF_CPP_MIN_LOG_LEVEL", "3"), ("GRPC_VERBOSITY", "NONE")):
+        os.environ.setdefault(name, value)

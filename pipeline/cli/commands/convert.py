@@ -1,0 +1,80 @@
+from __future__ import annotations
+
+import argparse
+import json
+from typing import TYPE_CHECKING, Any
+
+from ....dataset.errors import UsageError
+from ....dataset.units import plural, size_text
+from ....options.conversion import RIVALS
+from ...api import convert
+from ..config_file import read_config
+from ..console import classes_text, counts_text, say, say_fields, schema_lines
+
+if TYPE_CHECKING:
+    from ....transforms.summary import Summary
+
+
+def run(arguments: argparse.Namespace) -> int:
+    given = {name: value for name, value in vars(arguments).items() if value is not None}
+    options: dict[str, Any] = read_config(given.pop("config")) if "config" in given else {}
+    beam_args = [*options.pop("beam_args", []), *given.pop("beam_args")]
+    as_json = given.pop("json") | (options.pop("json", False) is True)
+    del given["command"], given["verbose"]
+    for rivals in RIVALS:
+        if given.keys() & rivals:
+            options = {name: value for name, value in options.items() if name not in rivals}
+    options.update(given)
+    if "src" not in options or "dst" not in options:
+        raise UsageError("convert needs SRC and DST. See `tensorshard convert --help`.")
+    workers = str(options.pop("workers", ""))
+    if workers and not workers.isdecimal():
+        raise UsageError(f"--workers needs a number from 1, not {workers!r}.")
+    src, dst, wait = options.pop("src"), options.pop("dst"), not options.pop("no_wait", False)
+
+    summary = convert(
+        src,
+        dst,
+        beam_args=beam_args,
+        workers=int(workers) if workers else None,
+        wait=wait,
+        **options,
+    )
+    if as_json:
+        print(json.dumps(dict(summary)))
+    else:
+        print_summary(summary, dst)
+    return 0
+
+
+def print_summary(summary: Summary, dst: str) -> None:
+    if summary.outcome == "checked":
+        say("The options, the graph and the package are in order. Nothing was submitted.")
+        return
+    if summary.outcome == "submitted":
+        say(f"Submitted {summary.job or 'the job'}. It stores its result in {dst} itself.")
+        return
+    contents = f"{plural(summary.records, 'record')} in {plural(summary.shards, 'shard')}"
+    size = size_text(summary.size)
+    say(
+        {
+            "published": f"Published version {summary.version} of {dst}: {contents}, {size}",
+            "unchanged": f"No change since version {summary.version} of {dst}: {contents}, {size}",
+            "planned": f"Dry run: {dst} would hold {contents}, an estimated {size}",
+        }[summary.outcome]
+    )
+    names = ("written", "added", "changed", "removed", "rejected", "ignored")
+    news = summary.outcome != "unchanged"
+    sampled = "The schema and size come from a sample; sizes may turn out to vary."
+    say_fields(
+        {
+            "splits": counts_text(summary.splits),
+            "classes": classes_text(summary.classes) if news else "",
+            "schema": schema_lines(summary.schema) if news else "",
+            "samples": counts_text({name: summary[name] for name in names}),
+            "converted": counts_text(summary.conversions),
+            "rejected": summary.first_rejects,
+            "warning": summary.warnings,
+            "note": sampled if summary.outcome == "planned" else "",
+        }
+    )

@@ -1,0 +1,123 @@
+from __future__ import annotations
+
+import argparse
+import json
+from typing import Any
+
+from ....dataset.units import plural, size_text
+from ....reader import Dataset, TFRecords, open_dataset, open_tfrecords
+from ..console import (
+    classes_text,
+    counts_text,
+    import_tensorflow_quietly,
+    say,
+    say_fields,
+    schema_lines,
+)
+from . import folder_at
+
+_REJECTS_SHOWN = 10
+
+
+def open_anything(arguments: argparse.Namespace, sample: int | None) -> Dataset | TFRecords:
+    folder = folder_at(arguments.path, arguments)
+    if arguments.version is not None or folder.exists():
+        return open_dataset(folder.root, arguments.version, storage=folder.storage)
+    import_tensorflow_quietly()
+    return open_tfrecords(folder.root, sample=sample, storage=folder.storage)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    data = open_anything(arguments, arguments.sample)
+    if arguments.emit_parser:
+        import_tensorflow_quietly()
+        print(data.parser_source(), end="")
+    elif isinstance(data, Dataset):
+        fields = _dataset_fields(data)
+        print(json.dumps(fields)) if arguments.json else _print_dataset(fields, data)
+    else:
+        fields = _foreign_fields(data)
+        print(json.dumps(fields)) if arguments.json else _print_foreign(fields)
+    return 0
+
+
+def _dataset_fields(data: Dataset) -> dict[str, Any]:
+    folder, manifest, _ = data.members[0]
+    shown = (
+        "version",
+        "created",
+        "records",
+        "splits",
+        "classes",
+        "class_counts",
+        "source_class_ids",
+    )
+    return {
+        "path": folder.root,
+        **{name: getattr(manifest, name) for name in (*shown, "options", "append", "rejected")},
+        "schema": data.schema.to_json(),
+        "shards": len(manifest.shards),
+        "size": sum(shard.size for shard in manifest.shards),
+        "rejects": [
+            {name: getattr(reject, name) for name in ("key", "reason", "remedy", "cause")}
+            for reject in data.rejected()
+        ],
+        "transforms": {
+            name: {**transform.to_json(), "path": folder.path(transform.path)}
+            for name, transform in data.transforms.items()
+        },
+    }
+
+
+def _print_dataset(fields: dict[str, Any], data: Dataset) -> None:
+    contents = f"{plural(fields['records'], 'record')} in {plural(fields['shards'], 'shard')}"
+    say(f"Version {data.version} of {fields['path']}: {contents}, {size_text(fields['size'])}")
+    rejects = list(map(str, data.rejected()))
+    if len(rejects) > _REJECTS_SHOWN:
+        rejects[_REJECTS_SHOWN:] = [f"and {len(rejects) - _REJECTS_SHOWN} more, which --json lists"]
+    transforms = []
+    for name, transform in data.transforms.items():
+        transforms.append(f"{name}, fitted on version {transform.version}")
+        transforms += [
+            f"  {what}: {json.dumps(value):.200}" for what, value in transform.statistics.items()
+        ]
+    say_fields(
+        {
+            "splits": counts_text(data.splits),
+            "classes": classes_text(data.classes),
+            "schema": schema_lines(fields["schema"]),
+            "rejected": rejects,
+            "transform": transforms,
+        }
+    )
+
+
+def _foreign_fields(data: TFRecords) -> dict[str, Any]:
+    return {
+        "files": data.files(),
+        "compression": [name.lower() or "none" for name in data.schema.compressions],
+        "record_type": "SequenceExample" if data.schema.is_sequence else "Example",
+        "records": data.records,
+        "sampled": data.sampled,
+        "stored": [
+            {"key": raw.key, "holds": raw.describe(data.records)} for raw in data.schema.raw
+        ],
+        "schema": data.schema.to_json(),
+        "classes": data.classes,
+    }
+
+
+def _print_foreign(fields: dict[str, Any]) -> None:
+    records = plural(fields["records"], f"{fields['record_type']} record")
+    files = plural(len(fields["files"]), "file")
+    say(f"{'Sampled ' if fields['sampled'] else ''}{records} in {files}")
+    sampled = "This is a sample: other records may hold other keys and lengths."
+    say_fields(
+        {
+            "packing": ", ".join(fields["compression"]),
+            "stored": sorted(f"{item['key']}: {item['holds']}" for item in fields["stored"]),
+            "parsed": schema_lines(fields["schema"]),
+            "classes": classes_text(fields["classes"]),
+            "note": sampled if fields["sampled"] else "",
+        }
+    )

@@ -1,0 +1,38 @@
+from __future__ import annotations
+
+import argparse
+import json
+
+from ...api import transform
+from ..console import import_tensorflow_quietly, say, say_fields, schema_lines
+from .convert import print_summary
+
+
+def run(arguments: argparse.Namespace) -> int:
+    import_tensorflow_quietly()
+    names = ("standardize", "preprocessing", "overall", "materialize", "version", "beam_args")
+    options = {name: getattr(arguments, name) for name in names}
+    summary = transform(arguments.dst, arguments.name, wait=not arguments.no_wait, **options)
+    if arguments.json:
+        print(json.dumps(dict(summary)))
+    elif summary.outcome != "fitted":
+        print_summary(summary, arguments.dst)
+    else:
+        say(
+            f"Fitted {arguments.name} on the {summary.records:,} training records "
+            f"of version {summary.version}"
+        )
+        say_fields(
+            {
+                "outputs": schema_lines(summary.schema),
+                "found": [
+                    f"{name}: {json.dumps(value):.200}"
+                    for name, value in summary.statistics.items()
+                ],
+                "wrote": f"{summary.written:,} records to {arguments.materialize}"
+                if arguments.materialize
+                else "",
+                "warning": summary.warnings,
+            }
+        )
+    return 0

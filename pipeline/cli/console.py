@@ -1,0 +1,69 @@
+"""Prints to the terminal. File names and keys cannot steer it."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, TextIO
+
+_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_LISTED = 12
+
+
+def say(text: str, stream: TextIO | None = None) -> None:
+    stream = stream or sys.stdout
+    shown = _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+    encoding = stream.encoding or "utf-8"
+    print(shown.encode(encoding, "backslashreplace").decode(encoding), file=stream)
+
+
+def say_fields(fields: Mapping[str, str | Iterable[str]]) -> None:
+    """Prints each name once, beside its lines. A name with nothing to say is left out."""
+    for name, lines in fields.items():
+        for number, line in enumerate(filter(None, [lines] if isinstance(lines, str) else lines)):
+            say(f"  {'' if number else name:<10} {line.replace(chr(10), ascii(chr(10))[1:-1])}")
+
+
+def counts_text(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{name} {count:,}" for name, count in counts.items())
+
+
+def classes_text(classes: list[str]) -> str:
+    more = ", ..." if len(classes) > _LISTED else ""
+    return f"{len(classes)}: {', '.join(classes[:_LISTED])}{more}" if classes else ""
+
+
+def schema_lines(schema: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    from ...dataset.features import KINDS
+
+    width = max(map(len, schema), default=0)
+    remarks = {kind: f", {each.remark}" for kind, each in KINDS.items() if each.remark}
+    return [
+        f"{name:<{width}}  {feature['dtype']} {feature['shape']}"
+        + remarks.get(feature.get("kind", ""), "")
+        for name, feature in schema.items()
+    ]
+
+
+def import_tensorflow_quietly() -> None:
+    """Its native code writes to standard error on import, whatever the log settings say."""
+    with contextlib.nullcontext() if "--verbose" in sys.argv else _without_stderr():
+        import tensorflow as tf
+
+        tf.constant(0)
+
+
+@contextlib.contextmanager
+def _without_stderr() -> Iterator[None]:
+    saved = os.dup(2)
+    try:
+        with tempfile.TemporaryFile() as sink:
+            os.dup2(sink.fileno(), 2)
+            yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)

@@ -1,0 +1,130 @@
+"""The command line's grammar and help. It imports nothing heavy, so --help is instant."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from ...dataset.errors import UsageError
+from ...options.conversion import FLAGS_BY_TOPIC
+
+_OVERVIEW = """\
+examples:
+  tensorshard convert photos out/photos --resize 224x224
+  tensorshard report out/photos -o report.html
+  tensorshard inspect someones.tfrecord --emit-parser
+
+exit status:
+  0 done, 1 the job failed, 2 wrong usage, 3 data refused or damaged, 4 another writer was first
+"""
+_CONVERT_EXAMPLES = """\
+Any Beam flag may be added, such as --runner=DataflowRunner.
+
+examples:
+  tensorshard convert photos out/photos --resize 224x224 --split train=80,val=10,test=10
+  tensorshard convert scans out/scans --split train=80,val=20 --group-by 'patient[0-9]+'
+  tensorshard convert train2017 out/coco --annotations instances_train2017.json --store encoded
+  tensorshard convert samples.csv gs://bucket/out --keep 7 --json
+"""
+_TRANSFORM_EXAMPLES = """\
+Any Beam flag may be added, such as --runner=DataflowRunner.
+
+examples:
+  tensorshard transform out/photos --name zscore --standardize image
+  tensorshard transform out/scans --name mine --preprocessing prep.py:preprocessing_fn
+"""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}. See `{self.prog} --help`.")
+
+
+def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
+    """Beam's flags end up in `beam_args`."""
+    parser, commands = build_parsers()
+    if not arguments or arguments[0] not in commands:
+        return parser.parse_args(arguments)
+    name, *rest = arguments
+    own = commands[name]._option_string_actions
+    beam_args: list[str] = []
+    if any(word.startswith("--") and word.partition("=")[0] not in own for word in rest):
+        from ..runners.beam_flags import separate
+
+        rest, beam_args = separate(rest, own)
+    known = argparse.Namespace(command=name, beam_args=beam_args)
+    return commands[name].parse_intermixed_args(rest, known)
+
+
+def build_parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    style: dict[str, Any] = {
+        "formatter_class": argparse.RawDescriptionHelpFormatter,
+        "allow_abbrev": False,
+    }
+    about = "Turns images and arrays into sharded TFRecords with a fixed schema."
+    parser = _Parser("tensorshard", description=about, epilog=_OVERVIEW, **style)
+    subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(
+        name: str, about: str, epilog: str, usage: str | None = None
+    ) -> argparse.ArgumentParser:
+        description = f"{about[0].upper()}{about[1:]}."
+        epilog = epilog if "\n" in epilog else f"example:\n  tensorshard {name} {epilog}"
+        child = subparsers.add_parser(
+            name, help=about, description=description, epilog=epilog, usage=usage, **style
+        )
+        child.add_argument("--json", action="store_true", help="print one JSON object")
+        child.add_argument("--verbose", action="store_true", help="show logs and tracebacks")
+        return child
+
+    convert = command(
+        "convert", "make or update a dataset", _CONVERT_EXAMPLES, "%(prog)s SRC DST [options]"
+    )
+    convert.add_argument(
+        "src", metavar="SRC", nargs="?", help="folder, glob, or CSV/TSV/JSONL table"
+    )
+    convert.add_argument("dst", metavar="DST", nargs="?", help="the dataset: local, gs:// or s3://")
+    for topic, options in FLAGS_BY_TOPIC.items():
+        group = convert.add_argument_group(topic)
+        for each in options:
+            takes: dict[str, Any] = (
+                {"metavar": each.value} if each.value else {"action": "store_const", "const": True}
+            )
+            group.add_argument(each.flag, help=each.help.replace("%", "%%"), **takes)
+
+    inspect = command("inspect", "describe a dataset, or anyone's TFRecords", "'logs/*.tfrecord'")
+    inspect.add_argument("--emit-parser", action="store_true", help="print a stand-alone parser")
+    report = command("report", "write a page that shows the data", "out/photos -o report.html")
+    report.add_argument("-o", "--output", default="report.html", help="default report.html")
+    inspect.add_argument(
+        "--sample", type=int, metavar="N", help="scan only about N foreign records"
+    )
+    for child in (inspect, report):
+        child.add_argument("path", metavar="PATH", help="a dataset, or a file, folder or glob")
+
+    verify = command("verify", "check every checksum, count and record", "out/photos")
+    history = command("history", "list the versions and their changes", "out/photos")
+    collect = command("gc", "remove old versions and unused files", "out/photos --keep 3")
+    collect.add_argument("--keep", type=int, required=True, metavar="N", help="versions to keep")
+    transform = command("transform", "fit a full-pass preprocessing", _TRANSFORM_EXAMPLES)
+    _add_transform_options(transform)
+    for child in (verify, history, collect, transform):
+        child.add_argument("dst", metavar="DST", help="the dataset")
+    for child in (inspect, report, verify, transform):
+        child.add_argument("--version", type=int, metavar="N", help="default: the latest")
+    return parser, dict(subparsers.choices)
+
+
+def _add_transform_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--name", required=True, help="the name by which load() applies it")
+    what = parser.add_mutually_exclusive_group(required=True)
+    what.add_argument("--standardize", metavar="FEATURE", help="a z-score for each channel")
+    what.add_argument("--preprocessing", metavar="FILE:FUNCTION", help="your preprocessing_fn")
+    parser.add_argument(
+        "--overall", action="store_true", help="one mean and deviation, not one a channel"
+    )
+    parser.add_argument("--materialize", metavar="OUT", help="also write the transformed dataset")
+    parser.add_argument(
+        "--no-wait", action="store_true", help="submit to a remote runner, and return"
+    )

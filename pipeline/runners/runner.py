@@ -1,0 +1,71 @@
+"""What a way of running a graph does, as on a portable job server. Others differ in parts."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar
+
+from apache_beam.options import pipeline_options as flags
+
+from ...dataset.errors import UsageError
+from ...dataset.storage import is_remote
+from ...engine.workspace import Execution
+from .staging import build_wheel
+
+
+class Runner:
+    """`scratch` is a local folder that lasts as long as the launch."""
+
+    # Whether the job goes on when its launcher ends.
+    outlives_launcher: ClassVar[bool] = True
+    # Whether Beam's --dry_run=True builds the job and stops.
+    can_only_build: ClassVar[bool] = False
+    starts_containers: ClassVar[bool] = True
+    # Why tensorflow-transform cannot run on it, if it cannot.
+    tft_obstacle: ClassVar[str] = ""
+
+    def __init__(self, options: flags.PipelineOptions, scratch: str) -> None:
+        self.options = options
+        self.scratch = scratch
+
+    def prepare(self, workers: int | None) -> Execution:
+        """Checks and completes the options."""
+        if workers is not None:
+            raise UsageError("--workers applies to local runs only. Leave it out.")
+        return Execution()
+
+    def check_visible(self, places: Mapping[str, str]) -> None:
+        """Refuses paths, given by their role, that the workers cannot reach."""
+
+    def stage_package(self, paths: Iterable[str]) -> None:
+        """Sends tensorshard to workers that Beam starts, unless their image is the user's own."""
+        setup = self.options.view_as(flags.SetupOptions)
+        setup.save_main_session = bool(setup.save_main_session)
+        portable = self.options.view_as(flags.PortableOptions)
+        own_image = (
+            self.options.view_as(flags.WorkerOptions).sdk_container_image
+            or portable.environment_config
+        )
+        if (
+            self.starts_containers
+            and portable.environment_type in (None, "DOCKER")
+            and not own_image
+        ):
+            schemes = {path[:2] for path in paths if is_remote(path)}
+            setup.extra_packages = [
+                build_wheel(self.scratch, schemes),
+                *(setup.extra_packages or []),
+            ]
+
+    def wait_for(self, result: Any) -> None:
+        try:
+            result.wait_until_finish()
+        except KeyboardInterrupt:
+            with contextlib.suppress(Exception):
+                result.cancel()
+            raise
+
+
+class Prism(Runner):
+    starts_containers = False

@@ -1,0 +1,1 @@
+"""Names in, samples out: folders, tables and annotations."""

@@ -1,0 +1,128 @@
+"""Turns the (key, dict) pairs of a user's own pipeline into samples."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from ..dataset.errors import SampleError
+from ..dataset.roles import role_of
+from ..dataset.splits import split_name
+from ..options.conversion import Options
+from .listing import Listing, ListingFacts
+from .sample import ClassNames, Sample
+
+
+@dataclasses.dataclass(frozen=True)
+class PairReader:
+    """`stored_as_values` are features of an existing dataset that hold no classes.
+
+    `class_order` is the class list of the dataset from which the pairs were read.
+    """
+
+    options: Options
+    stored_as_values: frozenset[str] = frozenset()
+    class_order: tuple[str, ...] = ()
+
+    def listing(self, pairs: Iterable[Any]) -> Listing:
+        listing = Listing()
+        listing.samples = [self._sample(pair, listing.facts) for pair in pairs]
+        listing.facts.class_ranks |= {name: rank for rank, name in enumerate(self.class_order)}
+        return listing
+
+    def _sample(self, pair: Any, facts: ListingFacts) -> Sample:
+        if not (
+            isinstance(pair, (tuple, list)) and len(pair) == 2 and isinstance(pair[1], Mapping)
+        ):
+            raise TypeError(f"WriteToDataset takes (key, dict of values) pairs, not {pair!r:.200}")
+        key, values = pair[0], {str(name): value for name, value in pair[1].items()}
+        sample = Sample(os.fsdecode(key) if isinstance(key, bytes) else str(key))
+        try:
+            label = self._take_label(values, facts)
+            split, group = self._take(values, "split"), self._take(values, "group")
+            if self.options.group_by in values:
+                group = _text(self.options.group_by, values[self.options.group_by])
+            return sample._replace(
+                split=None if split is None else split_name(split),
+                label=None if self.options.no_labels else label,
+                group=group,
+                values={name: self._value(name, value) for name, value in values.items()},
+            )
+        except SampleError as error:
+            return sample._replace(problem=error)
+
+    def _take(self, values: dict[str, Any], name: str) -> str | None:
+        if name not in values:
+            return None
+        return _text(name, values[name] if name in self.stored_as_values else values.pop(name))
+
+    def _take_label(
+        self, values: dict[str, Any], facts: ListingFacts
+    ) -> str | tuple[str, ...] | None:
+        """Floats and arrays under `label` are no classes, but values for a regression."""
+        if self._names_classes("labels", values.get("labels")):
+            return tuple(dict.fromkeys(_text("labels", name) for name in values.pop("labels")))
+        if "label" in self.stored_as_values:
+            return None
+        label = _scalar(values.get("label"))
+        if not isinstance(label, (str, bytes, int)):
+            return None
+        name = _text("label", values.pop("label"))
+        if isinstance(label, int):
+            # So that the labels 0 to N keep their numbers.
+            facts.class_ranks[name] = label
+        return name
+
+    def _names_classes(self, name: str, value: Any) -> bool:
+        is_list = isinstance(value, (list, tuple)) or (
+            isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind in "OSU"
+        )
+        return (
+            is_list
+            and name not in self.stored_as_values
+            and all(isinstance(item, (str, bytes)) for item in value)
+        )
+
+    def _value(self, name: str, value: Any) -> Any:
+        if isinstance(value, (str, bytes)):
+            return value
+        if type(value) in (int, np.int64) and -(2**63) <= value < 2**63:
+            return int(value)
+        role = role_of(name)
+        if role.holds_classes and role.per_object and self._names_classes(name, value):
+            return ClassNames(_text(name, item) for item in value)
+        if np.ma.is_masked(value):
+            if value.dtype.kind not in "fc":
+                reason = f"{name} is a masked array of {value.dtype}, which has no NaN for its mask"
+                remedy = "Give array.filled(VALUE), and the mask as a value of its own."
+                raise SampleError("masked values", reason, remedy)
+            return value.filled(np.nan)
+        try:
+            array = np.asarray(value)
+        except ValueError:
+            array = np.array(None)
+        if array.dtype.kind not in "biufc":
+            reason = f"{name} is {value!r:.60}, which is not an even array of numbers"
+            raise SampleError("unsupported dtype", reason, "Give an array, a number or text.")
+        return array
+
+
+def _scalar(value: Any) -> Any:
+    """Python's own form of a NumPy scalar, or of a tensor that holds one value."""
+    is_scalar = hasattr(value, "__array__") and not np.ndim(value) and not np.ma.is_masked(value)
+    return np.asarray(value).item() if is_scalar else value
+
+
+def _text(name: str, given: Any) -> str:
+    value = _scalar(given)
+    if isinstance(value, (str, bytes)):
+        return os.fsdecode(value)
+    if isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
+        return str(int(value) if value == int(value) else value)
+    reason = f"its {name} is {given!r:.60}, which is neither text nor a number"
+    raise SampleError("bad value", reason, "Give it one, or leave the pair out.")

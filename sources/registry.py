@@ -1,0 +1,14 @@
+"""The table of sources."""
+
+from __future__ import annotations
+
+from .folders.source import FolderSource
+from .source import Source, SourceContext
+from .tables.source import TableSource
+
+# The first that opens a path is used. A folder comes last, as it refuses what does not exist.
+SOURCES: tuple[type[Source], ...] = (TableSource, FolderSource)
+
+
+def open_source(path: str, context: SourceContext) -> Source:
+    return next(filter(None, (source.open(path, context) for source in SOURCES)))

@@ -1,0 +1,95 @@
+"""A sample: a key, its parts and its annotations. Listing makes them; no pixels are in them."""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from ..dataset.errors import SampleError
+from ..dataset.manifest import Rejected
+from ..formats.part import Part
+
+
+class Boxes(NamedTuple):
+    """Corners are xmin, ymin, xmax, ymax: in pixels, or in 0..1 if `relative`.
+
+    `flag_name` names the feature that holds `flags`; `size` is the stated width and height.
+    """
+
+    corners: tuple[tuple[float, float, float, float], ...] = ()
+    labels: tuple[str, ...] = ()
+    flag_name: str = ""
+    flags: tuple[bool, ...] = ()
+    size: tuple[float, float] | None = None
+    relative: bool = False
+    notes: tuple[str, ...] = ()
+
+
+class ClassNames(tuple[str, ...]):
+    """A value that is stored as class ids."""
+
+
+class Sample(NamedTuple):
+    """`label` is one class name or, for multi-label data, a tuple of them.
+
+    `values` are features given directly. A sample with a `problem` is rejected unread.
+    """
+
+    key: str
+    parts: tuple[Part, ...] = ()
+    split: str | None = None
+    label: str | tuple[str, ...] | None = None
+    group: str | None = None
+    values: Mapping[str, Any] | None = None
+    boxes: Boxes | None = None
+    problem: SampleError | None = None
+    line: int = 0
+
+    def pack(self) -> bytes:
+        # Plain tuples pickle several times faster than named ones.
+        key, parts, *rest = self
+        return pickle.dumps((key, list(map(tuple, parts)), rest), 5)
+
+    @classmethod
+    def unpack(cls, packed: bytes) -> Sample:
+        key, parts, rest = pickle.loads(packed)
+        return cls._make((key, tuple(map(Part._make, parts)), *rest))
+
+    def with_problem(self, cause: str, reason: str, remedy: str) -> Sample:
+        return self if self.problem else self._replace(problem=SampleError(cause, reason, remedy))
+
+    def rejected(self, error: SampleError, fingerprint: str = "") -> Rejected:
+        reason = f"line {self.line}: {error.reason}" if self.line else error.reason
+        label = self.label if isinstance(self.label, str) else None
+        return Rejected(
+            self.key, reason, error.remedy, error.cause, fingerprint, error.retry, self.split, label
+        )
+
+    def class_names(self) -> tuple[str, ...]:
+        labels = (self.label,) if isinstance(self.label, str) else self.label or ()
+        for value in self.values.values() if self.values else ():
+            if isinstance(value, ClassNames):
+                labels += value
+        return labels + self.boxes.labels if self.boxes else labels
+
+    def class_features(self) -> tuple[str, ...]:
+        """The features of its record that hold class ids."""
+        names = [
+            name for name, value in (self.values or {}).items() if isinstance(value, ClassNames)
+        ]
+        if self.label is not None:
+            names.append("label" if isinstance(self.label, str) else "labels")
+        return (*names, "box_labels") if self.boxes else tuple(names)
+
+    def source_size(self) -> int:
+        """The bytes from which the record's size is estimated."""
+        size = sum([part.size for part in self.parts if part.row is None])
+        if self.values:
+            size += sum(getattr(value, "nbytes", 0) for value in self.values.values())
+        return size
+
+
+def place_of(samples: Iterable[Sample]) -> str:
+    """A path that shows where these samples' files are kept."""
+    return next((part.path for sample in samples for part in sample.parts), "")

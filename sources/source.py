@@ -1,0 +1,51 @@
+"""What a source offers to the engine."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Iterable
+from typing import Any, ClassVar, NamedTuple
+
+from ..dataset.schema import Schema
+from ..formats.input_file import Reading
+from .listing import Listing
+
+
+class Source(abc.ABC):
+    """Lists samples in rounds, between which the engine shares the work out among tasks.
+
+    A piece of work is whatever the source likes, if it can be pickled. `start` gives the first
+    pieces, `divide` is applied `divisions` times, and `samples` ends it. None of them raises a
+    refusal: it goes into the facts of a listing. `layout` is stored, and handed to later runs.
+    """
+
+    divisions: ClassVar[int] = 0
+    layout: str
+
+    @classmethod
+    @abc.abstractmethod
+    def open(cls, path: str, context: SourceContext) -> Source | None:
+        """The source at this path, or None if it is some other sort of source."""
+
+    @property
+    def root(self) -> str | None:
+        """The folder whose files it lists, if it lists one."""
+        return None
+
+    @abc.abstractmethod
+    def start(self) -> Iterable[Any]: ...
+
+    def divide(self, work: Iterable[Any]) -> Iterable[Any]:
+        return work
+
+    @abc.abstractmethod
+    def samples(self, work: Iterable[Any]) -> Iterable[Listing]: ...
+
+
+class SourceContext(NamedTuple):
+    """`skipped` folders hold no samples. `layout` and `schema` are those already settled."""
+
+    reading: Reading
+    skipped: tuple[str, ...] = ()
+    layout: str | None = None
+    schema: Schema | None = None

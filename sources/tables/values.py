@@ -1,0 +1,158 @@
+"""Gives each further column of a table one type, and reads its cells as that type."""
+
+from __future__ import annotations
+
+import json
+import re
+import unicodedata
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ...dataset.errors import DataError, SampleError
+from ...dataset.features import Feature
+
+# Raises ValueError with the reason if a cell does not fit its column.
+CellReader = Callable[[Any], Any]
+
+# A leading zero marks a code, such as 007, and not a number.
+_INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]*)")
+_MISSING = frozenset({"na", "n/a", "#n/a", "null", "none", "-", "?", "#value!", "#div/0!"})
+_SPREADSHEET_ERRORS = {"#N/A", "#VALUE!", "#REF!", "#NAME?", "#DIV/0!"}
+_SPECIAL = re.compile(r"[-+]?(nan|inf|infinity)", re.IGNORECASE)
+_ASCII_TWINS = {0xFF01 + n: 0x21 + n for n in range(94)} | {0x2212: 0x2D, 0xA0: 0x20, 0x202F: 0x20}
+
+
+def _number_pattern(point: str, grouping: str) -> re.Pattern[str]:
+    whole = rf"(0|[1-9][0-9]*|[1-9][0-9]{{0,2}}([{grouping} '][0-9]{{3}})+)"
+    return re.compile(rf"[-+]?({whole}([{point}][0-9]*)?|[{point}][0-9]+)([eE][-+]?[0-9]+)?")
+
+
+_NUMBERS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+
+
+def decimal_marks(cells: list[Any]) -> set[str]:
+    """The decimal marks with which every cell is a number."""
+    texts = [_plain(cell) for cell in cells if cell.lower() not in _MISSING]
+    numbers = [text for text in texts if not _SPECIAL.fullmatch(text)]
+    if not texts:
+        return set()
+    return {mark for mark, pattern in _NUMBERS.items() if all(map(pattern.fullmatch, numbers))}
+
+
+def text_reader(cell: Any) -> str:
+    return cell if isinstance(cell, str) else json.dumps(cell, ensure_ascii=False)
+
+
+def delimited_reader(
+    name: str, cells: list[str], table_mark: str | None, known: Feature | None, path: str
+) -> CellReader:
+    """`table_mark` is the decimal mark that the rest of the table, or the user, settles on."""
+    if known and known.dtype == "string":
+        return text_reader
+    marks = decimal_marks(cells)
+    if not marks and known is None:
+        return text_reader
+    mark = next(iter(marks)) if len(marks) == 1 else table_mark
+    unclear = next((cell for cell in cells if "," in cell), None)
+    if mark is None and unclear and marks:
+        raise DataError(
+            f"In {path}, {unclear!r} in the column {name!r} may have a decimal comma or a "
+            "thousands separator. Say which with --decimal , or --decimal ."
+        )
+
+    def digits(cell: str) -> str:
+        grouping = "." if mark == "," else ","
+        return re.sub(rf"[{grouping} ']", "", _plain(cell)).replace(",", ".")
+
+    present = [digits(cell) for cell in cells if cell.lower() not in _MISSING]
+    as_integer = _is_integer(known) if known else all(map(_INTEGER.fullmatch, present))
+    # Longer runs of digits are codes. Twenty of them already overflow.
+    if as_integer and not known and not all(-(2**63) <= int(n[:21]) < 2**63 for n in present):
+        return text_reader
+
+    def read(cell: str) -> Any:
+        if not (_NUMBERS[mark or "."].fullmatch(_plain(cell)) or _SPECIAL.fullmatch(cell)):
+            raise ValueError(f"is {cell!r}, not a number")
+        text = digits(cell)
+        whole = re.sub(r"\.0*$", "", text) if as_integer else ""
+        return _as_known(
+            _int64(int(whole)) if _INTEGER.fullmatch(whole) else np.array(float(text)), known
+        )
+
+    return read
+
+
+def json_reader(cells: list[Any], known: Feature | None) -> CellReader:
+    """JSON's own types decide. Lists of numbers become tensors."""
+    numbers = [cell for cell in cells if isinstance(cell, (int, float, list))]
+    leaves = [leaf for cell in numbers for leaf in _leaves(cell)]
+    numeric = 2 * len(numbers) >= len(cells) and all(isinstance(n, (int, float)) for n in leaves)
+    if known.dtype == "string" if known else not numeric:
+        return text_reader
+    whole = all(isinstance(leaf, int) for leaf in leaves) and not (known and not _is_integer(known))
+
+    def read(cell: Any) -> Any:
+        if not all(isinstance(leaf, (int, float)) for leaf in _leaves(cell)):
+            raise ValueError(f"is {cell!r}, not a number")
+        if whole and not isinstance(cell, list):
+            return _as_known(_int64(int(cell)), known)
+        try:
+            array = np.array(cell, np.int64 if whole else np.float64)
+        except (ValueError, OverflowError) as error:
+            raise ValueError("is not an even array of 64-bit numbers") from error
+        return _as_known(array, known)
+
+    return read
+
+
+def class_name(cell: Any) -> str:
+    """`NA` may be a class, such as North America. A spreadsheet's error, or JSON's NaN, is none."""
+    if cell != cell or (isinstance(cell, str) and cell.upper() in _SPREADSHEET_ERRORS):
+        raise SampleError("bad cell", f"its label is the error value {cell}", "Fill in the class.")
+    whole = isinstance(cell, float) and cell.is_integer()
+    return unicodedata.normalize("NFC", text_reader(int(cell) if whole else cell).strip())
+
+
+def split_labels(cell: Any) -> tuple[str, ...]:
+    """The class names in a multi-label cell: a list, or names between `|`, `;` or `,`."""
+    if cell is None:
+        return ()
+    if not isinstance(cell, list):
+        text = text_reader(cell)
+        bracketed = text.startswith("[") and text.endswith("]")
+        separator = next((mark for mark in "|;" if mark in text), ",")
+        cell = (text[1:-1] if bracketed else text).split(separator)
+        cell = [name.strip().strip("'\"") if bracketed else name for name in cell]
+    return tuple(dict.fromkeys(filter(None, (class_name(name) for name in cell))))
+
+
+def _is_integer(feature: Feature) -> bool:
+    return np.dtype(feature.dtype).kind in "iub"
+
+
+def _as_known(value: Any, known: Feature | None) -> Any:
+    """The number in the dtype that the schema gives its column."""
+    if known is None or np.asarray(value).dtype == known.dtype:
+        return value
+    with np.errstate(all="ignore"):
+        narrowed = np.asarray(value).astype(known.dtype)
+    if np.any(narrowed != value if _is_integer(known) else np.isinf(narrowed) != np.isinf(value)):
+        raise ValueError(f"is {value}, which {known.dtype} cannot hold")
+    return int(narrowed) if known.dtype == "int64" and not narrowed.ndim else narrowed
+
+
+def _plain(cell: str) -> str:
+    """Full-width digits, no-break spaces and the minus sign, as their ASCII twins."""
+    return cell if cell.isascii() else cell.translate(_ASCII_TWINS)
+
+
+def _int64(number: int) -> int:
+    if not -(2**63) <= number < 2**63:
+        raise ValueError("does not fit a 64-bit integer")
+    return number
+
+
+def _leaves(cell: Any) -> list[Any]:
+    return [leaf for item in cell for leaf in _leaves(item)] if isinstance(cell, list) else [cell]

@@ -1,0 +1,1 @@
+"""What is done to decoded values before they are stored."""

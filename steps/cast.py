@@ -1,0 +1,85 @@
+"""What --dtype does: it rescales pictures and casts arrays."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..dataset.errors import SampleError
+from ..dataset.notes import Notes
+from ..dataset.pixels import Array
+from ..options.conversion import Options
+from .step import Step, Value
+
+
+def cast_values(array: Array, dtype: str, notes: Notes) -> Array:
+    """The same numbers in another dtype. Rejects any that do not fit."""
+    wanted = np.dtype(dtype)
+    if array.dtype == wanted or not array.size:
+        return array if array.dtype == wanted else np.empty(array.shape, wanted)
+    if array.dtype.kind == "c" and wanted.kind != "c":
+        if array.imag.any():
+            raise _overflow("it holds complex numbers", dtype)
+        array = array.real
+    if wanted.kind in "iub":
+        low, high = array.min().item(), array.max().item()
+        limits = (0, 1) if wanted.kind == "b" else (np.iinfo(wanted).min, np.iinfo(wanted).max)
+        # Python compares integers with floats exactly, and NaN fails both comparisons.
+        if not (limits[0] <= low and high <= limits[1]):
+            raise _overflow(f"its values span {low} to {high}", dtype)
+        result = array.astype(wanted)
+        if array.dtype.kind == "f" and (result != array).any():
+            notes.add("fractions dropped by --dtype")
+        return result
+    with np.errstate(over="ignore"):
+        result = array.astype(wanted)
+    if (np.isinf(result) & ~np.isinf(array)).any():
+        raise _overflow("some of its values are too large", dtype)
+    if array.dtype.kind in "iu" and (result.real.astype(np.longdouble) != array).any():
+        notes.add("integers rounded by --dtype")
+    return result
+
+
+def rescale_range(pixels: Array, dtype: str, notes: Notes) -> Array:
+    """Maps one dtype's full range onto another's. A float's range is 0..1."""
+    present, wanted = pixels.dtype, np.dtype(dtype)
+    if present == wanted:
+        return pixels
+    if wanted.kind not in "iuf" or (wanted.kind != "f" and wanted.itemsize > 4):
+        raise SampleError(
+            "wrong dtype",
+            f"a picture cannot be rescaled to {dtype}",
+            "Give --dtype a float, or an integer of at most 32 bits.",
+        )
+    if present.kind == wanted.kind == "f":
+        return cast_values(pixels, dtype, notes)
+    unit = pixels.astype(np.float64)
+    if present.kind != "f":
+        low, high = np.iinfo(present).min, np.iinfo(present).max
+        unit = (unit - low) / (high - low)
+    elif not (unit.min() >= 0 and unit.max() <= 1):
+        raise _overflow(f"its values span {unit.min()} to {unit.max()}, beyond 0..1", dtype)
+    if wanted.kind != "f":
+        low, high = np.iinfo(wanted).min, np.iinfo(wanted).max
+        unit = np.rint(unit * (high - low) + low)
+    return unit.astype(wanted)
+
+
+def _overflow(reason: str, dtype: str) -> SampleError:
+    return SampleError(
+        "overflow", f"{reason}, which would overflow {dtype}", "Give a wider --dtype."
+    )
+
+
+def _cast(values: dict[str, Value], options: Options, notes: Notes) -> None:
+    assert options.dtype
+    for value in values.values():
+        casting, data = value.role.casting, value.data
+        if casting is None or not isinstance(data, np.ndarray):
+            continue
+        if casting == "rescale":
+            value.data = rescale_range(data, options.dtype, notes)
+        elif casting == "cast" or data.dtype.kind not in "iu":
+            value.data = cast_values(data, options.dtype, notes)
+
+
+CAST = Step(lambda options: options.dtype, _cast)

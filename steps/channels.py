@@ -1,0 +1,45 @@
+"""Gives pictures the channels that --channels asks for."""
+
+from __future__ import annotations
+
+from ..dataset.errors import SampleError
+from ..dataset.features import storable
+from ..dataset.notes import Notes
+from ..dataset.pixels import with_channels
+from ..options.conversion import Options
+from .step import Step, Value
+
+
+def _set_channels(values: dict[str, Value], options: Options, notes: Notes) -> None:
+    for value in values.values():
+        if value.picture is None:
+            continue
+        present = value.data.shape[2]
+        if value.picture.bands:
+            _check_bands(present, options.channels, notes)
+        elif present != options.channels:
+            notes.update(dict.fromkeys(_channel_notes(present, options.channels), 1))
+            value.data = with_channels(value.data, options.channels)
+        value.data = storable(value.data)
+
+
+def _check_bands(bands: int, channels: int, notes: Notes) -> None:
+    if channels not in (3, bands):
+        raise SampleError(
+            "bands would be lost",
+            f"its {bands} bands cannot become --channels {channels}",
+            "Leave --channels out to keep every band.",
+        )
+    notes.add("all bands kept")
+
+
+def _channel_notes(present: int, wanted: int) -> list[str]:
+    notes = []
+    if (present % 2 == 0) != (wanted == 4):
+        notes.append("opaque alpha added" if wanted == 4 else "alpha dropped")
+    if (present > 2) != (wanted > 2):
+        notes.append("grey made RGB" if wanted > 2 else "colour made grey")
+    return notes
+
+
+CHANNELS = Step(lambda _: True, _set_channels)

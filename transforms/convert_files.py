@@ -1,0 +1,42 @@
+"""All of `convert`, as one transform."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import apache_beam as beam
+
+from ..dataset.storage import locate
+from ..engine.job import Job
+from ..engine.settings import Settings
+from ..engine.summary import Summary
+from .list_samples import ListSamples
+from .pipeline_storage import storage_for
+from .publish_version import plan_write_publish
+
+
+@beam.typehints.with_output_types(Summary)
+class ConvertFiles(beam.PTransform):
+    """Takes the options of `tensorshard.pipeline.convert`, and gives one `Summary`:
+
+    pipeline | ConvertFiles("photos", "out/photos", resize="224x224")
+    """
+
+    def __init__(
+        self, src: str | os.PathLike[str], dst: str | os.PathLike[str], **options: Any
+    ) -> None:
+        super().__init__()
+        self._src, self._dst, self._options = locate(src), locate(dst), options
+        # Wrong values are refused now. A schema's file may need the pipeline's storage.
+        Settings.parse(**{**options, "schema": None})
+
+    def display_data(self) -> dict[str, Any]:
+        return {"source": self._src, "dataset": self._dst}
+
+    def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection:
+        storage = storage_for(begin.pipeline.options)
+        listing = ListSamples(
+            self._src, Job.open(self._dst, Settings.parse(storage, **self._options), storage)
+        )
+        return plan_write_publish(begin | listing, listing.job)

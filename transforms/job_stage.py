@@ -1,0 +1,62 @@
+"""What the public stages share: a job, display data and counters."""
+
+from __future__ import annotations
+
+import collections
+from typing import Any, TypeVar
+
+import apache_beam as beam
+from apache_beam.metrics import Metrics
+
+from ..dataset.errors import UsageError
+from ..engine.job import Job
+from ..options.conversion import Options
+
+T = TypeVar("T")
+
+
+class JobStage(beam.PTransform):
+    def __init__(self, job: Job) -> None:
+        super().__init__()
+        self.job = job
+
+    def display_data(self) -> dict[str, Any]:
+        default = Options()
+        given = {
+            name: str(value)
+            for name, value in vars(self.job.settings).items()
+            if value != getattr(default, name)
+        }
+        return {"dataset": self.job.folder.root, "base_version": self.job.base_version, **given}
+
+    def follow(self, elements: beam.PCollection) -> Job:
+        """Takes over the job of the stage before, whose work this one goes on with."""
+        if before := upstream(elements, JobStage):
+            if (before.job.folder, before.job.settings) != (self.job.folder, self.job.settings):
+                raise UsageError(
+                    f"{type(self).__name__} has another dataset or other settings than the "
+                    f"{type(before).__name__} before it. Give both the same job."
+                )
+            self.job = before.job
+        return self.job
+
+
+def upstream(elements: beam.PCollection, wanted: type[T]) -> T | None:
+    """The nearest transform of this class from which the elements derive."""
+    pending, seen = collections.deque([elements.producer]), set()
+    while pending:
+        step = pending.popleft()
+        if step is None or step in seen:
+            continue
+        seen.add(step)
+        pending += [each.producer for each in step.inputs]
+        while step:
+            if isinstance(step.transform, wanted):
+                return step.transform
+            step = step.parent
+    return None
+
+
+def count(name: str, amount: int) -> None:
+    if amount:
+        Metrics.counter("tensorshard", name).inc(amount)

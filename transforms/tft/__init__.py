@@ -1,0 +1,1 @@
+"""Fitting and applying tensorflow-transform. Importing these loads TensorFlow."""

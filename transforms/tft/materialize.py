@@ -1,0 +1,130 @@
+"""Writes a dataset's transformed records as a new dataset, shard for shard."""
+
+from __future__ import annotations
+
+import collections
+import functools
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import apache_beam as beam
+import numpy as np
+import tensorflow as tf
+
+from ...dataset.changes import Cases, Changes
+from ...dataset.commit import Draft
+from ...dataset.errors import TensorshardError
+from ...dataset.graph_values import element_of
+from ...dataset.index import class_counts_of
+from ...dataset.manifest import Manifest, Shard
+from ...dataset.records import Block, Record, form_of_values
+from ...dataset.schema import Schema
+from ...dataset.serializer_process import header_of
+from ...dataset.shard_reader import batches_of_records
+from ...dataset.shard_writer import ShardWriter
+from ...dataset.stored_transforms import StoredTransform
+from ...engine.stage import Keyed
+from ...reader.parsing import Parser
+from ...reader.transform import Transform
+from ..shuffle import Regroup, emit_keyed
+from .fit import BATCH_BYTES, fitted_version
+
+
+class _Written(NamedTuple):
+    """`schema` is that of the transform's outputs."""
+
+    number: int
+    shard: Shard
+    class_counts: Counter[int]
+    schema: Schema
+    transform: StoredTransform
+
+
+class Materialize(beam.PTransform):
+    """Takes a `StoredTransform` of `origin`, and gives it back once `copy` is published."""
+
+    def __init__(self, origin: Draft, copy: Draft, spool_folder: str) -> None:
+        super().__init__()
+        self._origin, self._copy, self._spool_folder = origin, copy, spool_folder
+
+    def expand(self, fitted: beam.PCollection) -> beam.PCollection:
+        return (
+            fitted
+            | "ListShards" >> emit_keyed(_each_shard, self._origin)
+            | "Write"
+            >> Regroup(functools.partial(_write, self._origin, self._copy, self._spool_folder))
+            | "Publish"
+            >> Regroup(functools.partial(_publish, self._origin, self._copy), StoredTransform)
+        )
+
+
+def _each_shard(stored: StoredTransform, origin: Draft) -> Iterator[Keyed]:
+    return ((number, stored) for number in range(len(fitted_version(origin).shards)))
+
+
+def _write(
+    origin: Draft, copy: Draft, spool_folder: str, number: int, values: Iterable[StoredTransform]
+) -> Iterator[Keyed]:
+    (stored,) = values
+    manifest = fitted_version(origin)
+    transform = Transform.open(origin.folder, stored, manifest.schema)
+    shard, names = manifest.shards[number], list(transform.schema)
+    parser = Parser({name: manifest.schema[name] for name in transform.sources(names)})
+    schema = Schema({name: feature.decoded() for name, feature in transform.schema.items()})
+    apply = tf.function(
+        lambda records: transform.from_records(records, None, parser, names),
+        input_signature=[tf.TensorSpec([None], tf.string)],
+        autograph=False,
+    )
+    copy.lease.hold()
+    with ShardWriter(copy.folder, shard.split, manifest.gzip, spool_folder) as writer:
+        for records in batches_of_records(origin.folder, manifest, shard, BATCH_BYTES):
+            origin.lease.hold()
+            copy.lease.hold()
+            batch, block = apply(records), Block(manifest.gzip)
+            for row in range(len(records)):
+                record = _record(batch, row, schema)
+                block.add(record, {each: header_of(*each) for each in record.tensor_types})
+            writer.write(block)
+        written = writer.finish(copy.index_folder("materialized"), "")
+    assert written
+    yield 0, _Written(number, written, class_counts_of(writer.entries), schema, stored)
+
+
+def _record(batch: dict[str, Any], row: int, schema: Schema) -> Record:
+    values = {
+        name: feature.from_numpy(element_of(batch[name], row, feature).numpy())
+        for name, feature in schema.items()
+    }
+    values["key"] = values["key"].decode("utf-8", "surrogateescape")
+    labels = (np.ravel(values[name]) for name, feature in schema.items() if feature.holds_classes)
+    classes = tuple(int(label) for each in labels for label in each)
+    return Record(values, form_of_values(values), classes=classes)
+
+
+def _publish(origin: Draft, copy: Draft, _: int, results: Iterable[_Written]) -> Iterator[Keyed]:
+    written = sorted(results, key=lambda each: each.number)
+    base, stored, schema = fitted_version(origin), written[0].transform, written[0].schema
+    classes = base.classes if any(feature.holds_classes for feature in schema.values()) else []
+    counts: dict[str, Counter[int]] = collections.defaultdict(Counter)
+    for each in written:
+        counts[each.shard.split] += each.class_counts
+    manifest = Manifest(
+        schema=schema,
+        classes=classes,
+        class_counts={
+            split: [found[i] for i in range(len(classes))] for split, found in counts.items()
+        },
+        options={
+            "compression": base.options["compression"],
+            "materialized": {"transform": stored.name, "version": stored.version},
+        },
+        changes=Changes(added=Cases(base.records)).to_json(rebuilt=bool(copy.base_version)),
+        shards=[each.shard for each in written],
+    )
+    if manifest.splits != base.splits:
+        raise TensorshardError("The runner lost or repeated a shard. Run the command again.")
+    copy.commit(manifest)
+    copy.lease.release()
+    yield 0, stored

@@ -1,0 +1,134 @@
+"""The `preprocessing_fn` behind --standardize."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import apache_beam as beam
+import numpy as np
+import tensorflow as tf
+import tensorflow_transform as tft
+
+from ...dataset.errors import UsageError
+from ...dataset.pixels import Array
+from ...dataset.schema import Schema
+
+RESULTS = ("mean", "deviation", "not_finite")
+
+
+@dataclasses.dataclass(frozen=True)
+class Standardize:
+    """A z-score for each position of the last axis or, if `overall`, for all values alike.
+
+    NaN and infinity are left out of the statistics and counted. A constant channel is only
+    centred. float64 stays float64, and all else becomes float32.
+    """
+
+    feature: str
+    overall: bool = False
+
+    def check(self, schema: Schema) -> None:
+        feature = schema.get(self.feature)
+        if (
+            not feature
+            or feature.dtype in ("string", "complex64", "complex128")
+            or feature.holds_classes
+        ):
+            raise UsageError(
+                f"--standardize needs a feature of real numbers, not {self.feature!r}. The "
+                f"dataset has {', '.join(schema)}."
+            )
+        if feature.shape[-1:] == (None,) and not self.overall:
+            raise UsageError(
+                f"The last axis of {self.feature} varies, so it holds no channels. Add --overall."
+            )
+
+    def __call__(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        batch = inputs[self.feature]
+        ragged = isinstance(batch, tf.RaggedTensor)
+        values = tf.cast(batch.flat_values if ragged else batch, tf.float64)
+        channels = 1 if self.overall or values.shape.rank == 1 else values.shape[-1]
+        outputs = tft.experimental.ptransform_analyzer(
+            [_moments(tf.reshape(values, [-1, channels]))],
+            _CombineMoments(channels),
+            [tf.float64] * len(RESULTS),
+            [[channels]] * len(RESULTS),
+            name="standardize",
+        )
+        mean, deviation, _ = outputs
+        scores = (values - mean) / tf.where(deviation > 0, deviation, tf.ones_like(deviation))
+        scores = tf.cast(scores, tf.float64 if batch.dtype == tf.float64 else tf.float32)
+        return {**inputs, self.feature: batch.with_flat_values(scores) if ragged else scores}
+
+    def describe(self, statistics: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
+        """The analyzer's results under their names, and what the user should know of them."""
+        named = dict(zip(RESULTS, (statistics[name] for name in sorted(statistics)), strict=True))
+        if isinstance(named["mean"], str):
+            return named, []
+        named["not_finite"] = [int(count) for count in named["not_finite"]]
+        warnings = []
+        if constant := [number for number, spread in enumerate(named["deviation"]) if not spread]:
+            warnings.append(
+                f"{self.feature} is constant in channel {constant}, which is only centred"
+            )
+        if count := sum(named["not_finite"]):
+            warnings.append(
+                f"{self.feature} has {count} NaN or infinite values; they are left out of the "
+                "statistics and stay as they are"
+            )
+        return named, warnings
+
+
+def _moments(values: Any) -> Any:
+    """Each channel's count, mean, summed squared distance from it, and values left out.
+
+    `tft.var` would do, but that one NaN spoils it.
+    """
+    finite = tf.math.is_finite(values)
+    zero = tf.zeros([], tf.float64)
+    count = tf.math.count_nonzero(finite, 0, dtype=tf.float64)
+    # Measuring from the largest value makes a constant channel's spread exactly zero.
+    origin = tf.where(count > 0, tf.reduce_max(tf.where(finite, values, tf.float64.min), 0), zero)
+    shifted = tf.where(finite, values - origin, zero)
+    mean = tf.math.divide_no_nan(tf.reduce_sum(shifted, 0), count)
+    squares = tf.reduce_sum(tf.square(tf.where(finite, shifted - mean, zero)), 0)
+    left_out = tf.cast(tf.shape(values)[0], tf.float64) - count
+    return tf.stack([count, origin + mean, squares, left_out])
+
+
+class _CombineMoments(beam.PTransform):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self._channels = channels
+
+    def expand(self, batches: beam.PCollection) -> Any:
+        total = (
+            batches
+            | beam.Map(lambda inputs: inputs[0])
+            | beam.CombineGlobally(_merge, self._channels)
+        )
+        return [
+            total | name >> beam.Map(_result, name).with_output_types(np.ndarray)
+            for name in RESULTS
+        ]
+
+
+def _merge(parts: Iterable[Any], channels: int) -> Any:
+    """Chan's formula, which stays accurate when the mean is far larger than the spread."""
+    count, mean, squares, left_out = np.zeros((4, channels))
+    for more, other_mean, other_squares, other_left_out in parts:
+        share = more / np.maximum(count + more, 1)
+        gap = other_mean - mean
+        squares = squares + other_squares + gap * count * share * gap
+        count, mean, left_out = count + more, mean + gap * share, left_out + other_left_out
+    return np.stack([count, mean, squares, left_out])
+
+
+def _result(total: Any, name: str) -> Array:
+    count, mean, squares, left_out = total
+    results = dict(
+        zip(RESULTS, (mean, np.sqrt(squares / np.maximum(count, 1)), left_out), strict=True)
+    )
+    return np.asarray(results[name])
