@@ -6,11 +6,11 @@ import json
 
 import numpy as np
 import pytest
+from direct import convert
 from foreign import assert_emitted_parser_agrees
 from PIL import Image, ImageOps, ImageSequence
 from support import decode, pixels, records, rejects, run_main
 
-from tensorshard.pipeline import convert
 from tensorshard.reader import open_dataset, open_tfrecords
 
 
@@ -43,7 +43,7 @@ def test_pngsuite(corpus, dst, store, depth):
 
 
 def test_pillow_samples_agree_with_pillow(corpus):
-    refused = {"LICENSE", "hopper_webp_bits.ppm", "multipage.tiff"}
+    refused = {"LICENSE", "multipage.tiff"}
     for path in sorted((corpus / "pillow-samples").iterdir()):
         if path.name in refused:
             assert isinstance(decode(path), Exception), path

@@ -2,7 +2,6 @@
 
 import errno
 import itertools
-import json
 import os
 import shutil
 import signal
@@ -12,7 +11,7 @@ import time
 import direct
 import psutil
 import pytest
-from support import COMMAND, noise, photos, plain, put, records, shard_bytes
+from support import COMMAND, noise, photos, plain, put, records, run_main, shard_bytes
 
 from tensorshard.dataset import leases
 from tensorshard.dataset.cleanup import collect_garbage
@@ -172,13 +171,13 @@ def test_another_machines_lease_expires(src, dst):
 def long_job(tmp_path_factory):
     src = tmp_path_factory.mktemp("long")
     picture = put(src / "0.png", noise(0, (400, 400, 3)))
-    for number in range(1, 3000):
+    for number in range(1, 1500):
         os.link(picture, src / f"{number}.png")
     return ["convert", src, "--resize", "8x8", "--num-shards", "30", "--workers", "2", "--json"]
 
 
 @pytest.mark.parametrize("victim", ["SIGKILL", "SIGTERM", "SIGINT", "worker"])
-def test_a_stopped_run_leaves_nothing_in_the_way(long_job, dst, victim):
+def test_a_stopped_run_leaves_nothing_in_the_way(long_job, dst, victim, capsys):
     arguments = [COMMAND, *long_job, dst]
     # Started in a shell's background, the tests would pass on an ignored SIGINT to the command.
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -199,7 +198,7 @@ def test_a_stopped_run_leaves_nothing_in_the_way(long_job, dst, victim):
     assert ("Stopped." in errors) == (victim in ("SIGTERM", "SIGINT"))
     assert not DatasetFolder(str(dst)).versions()
 
-    summary = json.loads(subprocess.run(arguments, capture_output=True, check=True).stdout)
-    assert summary["written"] < summary["records"] == 3000
+    summary = run_main(capsys, *arguments[1:])
+    assert summary["written"] < summary["records"] == 1500
     assert not list((dst / ".runs").iterdir())
     assert not [p for p in family if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]

@@ -3,13 +3,14 @@
 import inspect
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import describe_options
 import pytest
-from support import ROOT, put, python, run_main
+from support import ROOT, python, run_main
 
 from tensorshard.pipeline.arguments import build_parsers
 from tensorshard.reader.dataset import open_dataset
@@ -24,24 +25,24 @@ BLOCK = re.compile(r"(?:<!-- (\S+) -->\n)?```(sh|python)\n(.*?)```", re.DOTALL)
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda p: p.name
 )
-def test_the_code_runs(page, tmp_path):
-    steps = ["import subprocess"]
+def test_the_code_runs(page, tmp_path, monkeypatch, capsys):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+    names = {"__name__": "page"}
     for quoted, language, code in BLOCK.findall(page.read_text()):
         if quoted:
             assert code in (ROOT / quoted).read_text()
+        elif language == "python":
+            exec(code, names)
         else:
-            steps.append(
-                code
-                if language == "python"
-                else f"subprocess.run(['bash', '-ec', {code!r}], check=True)"
-            )
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    script = put(tmp_path / "page.py", "\n".join(steps))
-    result = subprocess.run(
-        [sys.executable, script], cwd=tmp_path, env=environment, capture_output=True, text=True
-    )
-    assert result.returncode == 0, result.stderr
+            for line in code.replace("\\\n", "").splitlines():
+                words = shlex.split(line, comments=True)
+                # A new process for each command would spend most of its time on imports.
+                if words[:1] == ["tensorshard"] and not {">", "|", "&&"} & set(words):
+                    run_main(capsys, *words[1:])
+                else:
+                    subprocess.run(["bash", "-ec", line], check=True)
 
 
 def test_links_lead_somewhere():

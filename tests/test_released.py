@@ -4,10 +4,10 @@ import gzip
 import shutil
 
 import pytest
+from direct import convert
 from released import CASES, arguments, lay_out, store
 from support import ROOT, plain, records, run_main, shard_bytes
 
-from tensorshard.pipeline import convert
 from tensorshard.reader import open_dataset
 
 FIXTURES = ROOT / "tests/fixtures/format-1/released"

@@ -6,12 +6,12 @@ import shutil
 
 import numpy as np
 import pytest
+from direct import convert
 from foreign import detection_export
 from PIL import Image
 from playwright.sync_api import sync_playwright
 from support import noise, photos, put, run_main
 
-from tensorshard.pipeline import convert
 from tensorshard.reader.report import facts
 
 HOSTILE = "<img src=x onerror=alert(1)>'\"&{{7*7}}"

@@ -6,9 +6,10 @@ import json
 import numpy as np
 import pytest
 import tensorflow as tf
+from direct import convert
 from support import ROOT, command, noise, photos, put, python, records, run_main, snapshot
 
-from tensorshard.pipeline import DataError, TensorshardError, UsageError, convert, transform
+from tensorshard.pipeline import DataError, TensorshardError, UsageError, transform
 from tensorshard.reader import open_dataset
 
 pytestmark = pytest.mark.skipif(

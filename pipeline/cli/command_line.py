@@ -17,7 +17,6 @@ from ...dataset.errors import TensorshardError, from_os_error
 from ...dataset.tensor_headers import TENSOR_HEADERS
 from ...engine.memory import tune_memory
 from ...options.folders import installed_folders
-from . import commands
 from .console import say
 from .grammar import parse_arguments
 
@@ -28,6 +27,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     verbose = "--verbose" in arguments
     try:
         options = parse_arguments(arguments)
+        from . import commands
+
         command = importlib.import_module(f"{commands.__name__}.{options.command}")
         return int(command.run(options))
     except KeyboardInterrupt:
