@@ -50,19 +50,25 @@ class Cases:
 
 @dataclasses.dataclass
 class Changes(Sums):
-    """How a version's records differ from those of the version before."""
+    """How a version's records differ from an earlier one's. The last three count as changed too."""
 
     added: Cases = field(default_factory=Cases)
     changed: Cases = field(default_factory=Cases)
     removed: Cases = field(default_factory=Cases)
+    relabelled: Cases = field(default_factory=Cases)
+    moved: Cases = field(default_factory=Cases)
+    renamed: Cases = field(default_factory=Cases)
 
     def counts(self) -> dict[str, int]:
         return {name: cases.count for name, cases in vars(self).items()}
 
-    def to_json(self, rebuilt: bool = False, new_classes: Sequence[str] = ()) -> dict[str, Any]:
+    def to_json(
+        self, rebuilt: bool = False, new_classes: Sequence[str] = (), made_by: str = "convert"
+    ) -> dict[str, Any]:
         examples = {name: cases.examples for name, cases in vars(self).items()}
         return {
             **self.counts(),
+            "made_by": made_by,
             "rebuilt": rebuilt,
             "new_classes": list(new_classes),
             "examples": examples,

@@ -6,23 +6,42 @@ import dataclasses
 import datetime
 import functools
 import json
+from dataclasses import field
 from typing import Any
 
 import xxhash
 
 from .errors import ConflictError, DataError, StorageError, TensorshardError
 from .folder import DatasetFolder
+from .hints import with_hints
 from .leases import Lease
-from .manifest import Manifest
+from .manifest import FORMAT, Manifest
+from .marks import mark
+
+
+def now() -> str:
+    return datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
 
 
 @dataclasses.dataclass(frozen=True)
 class Draft:
-    """The version that one run prepares. `base_version` is the one that it builds on, or 0."""
+    """The version that one run prepares. `base_version` is the one that it builds on, or 0.
+
+    If that version's manifest is damaged, `stand_in` is the one read in its place, or 0.
+    """
 
     folder: DatasetFolder
     run: str
     base_version: int = 0
+    stand_in: int | None = None
+    started: str = field(default_factory=now)
+
+    @classmethod
+    def after_damage(cls, folder: DatasetFolder, run: str) -> Draft:
+        """Builds on the latest version, or stands the last readable one in for it."""
+        latest = folder.latest_version()
+        readable = next(folder.readable_manifests(), Manifest()).version
+        return cls(folder, run, latest, None if readable == latest else readable)
 
     @property
     def version(self) -> int:
@@ -32,8 +51,13 @@ class Draft:
     def lease(self) -> Lease:
         return Lease(self.folder, self.run)
 
+    @property
+    def salt(self) -> str:
+        base = self.base()
+        return base.salt if base else mark("salt", self.run)
+
     def base(self) -> Manifest | None:
-        if not self.base_version:
+        if not self.base_version or self.stand_in == 0:
             return None
         try:
             return _cached_base(self)
@@ -72,9 +96,13 @@ class Draft:
 
     def commit(self, manifest: Manifest) -> Manifest:
         """Creates the manifest if absent. A retry that finds its own has succeeded."""
-        created = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
         manifest = dataclasses.replace(
-            manifest, version=self.version, run=self.run, created=created
+            manifest,
+            version=self.version,
+            run=self.run,
+            created=now(),
+            salt=manifest.salt or self.salt,
+            format=FORMAT,
         )
         path, base = self.folder.manifest_path(self.version), self.base()
         self.lease.hold()
@@ -92,4 +120,4 @@ class Draft:
 
 @functools.lru_cache(maxsize=2)
 def _cached_base(draft: Draft) -> Manifest:
-    return draft.folder.manifest(draft.base_version)
+    return with_hints(draft.folder, draft.folder.manifest(draft.stand_in or draft.base_version))

@@ -5,18 +5,24 @@ from __future__ import annotations
 import contextlib
 import importlib
 import os
+import tempfile
 from collections.abc import Iterator, Mapping
 from typing import Any
+
+STOPPED = "Stopped. Run the command again to go on from here."
+SCRATCH_PREFIX = "tensorshard-"
 
 
 class TensorshardError(Exception):
     """The job failed for a reason that is neither the options nor the data.
 
-    `summary` has the run's counts, if it got far enough to have any.
+    `summary` has the run's counts, if it got far enough to have any. `recorded` replaces the
+    message in the run's record, if that names what the dataset must not store.
     """
 
     status = 1
     summary: Mapping[str, Any] | None = None
+    recorded: str | None = None
 
 
 class StorageError(TensorshardError):
@@ -33,6 +39,16 @@ class DataError(TensorshardError):
     """The data was refused or is damaged."""
 
     status = 3
+
+
+class DamageError(DataError):
+    """A file of the dataset itself is missing or damaged."""
+
+
+class MissingSourceError(UsageError):
+    """A path that should be read does not exist."""
+
+    path = ""
 
 
 class ConflictError(TensorshardError):
@@ -77,8 +93,10 @@ def error_for(status: int, message: str) -> TensorshardError:
 
 def from_os_error(error: OSError, place: str = "") -> TensorshardError:
     cause = os.strerror(error.errno) if error.errno else error
-    where = error.filename or place
-    return TensorshardError(f"{cause}{f': {where}' if where else ''}. Mend that, and run it again.")
+    where = str(error.filename or place)
+    is_temporary = where.startswith(os.path.join(tempfile.gettempdir(), SCRATCH_PREFIX))
+    remedy = "Make room in that temporary folder or set TMPDIR" if is_temporary else "Mend that"
+    return TensorshardError(f"{cause}{f': {where}' if where else ''}. {remedy}, and run it again.")
 
 
 def import_extra(module: str, extra: str) -> Any:

@@ -2,24 +2,32 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
 
 import xxhash
 from isal import isal_zlib
 
-from .errors import DataError, UsageError
+from .errors import DamageError, DataError, UsageError
 from .index import Index
 from .manifest import Manifest, Rejected, Shard
 from .storage import Storage, is_remote, join
+
+T = TypeVar("T")
 
 MARKER = "tensorshard.json"
 _MARKER_TEXT = b'{"about": "A tensorshard dataset. The manifests are in versions/."}\n'
 _MANIFEST_NAME = re.compile(r"(\d{6,})\.json")
 _CLUTTER = {"lost+found", "Thumbs.db", "desktop.ini"}
-_REPAIR = "Restore it from a copy, or convert again with --rebuild."
+TAG_NAME = re.compile(r"(?![0-9]+$)[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+_REPAIR = (
+    "Restore it from a copy, mend the dataset with `tensorshard verify --repair`, or convert "
+    "again with --rebuild."
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,30 +68,81 @@ class DatasetFolder:
     def manifest_path(self, version: int) -> str:
         return self.path("versions", f"{version:06}.json")
 
-    def manifest(self, version: int | None = None) -> Manifest:
-        """The given version, or the latest."""
-        path = self.manifest_path(self.latest_version() if version is None else version)
+    def manifest(self, version: int | str | None = None) -> Manifest:
+        """The version with this number or tag, or the latest."""
+        number = self.number_of(version)
+        path = self.manifest_path(number)
         try:
             return Manifest.from_bytes(self.storage.read(path), path)
         except (FileNotFoundError, NotADirectoryError) as error:
             if kept := self.versions():
+                gone = ": gc has removed it" if 0 < number < kept[-1] else ""
                 raise DataError(
-                    f"{self.root} has no version {version}. It keeps {', '.join(map(str, kept))}."
+                    f"{self.root} has no version {number}{gone}. It keeps "
+                    f"{', '.join(map(str, kept))}."
                 ) from error
             raise DataError(
                 f"{self.root} holds no published tensorshard dataset. Check the path, or run "
                 "`tensorshard convert` to make one. Other TFRecords open with open_tfrecords."
             ) from error
 
+    def readable_manifests(self) -> Iterator[Manifest]:
+        """The newest first. Damaged ones are passed over."""
+        for version in reversed(self.versions()):
+            with contextlib.suppress(DamageError):
+                yield self.manifest(version)
+
+    def number_of(self, version: int | str | None) -> int:
+        if version is None:
+            return self.latest_version()
+        if not isinstance(version, str) or version.isdecimal():
+            return int(version)
+        if version not in (tags := self.tags()):
+            raise DataError(
+                f"{self.root} has no tag {version!r}. It has: {', '.join(tags) or 'none'}."
+            )
+        return tags[version]
+
+    def tags(self) -> dict[str, int]:
+        return {
+            name: self.read_json(f"tags/{name}.json", lambda fields: int(fields["version"]))
+            for name in self.json_names("tags")
+        }
+
+    def json_names(self, relative: str) -> list[str]:
+        """The JSON files in a folder, without their extension."""
+        names = self.storage.names_in(self.path(relative))
+        return [name[:-5] for name in names if name.endswith(".json") and name[0] != "."]
+
+    def read_json(
+        self,
+        relative: str,
+        parse: Callable[[Any], T],
+        remedy: str = "Restore it from a copy, or delete it.",
+    ) -> T:
+        try:
+            return parse(json.loads(self.storage.read(self.path(relative))))
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise DamageError(f"{self.path(relative)} is corrupt. {remedy}") from error
+
+    def write_json(self, relative: str, value: Any) -> None:
+        self.storage.write(self.path(relative), json.dumps(value, indent=1).encode() + b"\n")
+
     def index(self, relative: str) -> Index:
         try:
             return Index.from_bytes(self.storage.read(self.path(relative)))
         except FileNotFoundError as error:
             raise self.damaged(relative, "is missing") from error
-        except (ValueError, KeyError, EOFError, isal_zlib.error, OSError) as error:
+        except (ValueError, TypeError, EOFError, isal_zlib.error, OSError) as error:
             if isinstance(error, OSError) and error.errno:
                 raise
             raise self.damaged(relative, "is corrupt") from error
+
+    def write_index(self, index: Index, index_folder: str) -> Shard:
+        data = index.to_bytes()
+        relative = f"{index_folder}/{xxhash.xxh3_128_hexdigest(data)}.json.gz"
+        self.storage.write(self.path(relative), data)
+        return Shard(**index.shard, index_path=relative)
 
     def indexes(self, shards: Iterable[Shard]) -> Iterator[Index]:
         return self.storage.map(lambda shard: self.index(shard.index_path), shards, self.root)
@@ -97,12 +156,17 @@ class DatasetFolder:
             fault = "is cut short" if size < shard.size else "has grown"
             raise self.damaged(shard.path, f"{fault}: it has {size} bytes, not {shard.size}")
 
+    def check_checksum(self, shard: Shard) -> None:
+        self.check_shard(shard)
+        if self.storage.checksum(self.path(shard.path)) != shard.checksum:
+            raise self.damaged(shard.path, "does not have the checksum that the manifest gives")
+
     def check_shards(self, shards: list[Shard]) -> None:
         for _ in self.storage.map(self.check_shard, shards, self.root):
             pass
 
-    def damaged(self, relative: str, fault: str) -> DataError:
-        return DataError(f"{self.path(relative)} {fault}. {_REPAIR}")
+    def damaged(self, relative: str, fault: str) -> DamageError:
+        return DamageError(f"{self.path(relative)} {fault}. {_REPAIR}")
 
     def rejects(self, manifest: Manifest) -> list[Rejected]:
         if not manifest.rejects:
@@ -119,9 +183,21 @@ class DatasetFolder:
         return rejects
 
     def write_rejects(self, rejects: list[Rejected]) -> str | None:
-        if not rejects:
-            return None
-        data = "".join(json.dumps(reject._asdict()) + "\n" for reject in rejects).encode()
-        relative = f"rejects/{xxhash.xxh3_128_hexdigest(data)}.jsonl"
-        self.storage.write(self.path(relative), data)
+        text = "".join(json.dumps(reject._asdict()) + "\n" for reject in rejects)
+        return self._write_by_content("rejects/{}.jsonl", text) if rejects else None
+
+    def departed(self, manifest: Manifest) -> dict[str, str]:
+        """The split of records that have left, by the marks of their keys, contents and groups."""
+        try:
+            return self.read_json(manifest.departed, dict, _REPAIR) if manifest.departed else {}
+        except FileNotFoundError as error:
+            raise self.damaged(str(manifest.departed), "is missing") from error
+
+    def write_departed(self, splits: dict[str, str]) -> str | None:
+        text = json.dumps(splits, sort_keys=True)
+        return self._write_by_content("departed/{}.json", text) if splits else None
+
+    def _write_by_content(self, template: str, text: str) -> str:
+        relative = template.format(xxhash.xxh3_128_hexdigest(text.encode()))
+        self.storage.write(self.path(relative), text.encode())
         return relative

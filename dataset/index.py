@@ -7,17 +7,25 @@ import functools
 import itertools
 import json
 from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import field
 from typing import Any, NamedTuple
 
+import xxhash
 from isal import igzip
 
 from .errors import SampleError
+from .marks import NO_MARKS, Marks
 from .notes import FrozenNotes
 from .schema import Form, Schema
 
 
 class Entry(NamedTuple):
-    """One record. `digest` covers its tensors and pictures; `notes` name what conversion did."""
+    """One record. `digest` covers its tensors and pictures; `notes` name what conversion did.
+
+    `crc` is that of the whole record. `content` is a hash of its sample's files, and `extras` of
+    its masks and boxes. Format 1 has none of these three, and no marks.
+    """
 
     key: str
     fingerprint: str
@@ -26,13 +34,18 @@ class Entry(NamedTuple):
     classes: tuple[int, ...]
     form: Form
     notes: FrozenNotes
+    crc: int = 0
+    content: str = ""
+    extras: str = ""
+    marks: Marks = NO_MARKS
 
 
 @dataclasses.dataclass
 class Index:
     """Columns with one item per record, as stored. `shard` describes the indexed file.
 
-    `class_list` is a digest of the class list that the ids in `classes` refer to.
+    `class_list` is a digest of the class list that the ids in `classes` refer to. A column
+    that would hold nothing but blanks is empty.
     """
 
     shard: dict[str, Any]
@@ -45,14 +58,28 @@ class Index:
     classes: list[list[int]]
     traits: list[int]
     trait_table: list[Any]
+    crcs: list[int] = field(default_factory=list)
+    contents: list[str] = field(default_factory=list)
+    extras: list[str] = field(default_factory=list)
+    marks: dict[str, list[str]] = field(default_factory=dict)
 
     @classmethod
     def of(
         cls, shard: dict[str, Any], class_list: str, entries: list[Entry], first_offset: int
     ) -> Index:
-        keys, fingerprints, lengths, digests, classes, forms, notes = map(
-            list, zip(*entries, strict=True)
-        )
+        (
+            keys,
+            fingerprints,
+            lengths,
+            digests,
+            classes,
+            forms,
+            notes,
+            crcs,
+            contents,
+            extras,
+            marks,
+        ) = map(list, zip(*entries, strict=True))
         table: dict[Any, int] = {}
         traits = [table.setdefault(pair, len(table)) for pair in zip(forms, notes, strict=True)]
         offsets = list(itertools.accumulate(lengths[:-1], initial=first_offset))
@@ -67,9 +94,13 @@ class Index:
             classes,
             traits,
             [(form, list(map(_note_to_json, notes))) for form, notes in table],
+            crcs if any(crcs) else [],
+            contents if any(contents) else [],
+            extras if any(extras) else [],
+            _mark_columns(marks),
         )
 
-    def entries(self) -> list[Entry]:
+    def entries(self, positions: Iterable[int] | None = None) -> list[Entry]:
         table = [
             (
                 tuple((name, kind, dtype, tuple(shape)) for name, kind, dtype, shape in form),
@@ -77,18 +108,33 @@ class Index:
             )
             for form, notes in self.trait_table
         ]
-        columns = (
-            self.keys,
-            self.fingerprints,
-            self.lengths,
-            self.digests,
-            self.classes,
-            self.traits,
-        )
+        crcs, marks = self.crcs or [0] * len(self.keys), self.all_marks()
+        contents, extras = self.filled(self.contents), self.filled(self.extras)
         return [
-            Entry(key, fingerprint, length, digest, tuple(classes), *table[trait])
-            for key, fingerprint, length, digest, classes, trait in zip(*columns, strict=True)
+            Entry._make(
+                (
+                    self.keys[i],
+                    self.fingerprints[i],
+                    self.lengths[i],
+                    self.digests[i],
+                    tuple(self.classes[i]),
+                    *table[self.traits[i]],
+                    crcs[i],
+                    contents[i],
+                    extras[i],
+                    marks[i],
+                )
+            )
+            for i in (range(len(self.keys)) if positions is None else positions)
         ]
+
+    def filled(self, column: list[str] | None) -> list[str]:
+        return column or [""] * len(self.keys)
+
+    def all_marks(self) -> list[Marks]:
+        if not self.marks:
+            return [NO_MARKS] * len(self.keys)
+        return list(map(Marks, *(self.filled(self.marks.get(name)) for name in Marks._fields)))
 
     def fits(self, schema: Schema) -> bool:
         try:
@@ -99,14 +145,27 @@ class Index:
         return True
 
     def to_bytes(self) -> bytes:
-        return bytes(
-            igzip.compress(json.dumps(vars(self), separators=(",", ":")).encode(), mtime=0)
-        )
+        fields = {name: value for name, value in vars(self).items() if value not in ([], {})}
+        return bytes(igzip.compress(json.dumps(fields, separators=(",", ":")).encode(), mtime=0))
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Index:
-        fields = json.loads(igzip.decompress(data))
-        return cls(**{field.name: fields[field.name] for field in dataclasses.fields(cls)})
+        """An unknown field is a TypeError."""
+        index = cls(**json.loads(igzip.decompress(data)))
+        if unknown := index.marks.keys() - Marks._fields:
+            raise TypeError(f"unknown marks {min(unknown)!r}")
+        return index
+
+
+def class_list_digest(classes: Sequence[str]) -> str:
+    return xxhash.xxh3_64_hexdigest(json.dumps(list(classes)).encode())
+
+
+def _mark_columns(marks: list[Marks]) -> dict[str, list[str]]:
+    if marks.count(NO_MARKS) == len(marks):
+        return {}
+    columns = zip(Marks._fields, zip(*marks, strict=True), strict=True)
+    return {name: list(column) for name, column in columns if any(column)}
 
 
 def _note_to_json(note: tuple[str, int]) -> str:

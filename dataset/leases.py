@@ -17,10 +17,12 @@ import socket
 import tempfile
 import threading
 import time
+from collections.abc import Iterator
 
 import psutil
 import xxhash
 
+from .errors import SCRATCH_PREFIX
 from .folder import DatasetFolder
 from .storage import is_remote
 
@@ -76,9 +78,21 @@ class Lease:
             self.folder.storage.delete_tree(self.folder.path(RUNS, run))
 
 
+@contextlib.contextmanager
+def alone_in(folder: DatasetFolder, own_run: str = "") -> Iterator[tuple[Lease, list[str]]]:
+    """Keeps new runs waiting. Gives its lease, and the other runs that are under way already."""
+    lease = Lease(folder, new_run_id("gc", ends_with_process=True))
+    try:
+        lease.hold()
+        lease.remove_dead_runs()
+        yield lease, [run for run in survey_runs(folder)[0] if run not in (lease.run, own_run)]
+    finally:
+        lease.release()
+
+
 def local_scratch() -> tempfile.TemporaryDirectory[str]:
     """A temporary folder for this process. Those that killed processes left are removed."""
-    prefix = f"tensorshard-{_host()}-"
+    prefix = f"{SCRATCH_PREFIX}{_host()}-"
     for path in glob.glob(os.path.join(glob.escape(tempfile.gettempdir()), f"{prefix}*-*")):
         pid = os.path.basename(path).split("-")[2]
         if pid.isdecimal() and not psutil.pid_exists(int(pid)):

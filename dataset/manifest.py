@@ -4,13 +4,20 @@ from __future__ import annotations
 
 import dataclasses
 import json
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import field
 from typing import Any, NamedTuple
 
-from .errors import DataError
-from .schema import Schema
+import xxhash
 
-FORMAT = 1
+from .changes import Changes
+from .errors import DamageError, DataError
+from .marks import mark
+from .schema import Schema
+from .splits import split_order
+
+FORMAT = 2
+_NOT_IN_FORMAT_1 = ("salt", "findings", "departed")
 
 
 class Shard(NamedTuple):
@@ -25,7 +32,7 @@ class Shard(NamedTuple):
 
 
 class Rejected(NamedTuple):
-    """A sample that is not in the dataset, why, and what to do about it."""
+    """A sample that could not be stored, why, and what to do. If `kept`, its old record stays."""
 
     key: str
     reason: str
@@ -35,9 +42,10 @@ class Rejected(NamedTuple):
     retry: bool = False
     split: str | None = None
     label: str | None = None
+    kept: bool = False
 
     def __str__(self) -> str:
-        return f"{self.key}: {self.reason}. {self.remedy}"
+        return f"{self.key}: {self.reason}. {self.remedy}{' Its record stays.' * self.kept}"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,6 +66,10 @@ class Manifest:
     rejects: str | None = None
     rejected: int = 0
     shards: list[Shard] = field(default_factory=list)
+    salt: str = ""
+    findings: dict[str, Any] | None = None
+    departed: str | None = None
+    format: int = field(default=FORMAT, compare=False)
 
     @property
     def records(self) -> int:
@@ -74,10 +86,19 @@ class Manifest:
     def gzip(self) -> bool:
         return self.options.get("compression") == "gzip"
 
+    def used_classes(self, splits: Iterable[str] | None = None) -> list[str]:
+        """The classes that have records, in these splits or in any."""
+        rows = [
+            self.class_counts[split] for split in (self.class_counts if splits is None else splits)
+        ]
+        return [
+            name for number, name in enumerate(self.classes) if any(row[number] for row in rows)
+        ]
+
     def to_bytes(self) -> bytes:
-        fields = {"format": FORMAT, **vars(self), "schema": self.schema.to_json()}
+        fields = {"format": 0, **vars(self), "schema": self.schema.to_json()} | {"format": FORMAT}
         fields["shards"] = [shard._asdict() for shard in self.shards]
-        return json.dumps(fields, indent=1).encode() + b"\n"
+        return json.dumps({**fields, "checksum": _checksum_of(fields)}, indent=1).encode() + b"\n"
 
     @classmethod
     def from_bytes(cls, data: bytes, path: str) -> Manifest:
@@ -88,22 +109,62 @@ class Manifest:
                     f"{path} has format version {fields['format']}, which is newer than this "
                     f"tensorshard reads ({FORMAT}). Upgrade tensorshard."
                 )
-            fields["schema"] = Schema.from_json(fields["schema"], strict=True)
-            fields["shards"] = [
-                Shard(*(shard[name] for name in Shard._fields)) for shard in fields["shards"]
-            ]
-            manifest = cls(**{each.name: fields[each.name] for each in dataclasses.fields(cls)})
-            for relative in manifest.files():
-                if relative.startswith("/") or ".." in relative.split("/"):
-                    raise ValueError(f"{relative} lies outside the dataset")
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise DataError(
-                f"{path} is not a valid manifest ({error!r}). Restore it from a copy, or open "
-                "an earlier version."
+            if fields["format"] == 1:
+                # The run's id is random, so every later run derives the same salt from it.
+                fields = {
+                    **dict.fromkeys(_NOT_IN_FORMAT_1),
+                    "salt": mark("salt", fields["run"]),
+                    **fields,
+                }
+            elif fields.pop("checksum") != _checksum_of(fields):
+                raise ValueError("its checksum does not match, so it was edited or damaged")
+            return cls._checked(fields)
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+            raise DamageError(
+                f"{path} is not a valid manifest ({error!r}). Restore it from a copy, go back to "
+                "an earlier version with `tensorshard rollback`, or convert again with --rebuild."
             ) from error
+
+    @classmethod
+    def _checked(cls, fields: dict[str, Any]) -> Manifest:
+        if odd := fields.keys() ^ vars(cls()).keys():
+            raise ValueError(f"the field {min(odd)!r} is unknown or missing")
+        fields["schema"] = Schema.from_json(fields["schema"], strict=True)
+        fields["shards"] = [Shard(**shard) for shard in fields["shards"]]
+        blank = Changes().to_json()
+        if odd := fields["changes"].keys() - blank.keys():
+            raise ValueError(f"the change {min(odd)!r} is unknown")
+        fields["changes"] = blank | fields["changes"]
+        typed = [(vars(cls()), fields), (blank, fields["changes"])]
+        typed += [(Shard("", "", 0, 0, "", "")._asdict(), s._asdict()) for s in fields["shards"]]
+        for usual, given in typed:
+            for name, value in usual.items():
+                if value is not None and type(given[name]) is not type(value):
+                    raise TypeError(f"{name} is {given[name]!r:.40}")
+        manifest = cls(**fields)
+        if any(len(row) != len(manifest.classes) for row in manifest.class_counts.values()):
+            raise ValueError("its class counts do not match its classes")
+        for relative in manifest.files():
+            if relative.startswith("/") or ".." in relative.split("/"):
+                raise ValueError(f"{relative} lies outside the dataset")
         return manifest
 
     def files(self) -> set[str]:
         """Every file that this version needs, besides the manifest."""
         files = {path for shard in self.shards for path in (shard.path, shard.index_path)}
-        return files | {self.rejects} if self.rejects else files
+        return files | set(filter(None, (self.rejects, self.departed)))
+
+
+def class_count_rows(
+    counts: Mapping[str, Mapping[int, int]], classes: Sequence[str]
+) -> dict[str, list[int]]:
+    """The manifest's form of each split's number of records by class id."""
+    return {
+        split: [counts[split].get(number, 0) for number in range(len(classes))]
+        for split in sorted(counts, key=split_order)
+    }
+
+
+def _checksum_of(fields: dict[str, Any]) -> str:
+    """Of the values, so that a change of line endings is no damage."""
+    return xxhash.xxh3_128_hexdigest(json.dumps(fields, sort_keys=True).encode())

@@ -8,6 +8,7 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
 import xxhash
 from isal import isal_zlib
 
@@ -16,12 +17,14 @@ from .features import KINDS, Feature, feature_of, form_of
 from .index import Entry
 from .notes import FrozenNotes
 from .roles import role_of
-from .schema import Form
-from .tensor_headers import Headers, TensorType
+from .schema import Form, Schema
+from .tensor_headers import TENSOR_HEADERS, Headers, TensorType
 from .wire import Buffer
 
 # Below this, copying a record into one piece is cheaper than handling its parts.
 _JOIN_BELOW = 16 * 1024
+# The digest of a record without tensors, which says nothing of its content.
+NO_DIGEST = xxhash.xxh3_64_hexdigest(b"")
 
 
 class Record(NamedTuple):
@@ -33,6 +36,8 @@ class Record(NamedTuple):
     classes: tuple[int, ...] = ()
     notes: FrozenNotes = ()
     has_picture: bool = False
+    content: str = ""
+    extras: str = ""
 
     @property
     def tensor_types(self) -> tuple[TensorType, ...]:
@@ -71,6 +76,7 @@ class Block:
         length += len(pieces[0])
         pieces = framing.frame([b"".join(pieces)] if length < _JOIN_BELOW else pieces, length)
         length += framing.HEAD_SIZE + 4
+        crc = crc_of(pieces[-1])
         if self.gzip:
             plain = b"".join(pieces)
             self._count_plain(plain)
@@ -87,6 +93,9 @@ class Block:
                 record.classes,
                 record.form,
                 record.notes,
+                crc,
+                record.content,
+                record.extras,
             )
         )
 
@@ -97,11 +106,34 @@ class Block:
         if self.gzip:
             self._count_plain(plain)
         self.pieces.append(stored)
-        self.entries.append(entry)
+        self.entries.append(entry if entry.crc else entry._replace(crc=crc_of(plain)))
 
     def _count_plain(self, plain: bytes) -> None:
         self.plain_crc32 = isal_zlib.crc32(plain, self.plain_crc32)
         self.plain_size += len(plain)
+
+
+def crc_of(framed: Buffer) -> int:
+    return int.from_bytes(framed[-4:], "little")
+
+
+def digest_of(record: Record) -> str:
+    block = Block(gzip=False)
+    block.add(record, TENSOR_HEADERS.get(record.tensor_types))
+    return block.entries[0].digest
+
+
+def restored_values(payload: Buffer, schema: Schema, form: Form = ()) -> dict[str, Any]:
+    """Values that encode to this very record. Its `form` spares decoding a stored picture."""
+    stored, shapes = wire.read_example(payload), {name: shape for name, _, _, shape in form}
+    values = {name: each.restore(name, stored, shapes.get(name)) for name, each in schema.items()}
+    return {**values, "key": values["key"].decode("utf-8", "surrogateescape")}
+
+
+def class_ids_in(values: Mapping[str, Any], schema: Schema) -> tuple[int, ...]:
+    """Labels of the whole sample come before those of its boxes."""
+    names = sorted((n for n in values if n in schema and schema[n].holds_classes), reverse=True)
+    return tuple(int(label) for name in names for label in np.ravel(values[name]))
 
 
 def payload_of(stored: bytes, gzip: bool) -> memoryview:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -58,14 +59,19 @@ class Schema(Mapping[str, Feature]):
         """Frees the axes in which two schemas of the same features differ."""
         return Schema({name: mine.widened(other[name].shape) for name, mine in self.items()})
 
-    def check(self, form: Form, remedy_ending: str = "") -> None:
+    def check(self, form: Form, published: bool = False) -> None:
         """Raises SampleError unless a record of this form belongs in the dataset."""
         names = [entry[0] for entry in form]
+        remedy_ending = ", and --rebuild, since the published schema is fixed" * published
         if names != list(self):
+            further = ",".join(name for name in names if name not in self)
+            dropping = f"Leave a table's new column out with --drop-columns {further}. " * bool(
+                further
+            )
             raise SampleError(
                 "other features",
                 f"it gives the features {', '.join(names)}, but the dataset has {', '.join(self)}",
-                f"Convert each kind of sample into a dataset of its own{remedy_ending}.",
+                f"{dropping}Convert each kind of sample into a dataset of its own{remedy_ending}.",
             )
         for name, kind, dtype, shape in form:
             feature = self[name]
@@ -78,9 +84,15 @@ class Schema(Mapping[str, Feature]):
                     f"Choose one dtype for all with --dtype{remedy_ending}.",
                 )
             if not feature.allows(shape):
+                remedy = f"Correct the file, or use --resize for pictures{remedy_ending}."
+                if published and len(shape) == len(feature.shape):
+                    wider = {name: {"dtype": dtype, "shape": feature.widened(shape).shape}}
+                    remedy += (
+                        f" Or widen the axis with a --schema file that holds {json.dumps(wider)}."
+                    )
                 raise SampleError(
                     "wrong shape",
                     f"{name} has shape {shape_text(shape)}, "
                     f"but the schema says {shape_text(feature.shape)}",
-                    f"Correct the file, or use --resize for pictures{remedy_ending}.",
+                    remedy,
                 )

@@ -10,6 +10,7 @@ from types import TracebackType
 import xxhash
 from isal import isal_zlib
 
+from .errors import blaming
 from .folder import DatasetFolder
 from .index import Entry, Index
 from .manifest import Shard
@@ -58,8 +59,9 @@ class ShardWriter:
             os.unlink(self._spool)
 
     def write(self, block: Block) -> None:
-        for piece in block.pieces:
-            self._put(piece)
+        with blaming(self._spool):
+            for piece in block.pieces:
+                self._put(piece)
         self.entries += block.entries
         if self._gzip:
             self._plain_crc32 = isal_zlib.crc32_combine(
@@ -76,7 +78,8 @@ class ShardWriter:
         if self._gzip:
             trailer = struct.pack("<II", self._plain_crc32, self._plain_size & 0xFFFFFFFF)
             self._put(_LAST_DEFLATE_BLOCK + trailer)
-        self._file.close()
+        with blaming(self._spool):
+            self._file.close()
         checksum = self._checksum.hexdigest()
         path = f"shards/{self._split}/{checksum}.tfrecord{'.gz' if self._gzip else ''}"
         self._folder.storage.move_in(self._spool, self._folder.path(path))
@@ -84,10 +87,8 @@ class ShardWriter:
         fields = Shard(self._split, path, len(self.entries), self._size, checksum, "")._asdict()
         del fields["index_path"]
         first_offset = len(_GZIP_HEAD) if self._gzip else 0
-        data = Index.of(fields, class_list, self.entries, first_offset).to_bytes()
-        index = f"{index_folder}/{xxhash.xxh3_128_hexdigest(data)}.json.gz"
-        self._folder.storage.write(self._folder.path(index), data)
-        return Shard(**fields, index_path=index)
+        index = Index.of(fields, class_list, self.entries, first_offset)
+        return self._folder.write_index(index, index_folder)
 
     def _put(self, data: Buffer) -> None:
         self._file.write(data)

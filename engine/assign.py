@@ -11,17 +11,22 @@ import dataclasses
 import pickle
 from collections.abc import Iterable, Iterator
 from dataclasses import field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..dataset.commit import Draft
 from ..dataset.errors import REFUSALS, TensorshardError
 from ..formats.input_file import Reading
+from ..formats.read import close_row_files
 from ..options.conversion import Options
-from .compare import BucketReport, Comparison, Edits, ToWrite
+from .arrivals import Differences
+from .checks.clashes import DUPLICATE_CODES
+from .compare import BucketReport, Comparison
 from .continuing import continued_version
-from .guards import check_source
+from .edits import Edits, ShardEdits, ToWrite
+from .guards import check_leaks, check_loss, check_reused_names, check_source
 from .plan import Plan, make_plan
 from .progress import progress_of
+from .reconcile import reconcile
 from .stage import Keyed
 from .workspace import Workspace
 
@@ -37,11 +42,11 @@ class RunReport:
 
 
 class Piece(NamedTuple):
-    """One bucket's share of one shard: samples to write and keys to leave out, pickled."""
+    """One bucket's share of one shard: its `ShardEdits`, pickled."""
 
     shard: int
     plan_path: str
-    work: bytes = pickle.dumps(([], []))
+    work: bytes = pickle.dumps(ShardEdits())
 
 
 class _Assignment(NamedTuple):
@@ -61,15 +66,28 @@ def plan_run(
         found += report.comparison
     try:
         check_source(found, draft, options)
+        if found.facts.unsettled:
+            yield 0, RunReport(found)
+            return
+        if _needs_reconciling(reports, draft, options):
+            reports = [_reconciled(reports, found, draft, options, workspace)]
+            check_source(found, draft, options)
+        check_leaks(found.leaks, options)
+        check_loss(found.changes.removed, found, draft.base(), options)
+        check_reused_names(found.reused_names, options)
         reading = Reading(options, draft.folder.storage)
         plan = make_plan(reports, found, continued_version(draft, options), reading, workspace)
     except REFUSALS as error:
         yield 0, RunReport(found, refusal=error)
         return
+    finally:
+        close_row_files()
     if options.dry_run or not plan.shards:
         yield 0, RunReport(found, plan)
         return
     progress_of(draft.run).planned(plan.attempted)
+    if not draft.base_version:
+        workspace.record_start(claim=True)
     plan_path = workspace.save(plan)
     yield 0, RunReport(found, plan, plan_path)
     starts = dict.fromkeys(plan.cuts, 0.0)
@@ -78,6 +96,29 @@ def plan_run(
             yield report.bucket, _Assignment(plan_path, report.edits, dict(starts))
         for split, (count, size) in report.new.items():
             starts[split] += plan.cuts[split].weights.estimate(count, size)
+
+
+def _needs_reconciling(reports: list[BucketReport], draft: Draft, options: Options) -> bool:
+    """Under --append, records that are no longer listed are no news."""
+    base = draft.base() if options.duplicates == "drop" else None
+    if base and (base.findings is None or base.findings.keys() & DUPLICATE_CODES):
+        return True
+    keeps_gone = options.append and not options.rebuild
+    return any(each.has_arrivals if keeps_gone else each.differences for each in reports)
+
+
+def _reconciled(
+    reports: list[BucketReport],
+    found: Comparison,
+    draft: Draft,
+    options: Options,
+    workspace: Workspace,
+) -> BucketReport:
+    differences = Differences()
+    for path in filter(None, (report.differences for report in reports)):
+        differences += workspace.load(path)
+    edits = reconcile(differences, found, draft, options, workspace.execution.local_cores)
+    return BucketReport(0, found, edits.sizes(), workspace.save(edits) if edits else None)
 
 
 def assign_to_shards(
@@ -99,18 +140,16 @@ def _pieces(assignment: _Assignment, workspace: Workspace) -> list[Piece]:
     plan: Plan = workspace.load_shared(assignment.plan_path)
     edits: Edits = workspace.load(assignment.edits_path)
     successors = {old: new for new, shard in enumerate(plan.shards) for old in shard.replaces}
-    items: dict[int, list[tuple[Any, ...]]] = collections.defaultdict(list)
-    dropped: dict[int, list[str]] = collections.defaultdict(list)
-    for shard, keys in edits.dropped.items():
-        dropped[successors[shard]] += keys
-        items[successors[shard]] += edits.changed.get(shard, ())
+    shares: dict[int, ShardEdits] = collections.defaultdict(ShardEdits)
+    for shard, share in edits.existing.items():
+        shares[successors[shard]] += share
     for split, rows in edits.new.items():
         cut, position = plan.cuts[split], assignment.starts[split]
         for row in rows:
             weight = cut.weights.estimate(1, ToWrite._make(row).size)
-            items[cut.shard_at(position + weight / 2)].append(row)
+            shares[cut.shard_at(position + weight / 2)].items.append(row)
             position += weight
     return [
-        Piece(number, assignment.plan_path, pickle.dumps((rows, dropped[number]), 5))
-        for number, rows in items.items()
+        Piece(number, assignment.plan_path, pickle.dumps(share, 5))
+        for number, share in shares.items()
     ]

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import collections
-import re
+import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from ..dataset.commit import Draft
 from ..dataset.errors import REFUSALS, DataError
 from ..dataset.folder import DatasetFolder
+from ..dataset.forgotten import Forgotten, forgotten_before
 from ..dataset.index import Index
 from ..dataset.manifest import Shard
+from ..dataset.marks import Marks, group_in_key, group_mark, mark
+from ..formats.arrays.dicom import is_keyword
 from ..options.conversion import Options
-from ..sources.fingerprint import fingerprint_of
+from ..sources.fingerprint import fingerprint_of, row_mark
 from ..sources.listing import Listing, ListingFacts
-from ..sources.sample import Sample
+from ..sources.sample import MISSING_FILE, WAITING, Sample, Scan
 from .continuing import index_folder
 from .stage import Keyed, bucket_of, hash_text
 
@@ -23,7 +26,10 @@ _ROWS_IN_BATCH = 50_000
 
 
 class Candidate(NamedTuple):
-    """A listed sample, with what planning needs taken out so that it stays packed."""
+    """A listed sample, with what planning needs taken out so that it stays packed.
+
+    One that `is_archived` is a table's row whose file has gone, as --append allows.
+    """
 
     order: int
     key: str
@@ -33,15 +39,22 @@ class Candidate(NamedTuple):
     class_names: tuple[str, ...]
     size: int
     packed: bytes
+    marks: Marks | None
+    is_archived: bool
 
 
 class Stored(NamedTuple):
-    """A record in the shard at position `shard` of the base manifest."""
+    """A record of the base version, by the position of its shard and its position there.
 
-    key: str
+    `name` is the key under which the source last listed it. `marks` are without that name.
+    """
+
+    name: str
     fingerprint: str
     shard: int
-    digest: str
+    position: int
+    marks: Marks | None
+    is_hashed: bool
 
 
 class Leftover(NamedTuple):
@@ -67,25 +80,74 @@ class Batches:
             yield from ((bucket, (name, members)) for bucket, members in buckets.items())
 
 
-def bucket_listing(listing: Listing, options: Options) -> Iterator[Keyed]:
-    batches = Batches()
-    batches.rows["facts"][0].append(listing.facts)
-    candidates, seed = batches.rows["candidates"], options.seed
-    group_by = options.group_by
+def bucket_listing(listing: Listing, draft: Draft, options: Options) -> Iterator[Keyed]:
+    batches, facts = Batches(), listing.facts
+    batches.rows["facts"][0].append(facts)
+    try:
+        salt, forgotten = draft.salt, forgotten_before(draft)
+    except REFUSALS as error:
+        facts.refusals.append(error)
+        return batches.drain()
+    candidates, seed, group_by = batches.rows["candidates"], options.seed, options.group_by
+    has_forgotten, keeps_gone = bool(forgotten), options.append and not options.rebuild
     for sample in listing.samples:
+        is_archived = (
+            keeps_gone and sample.problem is not None and sample.problem.cause == MISSING_FILE
+        )
         if group_by and sample.group is None:
             sample = _with_group(sample, group_by)
-        order = hash_text(sample.key, seed)
-        if sample.problem:
-            batches.rows["problems"][bucket_of(order)].append(sample.rejected(sample.problem))
-            continue
         key, split, group = sample.key, sample.split, sample.group
-        names, size = sample.class_names(), sample.source_size()
-        row = (order, key, fingerprint_of(sample), split, group, names, size, sample.pack())
-        candidates[bucket_of(order)].append(row)
-        if group is not None and split is not None:
-            batches.rows["groups"][bucket_of(hash_text(group))].append((group, split, sample.line))
+        marks = _marks_of(sample, salt) if group or sample.line or sample.scan else None
+        order = hash_text(key, seed)
+        bucket = bucket_of(order)
+        if has_forgotten and _is_forgotten(sample, marks, forgotten):
+            batches.rows["forgotten"][bucket].append(key)
+        elif sample.problem and sample.problem.cause == WAITING.cause:
+            batches.rows["waiting"][bucket].append(key)
+        elif sample.problem and not is_archived:
+            batches.rows["problems"][bucket].append(sample.rejected(sample.problem))
+        else:
+            names, size = sample.class_names(), sample.source_size()
+            row = (
+                order,
+                key,
+                fingerprint_of(sample),
+                split,
+                group,
+                names,
+                size,
+                sample.pack(),
+                marks,
+                is_archived,
+            )
+            candidates[bucket].append(row)
+            if group is not None and split is not None:
+                batches.rows["groups"][bucket_of(hash_text(group))].append(
+                    (group, split, sample.line)
+                )
     return batches.drain()
+
+
+def _marks_of(sample: Sample, salt: str) -> Marks | None:
+    patient, series, _ = sample.scan or Scan()
+    row = row_mark(sample) if sample.line else ""
+    marks = Marks(
+        "",
+        group_mark(sample.group, salt),
+        group_mark(patient, salt),
+        series and mark(series, salt),
+        row,
+    )
+    return marks if any(marks) else None
+
+
+def _is_forgotten(sample: Sample, marks: Marks | None, forgotten: Forgotten) -> bool:
+    return (
+        forgotten.has_key(sample.key)
+        or forgotten.has("group", sample.group)
+        or forgotten.has("group", sample.scan.patient if sample.scan else None)
+        or forgotten.has("series", marks.series if marks else None)
+    )
 
 
 def bucket_dataset(
@@ -120,18 +182,35 @@ def _bucket_records(task: int, tasks: int, draft: Draft, options: Options) -> It
         batches.rows["rejects"][bucket_of(hash_text(reject.key, seed))].append(reject)
     shards = list(enumerate(base.shards))[task::tasks]
     indexes = folder.storage.map(
-        lambda each: _published_index(each[1], folder, options), shards, folder.root
+        lambda each: published_index(each[1], folder, options), shards, folder.root
     )
     for (number, _), index in zip(shards, indexes, strict=True):
         stored = batches.rows["stored"]
-        rows = zip(index.keys, index.fingerprints, index.digests, strict=True) if index else ()
-        for key, fingerprint, digest in rows:
-            stored[bucket_of(hash_text(key, seed))].append((key, fingerprint, number, digest))
-            count += 1
+        for row in _stored_rows(index, number) if index else ():
+            stored[bucket_of(hash_text(row[0], seed))].append(row)
+        count += len(index.keys) if index else 0
         if count >= _ROWS_IN_BATCH:
             count = 0
             yield from batches.drain()
     yield from batches.drain()
+
+
+def _stored_rows(index: Index, shard: int) -> Iterator[tuple[Any, ...]]:
+    names, marks = index.keys, [None] * len(index.keys)
+    if index.marks:
+        stored = index.all_marks()
+        names = [each.sample or key for key, each in zip(names, stored, strict=True)]
+        marks = [each._replace(sample="") if any(each[1:]) else None for each in stored]  # type: ignore[misc]
+    are_hashed = map(bool, index.filled(index.contents))
+    return zip(
+        names,
+        index.fingerprints,
+        itertools.repeat(shard),
+        itertools.count(),
+        marks,
+        are_hashed,
+        strict=False,
+    )
 
 
 def index_if_whole(path: str, folder: DatasetFolder) -> Index | None:
@@ -143,7 +222,7 @@ def index_if_whole(path: str, folder: DatasetFolder) -> Index | None:
     return index
 
 
-def _published_index(shard: Shard, folder: DatasetFolder, options: Options) -> Index | None:
+def published_index(shard: Shard, folder: DatasetFolder, options: Options) -> Index | None:
     if not options.rebuild:
         folder.check_shard(shard)
     try:
@@ -156,8 +235,12 @@ def _published_index(shard: Shard, folder: DatasetFolder, options: Options) -> I
 
 
 def _with_group(sample: Sample, pattern: str) -> Sample:
-    match = re.search(pattern, sample.key)
-    if not match:
+    if (group := group_in_key(sample.key, pattern)) is None:
+        if is_keyword(pattern):
+            reason = f"it has no DICOM header with {pattern}"
+            return sample.with_problem(
+                "no group", reason, "Move it out, or group by something else."
+            )
         reason = f"--group-by {pattern} does not match its key"
         return sample.with_problem("no group", reason, "Widen the pattern, or rename the file.")
-    return sample._replace(group="/".join(filter(None, match.groups())) or match[0])
+    return sample._replace(group=group)

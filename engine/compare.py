@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import operator
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import field
@@ -11,46 +12,21 @@ from typing import Any, NamedTuple
 
 from ..dataset.changes import Cases, Changes, Sums
 from ..dataset.commit import Draft
-from ..dataset.errors import SampleError, UsageError
-from ..dataset.manifest import Manifest, Rejected
-from ..dataset.splits import usual_split
+from ..dataset.errors import SampleError
+from ..dataset.forgotten import forgotten_before
+from ..dataset.manifest import Rejected
+from ..formats.input_file import Reading
 from ..options.conversion import Options
 from ..sources.fingerprint import same_fingerprint
 from ..sources.listing import ListingFacts
-from ..sources.sample import Sample
+from ..sources.sample import MISSING_FILE, Sample
+from .arrivals import Arrival, Differences, decode_digests, hash_files
 from .buckets import Candidate, Leftover, Stored
-from .continuing import continued_version
-from .rejects import is_worth_retrying
-from .stage import Keyed, hash_text
+from .edits import Edits
+from .rejects import DUPLICATE, is_worth_retrying
+from .splitting import hashed_split, stated_split
+from .stage import Keyed
 from .workspace import Workspace
-
-
-class ToWrite(NamedTuple):
-    """A sample to write. `leftover` is an index and a position that may already hold it.
-
-    `replaces` is the content digest of the key's record in the base version, if it has one.
-    """
-
-    order: int
-    key: str
-    fingerprint: str
-    size: int
-    packed: bytes
-    replaces: str | None
-    leftover: tuple[str, int] | None
-
-
-@dataclasses.dataclass
-class Edits:
-    """A bucket's work, in order. `new` is by split, the others by position in the manifest."""
-
-    new: dict[str, list[tuple[Any, ...]]] = dataclasses.field(default_factory=dict)
-    changed: dict[int, list[tuple[Any, ...]]] = dataclasses.field(default_factory=dict)
-    dropped: dict[int, list[str]] = dataclasses.field(default_factory=dict)
-
-    def items(self) -> list[ToWrite]:
-        lists = (*self.new.values(), *self.changed.values())
-        return sorted(ToWrite._make(row) for rows in lists for row in rows)
 
 
 @dataclasses.dataclass
@@ -69,15 +45,22 @@ class KnownRejects(Sums):
 class Comparison(Sums):
     """How the source differs from the dataset, in some buckets.
 
-    `leaving` counts the records that leave each split, and `touched_shards` each shard.
+    `leaving` counts the records that leave each split, and `touched_shards` each shard's edits.
+    `thinned` are records that lose boxes, labels or slices, and `lost` sums the shares lost.
+    `departed` are the records that go, as `StoredRecord.marks_to_remember` gives them.
     """
 
     facts: ListingFacts = field(default_factory=ListingFacts)
     listed: int = 0
+    waiting: int = 0
+    forgotten: int = 0
     attempted: int = 0
     changes: Changes = field(default_factory=Changes)
     leaks: Cases = field(default_factory=Cases)
     reused_names: Cases = field(default_factory=Cases)
+    thinned: Cases = field(default_factory=Cases)
+    lost: float = 0.0
+    departed: list[dict[str, str]] = field(default_factory=list)
     leaving: Counter[str] = field(default_factory=Counter)
     class_names: Counter[str] = field(default_factory=Counter)
     touched_shards: Counter[int] = field(default_factory=Counter)
@@ -85,12 +68,17 @@ class Comparison(Sums):
 
 
 class BucketReport(NamedTuple):
-    """`new` gives each split's count and source bytes. `edits` is where the work is saved."""
+    """`new` gives each split's count and source bytes. `edits` is where the work is saved.
+
+    A bucket that cannot decide alone saves its `differences` instead.
+    """
 
     bucket: int
     comparison: Comparison
     new: dict[str, tuple[int, int]]
-    edits: str | None
+    edits: str | None = None
+    differences: str | None = None
+    has_arrivals: bool = False
 
 
 def compare_bucket(
@@ -103,130 +91,170 @@ def compare_bucket(
     rows: dict[str, list[Any]] = collections.defaultdict(list)
     for name, members in batches:
         rows[name] += members
-    continued = continued_version(draft, options) if rows["stored"] else None
-    edits, found = _Bucket(rows, continued, options).compare()
-    new = {
-        split: (len(items), sum(ToWrite._make(item).size for item in items))
-        for split, items in edits.new.items()
-    }
-    yield 0, BucketReport(bucket, found, new, workspace.save(edits) if edits != Edits() else None)
+    comparing = _Bucket(rows, draft, options)
+    found, unsettled = comparing.found, comparing.compare()
+    if not (
+        draft.base_version
+        or options.stratify
+        or options.duplicates == "drop"
+        or forgotten_before(draft)
+    ):
+        edits = comparing.first_edits(unsettled)
+        yield (
+            0,
+            BucketReport(bucket, found, edits.sizes(), workspace.save(edits) if edits else None),
+        )
+        return
+    differences = comparing.differences(unsettled, workspace.execution.local_cores)
+    saved = workspace.save(differences) if differences != Differences() else None
+    yield 0, BucketReport(bucket, found, {}, None, saved, bool(differences.arrivals))
 
 
 class _Bucket:
-    def __init__(
-        self, rows: dict[str, list[Any]], continued: Manifest | None, options: Options
-    ) -> None:
-        self._continued = continued
-        self._options = options
-        self._rows = rows
-        self._edits = Edits()
-        self._found = Comparison()
+    def __init__(self, rows: dict[str, list[Any]], draft: Draft, options: Options) -> None:
+        self.found = Comparison(waiting=len(rows["waiting"]), forgotten=len(rows["forgotten"]))
+        self._draft, self._options, self._rows = draft, options, rows
+        self._keeps_gone = options.append and not options.rebuild
+        self._dormant: list[Arrival] = []
+        self._held: list[str] = []
+        self._same_as: dict[str, tuple[int, int]] = {}
         self._stored = {row[0]: row for row in rows["stored"]}
+        # Under --append, a series may be listed by the name that an archived one had.
+        self._namesakes = [row for row in rows["stored"] if self._stored[row[0]] is not row]
         self._leftovers: dict[str, list[Leftover]] = collections.defaultdict(list)
         for row in sorted(rows["leftovers"]):
             self._leftovers[row[0]].append(Leftover._make(row))
         self._undecodable = {reject.key: reject for reject in rows["rejects"] if reject.fingerprint}
 
-    def compare(self) -> tuple[Edits, Comparison]:
-        found = self._found
+    def compare(self) -> list[Candidate]:
+        """Counts what is as it was, and returns the other samples."""
+        found = self.found
         for facts in self._rows["facts"]:
             found.facts += facts
         self._find_leaks()
         candidates, problems = self._without_duplicates()
-        keeps_gone = self._options.append and not self._options.rebuild
-        if keeps_gone:
-            problems = [
-                p for p in problems if p.cause != "missing file" or p.key not in self._stored
+        if self._keeps_gone:
+            unknown = [c for c in candidates if c.is_archived and c.key not in self._stored]
+            problems += [
+                s.rejected(s.problem) for c in unknown if (s := Sample.unpack(c.packed)).problem
             ]
-        found.listed = len(candidates) + len(problems)
-        for candidate in candidates:
-            self._compare(candidate)
-        for record in map(Stored._make, sorted(() if keeps_gone else self._stored.values())):
-            found.changes.removed.add(record.key)
-            self._drop(record)
+            candidates = [c for c in candidates if c.key in self._stored or not c.is_archived]
+        found.listed = len(candidates) + len(problems) + found.forgotten
+        self._note_problems(problems, {each.key for each in candidates} if problems else set())
+        if self._keeps_gone:
+            listed = {each.key for each in candidates} | {each.key for each in problems}
+            found.rejects.standing += [r for r in self._rows["rejects"] if r.key not in listed]
+        return [each for each in candidates if not self._is_settled(each)]
 
+    def first_edits(self, candidates: list[Candidate]) -> Edits:
+        """With no dataset to heed, each sample's split follows from the sample alone."""
+        edits, options, leftovers = Edits(), self._options, self._leftovers
+        self.found.attempted = len(candidates)
+        self.found.class_names.update([name for each in candidates for name in each.class_names])
+        for each in candidates:
+            split = stated_split(each, options, self.found.facts) or hashed_split(each, options)
+            leftover = self._leftover_for(each) if leftovers else None
+            row = (*each[:3], each.size, each.packed, each.marks, leftover, None, False, False)
+            edits.new.setdefault(split, []).append(row)
+        return edits
+
+    def differences(self, candidates: list[Candidate], threads: int) -> Differences:
+        arrivals = [
+            Arrival(c, self._leftover_for(c), self._same_as.get(c.key), c.key in self._stored)
+            for c in candidates
+        ]
+        if arrivals:
+            arrivals = self._identified(arrivals, threads)
+        unlisted = list(map(Stored._make, [*self._stored.values(), *self._namesakes]))
+        return Differences(
+            arrivals,
+            self._dormant,
+            sorted((record.shard, record.position) for record in unlisted),
+            sum(not record.is_hashed for record in unlisted),
+            self._held,
+        )
+
+    def _identified(self, arrivals: list[Arrival], threads: int) -> list[Arrival]:
+        """Learns the arrivals' content, and leaves out what was forgotten under another name."""
+        draft, options = self._draft, self._options
+        forgotten, reading = forgotten_before(draft), Reading(options, draft.folder.storage)
+        unknown = [each for each in arrivals if not each.same_as]
+        if draft.base_version or forgotten:
+            hash_files(unknown, reading, threads)
+        if options.duplicates == "drop":
+            decode_digests(arrivals if options.rebuild else unknown, reading, threads)
+        elif forgotten.by_digest or (options.rows and draft.base_version):
+            decode_digests(unknown, reading, threads)
+        kept = [
+            each
+            for each in arrivals
+            if each.same_as
+            or not (forgotten.has("content", each.content) or forgotten.has("digest", each.digest))
+        ]
+        self.found.forgotten += len(arrivals) - len(kept)
+        return kept
+
+    def _is_settled(self, candidate: Candidate) -> bool:
+        key = candidate.key
+        if self._namesakes:
+            self._prefer_own_record(candidate)
+        if row := self._stored.get(key):
+            if candidate.is_archived:
+                is_same = is_current = bool(
+                    row[4] and candidate.marks and row[4].row == candidate.marks.row
+                )
+            else:
+                is_same = same_fingerprint(candidate.fingerprint, row[1])
+                is_current = is_same and candidate.marks == row[4]
+            if is_current and not self._options.rebuild:
+                del self._stored[key]
+                return True
+            if is_same:
+                self._same_as[key] = row[2:4]
+                return False
+        earlier = self._undecodable.get(key)
+        if not (earlier and same_fingerprint(candidate.fingerprint, earlier.fingerprint)):
+            return False
+        if is_worth_retrying(earlier, self._draft.base(), self._options):
+            self.found.rejects.retried.append(earlier)
+            return False
+        self.found.rejects.standing.append(earlier)
+        if earlier.cause == DUPLICATE:
+            self._dormant.append(Arrival(candidate))
+        else:
+            self._hold(key)
+        return True
+
+    def _prefer_own_record(self, candidate: Candidate) -> None:
+        for number, row in enumerate(self._namesakes):
+            if row[0] == candidate.key and same_fingerprint(candidate.fingerprint, row[1]):
+                self._namesakes[number], self._stored[row[0]] = self._stored[row[0]], row
+
+    def _hold(self, key: str) -> None:
+        """Keeps the record of a sample that cannot be read. A rebuild keeps none."""
+        if not self._options.rebuild and self._stored.pop(key, None) is None:
+            self._held.append(key)
+
+    def _note_problems(self, problems: list[Rejected], readable: set[str]) -> None:
+        rejects = self.found.rejects
         known = collections.Counter((r.key, r.cause) for r in self._rows["rejects"])
+        stored = set(self._stored) if problems else set()
         for problem in sorted(problems, key=str):
+            if problem.cause != MISSING_FILE and problem.key not in readable:
+                self._hold(problem.key)
+                problem = problem._replace(kept=problem.key in stored and not self._options.rebuild)
+            rejects.standing.append(problem)
             known[problem.key, problem.cause] -= 1
             if known[problem.key, problem.cause] < 0:
-                found.rejects.fresh.append(problem)
-        found.rejects.standing += problems
-        if keeps_gone:
-            listed = {c.key for c in candidates} | {problem.key for problem in problems}
-            found.rejects.standing += [r for r in self._rows["rejects"] if r.key not in listed]
-        return self._edits, found
-
-    def _compare(self, candidate: Candidate) -> None:
-        found, rebuild = self._found, self._options.rebuild
-        row = self._stored.pop(candidate.key, None)
-        unchanged = row is not None and same_fingerprint(candidate.fingerprint, row[1])
-        if unchanged and not rebuild:
-            return
-        earlier = self._undecodable.get(candidate.key)
-        if earlier and same_fingerprint(candidate.fingerprint, earlier.fingerprint):
-            if not is_worth_retrying(earlier):
-                found.rejects.standing.append(earlier)
-                return
-            found.rejects.retried.append(earlier)
-        record = Stored._make(row) if row else None
-        if record and rebuild and self._options.append and not unchanged:
-            found.reused_names.add(candidate.key)
-        found.attempted += 1
-        found.class_names.update(candidate.class_names)
-
-        split = self._split_of(candidate)
-        item = (
-            *candidate[:3],
-            candidate.size,
-            candidate.packed,
-            record.digest if record else None,
-            self._leftover_for(candidate) if self._leftovers else None,
-        )
-        if record and self._drop(record) == split:
-            found.leaving[split] -= 1
-            self._edits.changed.setdefault(record.shard, []).append(item)
-        else:
-            self._edits.new.setdefault(split, []).append(item)
-
-    def _drop(self, record: Stored) -> str | None:
-        """Takes a record out of its shard, and returns its split. A rebuild keeps no shard."""
-        if (base := self._continued) is None:
-            return None
-        self._edits.dropped.setdefault(record.shard, []).append(record.key)
-        self._found.touched_shards[record.shard] += 1
-        self._found.leaving[base.shards[record.shard].split] += 1
-        return base.shards[record.shard].split
+                rejects.fresh.append(problem)
+        for key in self._rows["waiting"]:
+            self._hold(key)
 
     def _leftover_for(self, candidate: Candidate) -> tuple[str, int] | None:
         for leftover in self._leftovers.get(candidate.key, ()):
             if leftover.fingerprint == candidate.fingerprint:
                 return leftover.index_path, leftover.position
         return None
-
-    def _split_of(self, candidate: Candidate) -> str:
-        """--split divides the samples that the source puts in `train`, or in no split."""
-        shares = self._options.split
-        if not shares:
-            return candidate.split or "train"
-        if candidate.split not in (None, "train"):
-            if any((usual_split(name) or name) == candidate.split for name, _ in shares):
-                self._refuse_split(candidate)
-            return str(candidate.split)
-        unit = candidate.key if candidate.group is None else candidate.group
-        point = hash_text(f"split:{unit}", self._options.seed) / 2**64
-        for name, share in shares:
-            point -= share
-            if point < 0:
-                return name
-        return shares[-1][0]
-
-    def _refuse_split(self, candidate: Candidate) -> None:
-        if not self._found.facts.refusals:
-            message = (
-                f"--split names {candidate.split}, but the source already has that split "
-                f"({candidate.key}). Leave it out: --split then divides only the training samples."
-            )
-            self._found.facts.refusals.append(UsageError(message))
 
     def _without_duplicates(self) -> tuple[list[Candidate], list[Rejected]]:
         """Of equal samples under one key the first stays. If they differ, none can be trusted."""
@@ -249,7 +277,7 @@ class _Bucket:
                 reason += ", with different values"
             error = SampleError("duplicate", reason, "List each sample once.")
             problems += [sample.rejected(error) for sample, _ in twins]
-        return sorted(by_key.values()), problems
+        return sorted(by_key.values(), key=operator.itemgetter(0, 1)), problems
 
     def _find_leaks(self) -> None:
         splits: dict[str, dict[str, int]] = collections.defaultdict(dict)
@@ -258,4 +286,4 @@ class _Bucket:
         for group, lines in splits.items():
             if len(lines) > 1:
                 places = (f"{s} (line {line})" if line else s for s, line in lines.items())
-                self._found.leaks.add(f"{group!r} in {' and '.join(places)}")
+                self.found.leaks.add(f"{group!r} in {' and '.join(places)}")

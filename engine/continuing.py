@@ -5,8 +5,12 @@ from __future__ import annotations
 from ..dataset.commit import Draft
 from ..dataset.errors import DataError, UsageError
 from ..dataset.manifest import Manifest
+from ..dataset.schema import Schema
 from ..options.conversion import Options
 from ..options.stored import changed_options, stored_options
+from ..sources.tables.grid import column_name
+
+_SPLIT_OPTIONS = {"split", "seed", "group_by", "stratify"}
 
 
 def continued_version(draft: Draft, options: Options) -> Manifest | None:
@@ -18,6 +22,20 @@ def index_folder(draft: Draft, options: Options) -> str:
     return draft.index_folder([stored_options(options), options.rebuild])
 
 
+def widened_schema(base: Manifest, options: Options) -> Schema:
+    """The published schema, with the axes freed that --schema leaves free."""
+    features = dict(base.schema)
+    for name, given in (options.schema or {}).items():
+        if name in features and given.allows(features[name].shape):
+            features[name] = features[name].widened(given.shape)
+    return Schema(features)
+
+
+def splits_carry_over(base: Manifest, options: Options) -> bool:
+    """Whether a sample keeps its split. A rebuild that is told to divide otherwise divides anew."""
+    return not (options.rebuild and changed_options(options, base.options).keys() & _SPLIT_OPTIONS)
+
+
 def check_same_options(options: Options, base: Manifest, place: str) -> None:
     if "materialized" in base.options:
         raise UsageError(f"{place} holds transformed records. Give a new folder as DST.")
@@ -26,11 +44,16 @@ def check_same_options(options: Options, base: Manifest, place: str) -> None:
             f"{place} was built with the option {unknown[0]}, which this tensorshard does not "
             "have. Upgrade tensorshard."
         )
-    differences = list(changed_options(options, base.options).values())
-    differences += [
+    changed = changed_options(options, base.options)
+    if options.stratify:
+        changed.pop("stratify", None)
+    if not base.schema.keys() & map(column_name, options.drop_columns):
+        changed.pop("drop_columns", None)
+    schema = widened_schema(base, options)
+    differences = list(changed.values()) + [
         f"--schema makes {name} {feature}, where the dataset has {base.schema.get(name, 'none')}"
         for name, feature in (options.schema or {}).items()
-        if str(feature) != str(base.schema.get(name))
+        if str(feature) != str(schema.get(name))
     ]
     if differences:
         raise DataError(

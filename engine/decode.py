@@ -9,10 +9,12 @@ import numpy as np
 
 from ..dataset.errors import SampleError
 from ..dataset.features import PictureBytes, storable
+from ..dataset.index import Entry
 from ..dataset.notes import Notes
 from ..dataset.pixels import Array
-from ..dataset.records import Record, form_of_values
+from ..dataset.records import Record, class_ids_in, form_of_values
 from ..dataset.roles import ARRAY, MASK, PICTURE, RESPONSE, role_of
+from ..dataset.schema import Schema
 from ..dataset.storage import is_remote
 from ..formats.arrays.dicom import read_fields
 from ..formats.format import Decoded
@@ -22,6 +24,7 @@ from ..formats.part import Part
 from ..formats.pictures.picture import Picture
 from ..formats.read import explain, read_part
 from ..sources.annotations.boxes import box_features
+from ..sources.hashing import identity_of
 from ..sources.sample import ClassNames, Sample
 from ..steps.registry import steps_for
 from ..steps.step import Value
@@ -70,7 +73,8 @@ def _decode(
     sample: Sample, fingerprint: str, reading: Reading, class_ids: Mapping[str, int]
 ) -> Record:
     notes = Notes()
-    content, picture_size = _read_content(sample, reading, notes)
+    checksums: dict[str, str] = {}
+    content, picture_size = _read_content(sample, reading, notes, checksums)
     for step in steps_for(reading.options):
         step.apply(content, reading.options, notes)
     values: dict[str, Any] = {"key": sample.key}
@@ -83,18 +87,47 @@ def _decode(
     for name, value in described.items():
         _add(values, name, value)
     reading.check_size(sum(map(value_size, values.values())), "its record would have")
+    identity = identity_of(sample, checksums if fingerprint else {})
     return Record(
-        values, form_of_values(values), fingerprint, classes, notes.frozen(), bool(picture_size)
+        values,
+        form_of_values(values),
+        fingerprint,
+        classes,
+        notes.frozen(),
+        bool(picture_size),
+        *identity,
+    )
+
+
+def redescribed(
+    stored: Mapping[str, Any],
+    entry: Entry,
+    sample: Sample,
+    schema: Schema,
+    class_ids: Mapping[str, int],
+) -> Record:
+    """A record's `stored` values under the sample's key, label and columns. No file is read."""
+    described = described_values(sample._replace(boxes=None), None, class_ids, Notes())[0]
+    values = {**stored, **described, "key": sample.key}
+    identity = (entry.content, entry.extras)
+    return Record(
+        values,
+        form_of_values(values),
+        "",
+        class_ids_in(values, schema),
+        entry.notes,
+        False,
+        *identity,
     )
 
 
 def _read_content(
-    sample: Sample, reading: Reading, notes: Notes
+    sample: Sample, reading: Reading, notes: Notes, checksums: dict[str, str]
 ) -> tuple[dict[str, Value], tuple[int, int] | None]:
     """The values that steps work on, and the upright size of the first picture among them."""
     content: dict[str, Value] = {}
     size = None
-    for part, decoded in _read_parts(sample, reading, notes):
+    for part, decoded in _read_parts(sample, reading, notes, checksums):
         if part.role == "mask":
             array = content["array"].data if "array" in content else None
             _add(content, "mask", Value(MASK, mask_indices(decoded, size, array)))
@@ -143,7 +176,7 @@ def described_values(
             _add(values, name, np.array(ids, np.int64))
         elif not isinstance(value, np.ndarray):
             _add(values, name, value)
-        elif sample.parts:
+        elif sample.parts or sample.line:
             _add(values, name, storable(value))
     return values, classes
 
@@ -156,34 +189,40 @@ def value_size(value: Any) -> int:
     return 8 if isinstance(value, int) else len(value)
 
 
-def _read_parts(sample: Sample, reading: Reading, notes: Notes) -> list[tuple[Part, Decoded]]:
+def _read_parts(
+    sample: Sample, reading: Reading, notes: Notes, checksums: dict[str, str]
+) -> list[tuple[Part, Decoded]]:
     """Each file's content, with the slices of a series stacked, and masks last."""
     if len(sample.parts) == 1:
-        return [(sample.parts[0], read_part(sample.parts[0], reading, notes))]
+        return [(sample.parts[0], read_part(sample.parts[0], reading, notes, checksums))]
     results: list[tuple[Part, Decoded]] = []
     series: dict[str, list[Part]] = {}
     for part in sample.parts:
         if part.role == "slice":
             series.setdefault(part.feature, []).append(part)
         else:
-            results.append((part, _read_named(part, reading, notes)))
-    results += [(parts[0], _read_series(parts, reading, notes)) for parts in series.values()]
+            results.append((part, _read_named(part, reading, notes, checksums)))
+    results += [
+        (parts[0], _read_series(parts, reading, notes, checksums)) for parts in series.values()
+    ]
     return sorted(results, key=lambda result: result[0].role == "mask")
 
 
-def _read_named(part: Part, reading: Reading, notes: Notes) -> Decoded:
+def _read_named(part: Part, reading: Reading, notes: Notes, checksums: dict[str, str]) -> Decoded:
     """Reads one of several files, whose name the sample's key does not tell."""
     try:
-        return read_part(part, reading, notes)
+        return read_part(part, reading, notes, checksums)
     except SampleError as error:
         reason = f"{part.named or part.path.rpartition('/')[2]}: {error.reason}"
         raise SampleError(error.cause, reason, error.remedy, error.retry) from error
 
 
-def _read_series(parts: list[Part], reading: Reading, notes: Notes) -> Array:
+def _read_series(
+    parts: list[Part], reading: Reading, notes: Notes, checksums: dict[str, str]
+) -> Array:
     slices = []
     for part in parts:
-        slices.append(np.asarray(_read_named(part, reading, notes)))
+        slices.append(np.asarray(_read_named(part, reading, notes, checksums)))
         reading.check_size(slices[-1].nbytes * len(parts), "its series would have")
     if len({item.shape for item in slices}) > 1:
         raise SampleError("wrong shape", "its slices differ in shape", "Use --dicom files.")

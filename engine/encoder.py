@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from ..dataset.errors import SampleError
+from ..dataset.index import Entry
 from ..dataset.manifest import Rejected
 from ..dataset.records import Block, Record
 from ..dataset.schema import Form, Schema
@@ -13,7 +15,7 @@ from ..dataset.storage import is_remote, read_ahead
 from ..dataset.tensor_headers import TENSOR_HEADERS, Headers
 from ..formats.input_file import Reading
 from ..sources.sample import Sample, place_of
-from .decode import decode_sample
+from .decode import decode_sample, redescribed
 
 # Each sample's fingerprint, and the sample as `Sample.pack` gives it.
 Chunk = list[tuple[str, bytes]]
@@ -22,12 +24,12 @@ Converted = list[Block | Record | Rejected]
 
 @dataclasses.dataclass
 class Encoder:
-    """`remedy_ending` ends the remedy for a sample that does not fit the schema."""
+    """`is_published` says whether the schema is that of an earlier version."""
 
     reading: Reading
     schema: Schema
     class_ids: dict[str, int]
-    remedy_ending: str = ""
+    is_published: bool = False
     _fitting: set[Form] = dataclasses.field(default_factory=set)
 
     def convert(self, chunk: Chunk, headers: Headers | None = None) -> Converted:
@@ -37,6 +39,16 @@ class Encoder:
         if not is_remote(place):
             read_ahead([(p.path, p.size) for _, s in samples for p in s.parts if p.row is None])
         return self._encode(self.reading.storage.map(self._decode, samples, place), headers)
+
+    def redescribe(
+        self, sample: Sample, fingerprint: str, stored: Mapping[str, Any], entry: Entry
+    ) -> Converted:
+        try:
+            record = redescribed(stored, entry, sample, self.schema, self.class_ids)
+            self.schema.check(record.form, self.is_published)
+        except SampleError as error:
+            return [sample.rejected(error, fingerprint)]
+        return self._encode([record._replace(fingerprint=fingerprint)], None)
 
     def finish(self, converted: Converted) -> Converted:
         tensor_types = {
@@ -69,7 +81,7 @@ class Encoder:
         try:
             record = decode_sample(sample, fingerprint, self.reading, self.class_ids)
             if record.form not in self._fitting:
-                self.schema.check(record.form, self.remedy_ending)
+                self.schema.check(record.form, self.is_published)
                 self._fitting.add(record.form)
         except SampleError as error:
             return sample.rejected(error, fingerprint)

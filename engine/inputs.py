@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import NamedTuple
 
-from ..dataset.errors import UsageError
+from ..dataset.errors import MissingSourceError, TensorshardError, UsageError
 from ..dataset.storage import locate
 from ..sources.annotations.base import AnnotationFiles
 from ..sources.annotations.masks import Masks
@@ -27,16 +27,23 @@ class Inputs(NamedTuple):
 
 def open_inputs(path: str | os.PathLike[str], job: Job, look: bool = True) -> Inputs:
     """Without `look`, storage is left alone; such inputs are for checking a graph only."""
-    path, settings, storage, own = (
-        locate(path),
-        job.settings,
-        job.folder.storage,
-        (job.folder.root,),
-    )
-    if path in own:
+    if (path := locate(path)) == job.folder.root:
         raise UsageError("SRC and DST are the same folder. Give a new folder as DST.")
     if not look:
-        return Inputs(FolderSource(Tree(path, storage), job.reading), {})
+        return Inputs(FolderSource(Tree(path, job.folder.storage), job.reading), {})
+    try:
+        return _open(path, job)
+    except MissingSourceError as error:
+        if not job.base_version:
+            raise
+        # It was there before, so a disk may be down, and a scheduler should try again.
+        raise TensorshardError(
+            f"{error.path} does not exist. Check that its disk is mounted."
+        ) from error
+
+
+def _open(path: str, job: Job) -> Inputs:
+    settings, storage, own = job.settings, job.folder.storage, (job.folder.root,)
     continued = continued_version(job.draft, settings)
     schema = continued.schema if continued else settings.schema
     source = open_source(path, SourceContext(job.reading, own, job.layout, schema))

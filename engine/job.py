@@ -6,7 +6,9 @@ import dataclasses
 import os
 
 from ..dataset.commit import Draft
+from ..dataset.errors import DataError
 from ..dataset.folder import DatasetFolder
+from ..dataset.forgotten import forgotten_before
 from ..dataset.leases import new_run_id
 from ..dataset.manifest import Manifest
 from ..dataset.storage import Storage, locate
@@ -48,9 +50,14 @@ class Job:
         execution: Execution | None = None,
     ) -> Job:
         """Reads the destination, and refuses options that would change its records."""
-        job = cls.unopened(destination, settings, storage, execution)
-        job.folder.check_usable()
-        job = job.on_version(job.folder.latest_version())
+        return cls.unopened(destination, settings, storage, execution).opened()
+
+    def opened(self) -> Job:
+        self.folder.check_usable()
+        job = self.on_version(self.folder.latest_version())
+        forgotten_before(job.draft)
+        if job.settings.rebuild:
+            job = job._past_damage()
         if (base := job.base) is None:
             return job
         settings = dataclasses.replace(job.settings, append=job.settings.append or base.append)
@@ -58,6 +65,16 @@ class Job:
             return dataclasses.replace(job, settings=settings)
         check_same_options(settings, base, job.folder.root)
         return dataclasses.replace(job, settings=settings, layout=base.layout)
+
+    def _past_damage(self) -> Job:
+        job = dataclasses.replace(self, draft=Draft.after_damage(self.folder, self.run))
+        is_only_copy = job.settings.append or (job.base and job.base.append)
+        if job.draft.stand_in is not None and is_only_copy and not job.settings.allow_shrink:
+            raise DataError(
+                f"The manifest of version {job.base_version} is damaged, so a rebuild cannot tell "
+                "which appended records it would drop. Restore it, or add --allow-shrink."
+            )
+        return job
 
     def on_version(self, version: int) -> Job:
         return dataclasses.replace(
@@ -86,4 +103,4 @@ class Job:
 
     @property
     def workspace(self) -> Workspace:
-        return Workspace(self.draft.lease, self.execution)
+        return Workspace(self.draft.lease, self.execution, self.draft.started)

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from ..dataset.errors import DataError
 from ..dataset.storage import FileInfo
 from ..formats.input_file import Reading
+from ..options.conversion import Options
 from ..sources.annotations.base import AnnotationFiles
 from ..sources.annotations.pairing import Annotation, pair, pairing_key
 from ..sources.hashing import with_content_hashes
@@ -24,7 +25,10 @@ def list_annotations(task: int, _: Iterable[None], files: AnnotationFiles) -> It
 
 
 def read_annotations(
-    _: int, batches: Iterable[list[FileInfo] | ListingFacts], files: AnnotationFiles
+    _: int,
+    batches: Iterable[list[FileInfo] | ListingFacts],
+    files: AnnotationFiles,
+    options: Options,
 ) -> Iterator[Keyed]:
     facts = ListingFacts()
     for batch in batches:
@@ -32,7 +36,8 @@ def read_annotations(
             facts += batch
             continue
         try:
-            yield from _by_name((each.name, each) for each in files.read(batch, facts))
+            found = files.read_settled(batch, facts, options)
+            yield from _by_name((each.name, each) for each in found)
         except DataError as error:
             facts.refusals.append(error)
     yield 0, facts

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import collections
 import dataclasses
-import json
 import math
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-import xxhash
-
 from ..dataset.changes import EXAMPLES
 from ..dataset.errors import DataError, UsageError
+from ..dataset.index import class_list_digest
 from ..dataset.manifest import Manifest, Rejected
 from ..dataset.records import tensor_types_of
 from ..dataset.schema import Schema
@@ -21,7 +19,9 @@ from ..dataset.tensor_headers import TensorType
 from ..formats.input_file import Reading
 from ..options.conversion import Options
 from ..steps.registry import steps_for
-from .compare import BucketReport, Comparison, ToWrite
+from .compare import BucketReport, Comparison
+from .continuing import widened_schema
+from .edits import ToWrite
 from .probe import Probe, SizeModel, probe
 from .rejects import describe_rejects
 from .workspace import Workspace
@@ -76,7 +76,7 @@ class Plan:
 
     @property
     def class_list_digest(self) -> str:
-        return xxhash.xxh3_64_hexdigest(json.dumps(self.classes).encode())
+        return class_list_digest(self.classes)
 
 
 def make_plan(
@@ -93,6 +93,10 @@ def make_plan(
     probed = probe(_in_hash_order(reports, workspace), reading, plan.class_ids)
     _settle_schema(plan, probed, found, continued, options)
     plan.size_model, plan.unpacked_size = probed.size_model, probed.unpacked_size
+    if continued and continued.records and not probed.forms:
+        plan.size_model = SizeModel(
+            sum(shard.size for shard in continued.shards) / continued.records
+        )
     plan.probe_rejects = probed.rejects[:EXAMPLES]
     plan.tensor_types = [each for form in probed.forms for each in tensor_types_of(form)]
 
@@ -103,9 +107,10 @@ def make_plan(
             counts[split] += count
             sizes[split] += size
     plan.new_counts = {split: counts[split] for split in sorted(counts, key=split_order)}
-    has_news = plan.attempted > len(found.rejects.retried) or bool(found.touched_shards)
-    if continued and has_news:
-        plan.shards = _rewrites(continued, found.touched_shards, options)
+    if continued:
+        # A merge makes a version, so it waits for a night that makes one anyway.
+        merges = counts.total() > len(found.rejects.retried) or bool(found.changes.removed)
+        plan.shards = _rewrites(continued, found.touched_shards, merges, options)
     for split, count in plan.new_counts.items():
         _cut_new_samples(
             plan,
@@ -121,7 +126,7 @@ def make_plan(
 def _in_hash_order(reports: list[BucketReport], workspace: Workspace) -> Iterator[ToWrite]:
     for report in reports:
         if report.edits:
-            yield from workspace.load(report.edits).items()
+            yield from (item for item in workspace.load(report.edits).items() if not item.reuses)
 
 
 def _classes(found: Comparison, continued: Manifest | None, options: Options) -> list[str]:
@@ -137,7 +142,7 @@ def _settle_schema(
     plan: Plan, probed: Probe, found: Comparison, continued: Manifest | None, options: Options
 ) -> None:
     if continued:
-        plan.schema = plan.seen = continued.schema
+        plan.schema = plan.seen = widened_schema(continued, options)
         return
     if not probed.forms:
         rejects = found.rejects.standing + probed.rejects
@@ -174,7 +179,9 @@ def _wanted_size(split: str, continued: Manifest | None, options: Options) -> fl
     return sum(shard.size for shard in shards if shard.split == split) / options.num_shards
 
 
-def _rewrites(base: Manifest, touched: Collection[int], options: Options) -> list[PlannedShard]:
+def _rewrites(
+    base: Manifest, touched: Collection[int], merges: bool, options: Options
+) -> list[PlannedShard]:
     """One shard for each touched one, and for each group of small shards to merge."""
     shards = []
     for split in base.splits:
@@ -183,7 +190,7 @@ def _rewrites(base: Manifest, touched: Collection[int], options: Options) -> lis
         small = [(number, size) for number, size in members if size < limit / 2]
         groups: list[list[int]] = []
         room = 0.0
-        for number, size in small if len(small) >= _MERGE_FROM else []:
+        for number, size in small if merges and len(small) >= _MERGE_FROM else []:
             if size > room:
                 groups.append([])
                 room = limit

@@ -17,8 +17,8 @@ from ..dataset.roles import role_of
 from ..dataset.schema import Form, Schema
 from ..formats.input_file import Reading
 from ..sources.sample import Sample, place_of
-from .compare import ToWrite
 from .decode import decode_sample, value_size
+from .edits import ToWrite
 
 _WANTED = 48
 _FEWEST = 5

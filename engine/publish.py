@@ -2,21 +2,32 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
+import functools
+import operator
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import field
+from typing import Any
 
 from ..dataset.changes import Cases, Changes
 from ..dataset.cleanup import collect_garbage
 from ..dataset.commit import Draft
-from ..dataset.errors import ConflictError, TensorshardError
+from ..dataset.errors import ConflictError, DamageError, TensorshardError
+from ..dataset.findings import Findings
+from ..dataset.forgotten import forgotten_before
+from ..dataset.hints import save_hints
 from ..dataset.manifest import Manifest, Rejected
+from ..dataset.upkeep.rewriting import with_rejects
+from ..dataset.upkeep.scrubbing import FORGOTTEN
 from ..options.conversion import Options
+from ..options.stored import changed_options
 from .assign import RunReport
-from .continuing import continued_version
-from .guards import check_reused_names
-from .next_version import next_manifest, warnings_about
+from .checks.registry import check_version
+from .continuing import continued_version, splits_carry_over
+from .guards import check_findings, check_loss, check_reused_names, check_splits_stay
+from .next_version import next_manifest
 from .receipt import Receipt
 from .rejects import check_limit, check_nothing_emptied, reject_lines
 from .stage import Keyed
@@ -36,7 +47,8 @@ def publish(
     (report,) = (value for value in everything if isinstance(value, RunReport))
     receipts = sorted((v for v in everything if isinstance(v, Receipt)), key=lambda r: r.number)
     publishing = _Publishing(report, receipts, draft, options, layout)
-    yield 0, workspace.conclude(publishing.summary, publishing.finish)
+    record: Any = "no" if options.dry_run else "claim" if report.comparison.listed else "yes"
+    yield 0, workspace.conclude(publishing.summary, publishing.finish, record)
 
 
 @dataclasses.dataclass
@@ -51,6 +63,7 @@ class _Publishing:
 
     def finish(self) -> None:
         draft, options, summary = self.draft, self.options, self.summary
+        found = self.report.comparison
         if isinstance(self.report.refusal, ConflictError):
             raise self.report.refusal
         self._count()
@@ -58,33 +71,86 @@ class _Publishing:
         summary.newly_rejected = summary.rejected = len(new_rejects)
         summary.first_rejects = reject_lines(new_rejects)
         if draft.is_published():
-            summary.outcome = "published"
-            summary.describe(draft.folder.manifest(draft.version))
+            summary.describe_own(draft.folder.manifest(draft.version))
             return
         if base := draft.base():
             summary.describe(base)
             summary.rejected = len(rejects) if new_rejects else summary.rejected
+        self._report(found.facts.findings)
         for refusal in (self.report.refusal, *(receipt.refusal for receipt in self.receipts)):
             if refusal:
                 draft.check_not_overtaken()
                 raise refusal
+        if found.facts.unsettled:
+            return
         check_limit(new_rejects, attempted, options.max_rejected)
         if options.dry_run:
             self._describe_plan()
+            check_splits_stay(summary.splits, base, options)
+            check_findings(summary.findings, options)
             return
         self._check_receipts()
         manifest = self._manifest()
         check_nothing_emptied(new_rejects, manifest, options.max_rejected)
-        if self._differs(manifest, rejects):
-            draft.lease.hold()
-            listed = draft.folder.write_rejects(rejects)
-            manifest = draft.commit(
-                dataclasses.replace(manifest, rejects=listed, rejected=len(rejects))
-            )
-            summary.outcome = "published"
-            summary.describe(manifest)
-            summary.warnings += warnings_about(manifest, base, options)
+        check_loss(self.changes.removed, found, base, options)
+        check_splits_stay(manifest.splits, base, options)
+        findings = self._report(self._findings(manifest, rejects))
+        check_findings(summary.findings, options)
+        self._store(dataclasses.replace(manifest, findings=findings.to_json()), rejects)
         self._tidy_up()
+
+    def _store(self, manifest: Manifest, rejects: list[Rejected]) -> None:
+        draft, folder = self.draft, self.draft.folder
+        base = continued_version(draft, self.options)
+        if base and not self._differs(manifest, base, rejects):
+            if (manifest.shards, manifest.findings) != (base.shards, base.findings):
+                with contextlib.suppress(OSError):
+                    save_hints(
+                        folder,
+                        dataclasses.replace(
+                            base, shards=manifest.shards, findings=manifest.findings
+                        ),
+                    )
+            return
+        draft.lease.hold()
+        manifest = dataclasses.replace(
+            with_rejects(folder, manifest, rejects), departed=self._departed()
+        )
+        self.summary.describe(draft.commit(manifest))
+        self.summary.outcome = "published"
+
+    def _departed(self) -> str | None:
+        base, leaving = self.draft.base(), self.report.comparison.departed
+        if base is None or not splits_carry_over(base, self.options):
+            return None
+        if not (leaving or self.options.rebuild):
+            return base.departed
+        splits: dict[str, str] = {}
+        with contextlib.suppress(*[DamageError] * self.options.rebuild):
+            splits = self.draft.folder.departed(base)
+        return self.draft.folder.write_departed(functools.reduce(operator.ior, leaving, splits))
+
+    def _findings(self, manifest: Manifest, rejects: list[Rejected]) -> Findings:
+        findings = check_version(self.draft.folder, manifest, self.draft.base(), self.options)
+        findings += self.report.comparison.facts.findings
+        if self.changes.moved:
+            findings["moved"] = self.changes.moved
+        for reject in rejects:
+            if reject.kept:
+                findings.add("stale-records", reject.key)
+        return findings
+
+    def _report(self, findings: Findings) -> Findings:
+        """Puts the findings into the summary, and returns them without forgotten names."""
+        forgotten, base = forgotten_before(self.draft), self.draft.base()
+        for code in self.report.comparison.facts.findings if forgotten else ():
+            examples = findings[code].examples
+            examples[:] = [FORGOTTEN if forgotten.is_named_by(each) else each for each in examples]
+        self.summary.findings = []
+        self.summary.report(
+            findings, Findings.from_json(base.findings if base else None), self.options.accept
+        )
+        return findings
 
     def _count(self) -> None:
         found, summary = self.report.comparison, self.summary
@@ -97,21 +163,17 @@ class _Publishing:
         vars(summary).update(self.changes.counts())
         summary.ignored = found.facts.ignored
         summary.conversions = dict(sorted(notes.items()))
-        summary.warnings = found.facts.warning_lines()
-        if found.leaks:
-            summary.warnings.append(
-                f"groups that leak: {found.leaks.count}, such as {found.leaks.examples[0]}"
-            )
+        summary.waiting, summary.forgotten = (
+            found.waiting + len(found.facts.unsettled),
+            found.forgotten,
+        )
 
     def _rejects(self) -> tuple[list[Rejected], list[Rejected], int]:
         """All the version's rejects, those that are news, and the samples they count against."""
         found = self.report.comparison
-        retried = {(each.key, each.cause, each.fingerprint): each for each in found.rejects.retried}
         causes = {(each.key, each.cause) for each in found.rejects.retried}
         decoded = [reject for receipt in self.receipts for reject in receipt.rejects]
         new = [reject for reject in decoded if (reject.key, reject.cause) not in causes]
-        # The same fault in other words is no reason for a version.
-        decoded = [retried.get((each.key, each.cause, each.fingerprint), each) for each in decoded]
         attempted = found.attempted + len(found.rejects.fresh) - (len(decoded) - len(new))
         return (
             sorted(found.rejects.standing + decoded, key=str),
@@ -146,12 +208,15 @@ class _Publishing:
             ),
         )
 
-    def _differs(self, manifest: Manifest, rejects: list[Rejected]) -> bool:
-        base = continued_version(self.draft, self.options)
-        compared = ("shards", "classes", "source_class_ids", "append")
-        if base is None or any(getattr(manifest, name) != getattr(base, name) for name in compared):
-            return True
-        return rejects != self.draft.folder.rejects(base)
+    def _differs(self, manifest: Manifest, base: Manifest, rejects: list[Rejected]) -> bool:
+        compared = ("classes", "source_class_ids", "append", "schema")
+        return (
+            any(getattr(manifest, name) != getattr(base, name) for name in compared)
+            or [shard.path for shard in manifest.shards] != [shard.path for shard in base.shards]
+            or bool(changed_options(self.options, base.options))
+            or sorted(map(_essence, rejects))
+            != sorted(map(_essence, self.draft.folder.rejects(base)))
+        )
 
     def _describe_plan(self) -> None:
         plan, base, summary = (
@@ -173,12 +238,18 @@ class _Publishing:
         summary.first_rejects += map(str, plan.probe_rejects)
 
     def _tidy_up(self) -> None:
-        """The version stands by now, so a failure here is only a warning."""
-        draft, keep, summary = self.draft, self.options.keep, self.summary
+        """The version stands by now, so a failure here is only a finding."""
+        draft, keep, failures = self.draft, self.options.keep, Findings()
         try:
-            if summary.outcome == "published":
+            if self.summary.outcome == "published":
                 draft.lease.remove_dead_runs()
             if keep and collect_garbage(draft.folder, keep, draft.run).waiting_for:
-                summary.warnings.append("--keep removed nothing, since another run is under way")
+                failures.add("not-cleaned", "since another run is under way")
         except (OSError, TensorshardError) as error:
-            summary.warnings.append(f"old files were not removed: {error}")
+            failures.add("not-cleaned", str(error).rstrip("."))
+        self.summary.report(failures, accepted=self.options.accept)
+
+
+def _essence(reject: Rejected) -> tuple[str, ...]:
+    """Other words for the same fault, as a later release may find, are no reason for a version."""
+    return reject.key, reject.cause, reject.fingerprint

@@ -10,8 +10,12 @@ from ..dataset.manifest import Manifest, Rejected
 from ..formats.input_file import UNSUPPORTED
 from ..formats.names import extension_of
 from ..formats.registry import READABLE_EXTENSIONS
+from ..options.conversion import Options
 from ..options.values import Limit
+from .continuing import widened_schema
 
+# The cause under which --duplicates drop lists a sample.
+DUPLICATE = "duplicate content"
 _NAMED = 5
 
 
@@ -28,8 +32,8 @@ def check_nothing_emptied(rejects: list[Rejected], manifest: Manifest, limit: Li
         raise DataError(f"Every sample was rejected.{describe_rejects(rejects)}")
     if limit.given:
         return
-    counts = manifest.class_counts.values()
-    filled = {name for i, name in enumerate(manifest.classes) if any(row[i] for row in counts)}
+    filled = set(manifest.used_classes())
+    rejects = [reject for reject in rejects if not reject.kept]
     _check_filled("class", [(reject.label, reject) for reject in rejects], filled)
     _check_filled("split", [(reject.split, reject) for reject in rejects], manifest.splits)
 
@@ -64,7 +68,10 @@ def _check_filled(
         )
 
 
-def is_worth_retrying(reject: Rejected) -> bool:
+def is_worth_retrying(reject: Rejected, base: Manifest | None, options: Options) -> bool:
     """Whether it may pass although its files are the same, as when a release adds its format."""
+    if reject.cause == DUPLICATE:
+        return options.duplicates != "drop"
     is_readable = extension_of(reject.key) in READABLE_EXTENSIONS
-    return reject.retry or (reject.cause == UNSUPPORTED and is_readable)
+    is_wider = base is not None and widened_schema(base, options) != base.schema
+    return reject.retry or is_wider or (reject.cause == UNSUPPORTED and is_readable)

@@ -44,7 +44,7 @@ def pairing_stages(files: AnnotationFiles, job: Job) -> Join:
         partial(samples_by_name, files=files),
         {
             "List": partial(list_annotations, files=files),
-            "Read": partial(read_annotations, files=files),
+            "Read": partial(read_annotations, files=files, options=job.settings),
         },
         {"Pair": partial(pair_bucket, files=files, reading=job.reading)},
     )
@@ -53,7 +53,7 @@ def pairing_stages(files: AnnotationFiles, job: Job) -> Join:
 def planning_stages(job: Job) -> Join:
     run: dict[str, Any] = {"draft": job.draft, "options": job.settings, "workspace": job.workspace}
     return Join(
-        partial(bucket_listing, options=job.settings),
+        partial(bucket_listing, draft=job.draft, options=job.settings),
         {
             "ReadIndexes": partial(
                 bucket_dataset, draft=job.draft, options=job.settings, tasks=job.execution.tasks

@@ -5,10 +5,11 @@ from __future__ import annotations
 import dataclasses
 import difflib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..dataset.errors import DataError, UsageError
+from ..dataset.findings import DOUBTS
 from ..dataset.schema import Schema
 from ..dataset.storage import Storage, locate
 from ..formats.text import read_text
@@ -24,9 +25,7 @@ class Settings(Options):
     @classmethod
     def parse(cls, storage: Storage | None = None, /, **options: Any) -> Settings:
         if unknown := [name for name in options if name not in OPTIONS]:
-            close = difflib.get_close_matches(unknown[0], OPTIONS, 1)
-            hint = f" Did you mean {close[0]}?" if close else ""
-            raise UsageError(f"There is no option {unknown[0]}.{hint}")
+            raise UsageError(f"There is no option {unknown[0]}.{_hint(unknown[0], OPTIONS)}")
         given = {
             name: parse_value(OPTIONS[name], value)
             for name, value in options.items()
@@ -34,6 +33,9 @@ class Settings(Options):
         }
         if contradiction := contradiction_in(given):
             raise UsageError(contradiction)
+        for code in given.get("accept", ()):
+            if code not in DOUBTS:
+                raise UsageError(f"--accept: there is no finding {code!r}.{_hint(code, DOUBTS)}")
         if "schema" in given:
             given["schema"] = _read_schema(given["schema"], storage or Storage())
         return cls(**given)
@@ -56,6 +58,11 @@ def parse_value(option: Option, value: Any) -> Any:
     except WrongValueError as error:
         raise UsageError(f"{option.flag} needs {error}, not {value!r}.") from error
     return locate(parsed) if option.is_path and isinstance(parsed, str) else parsed
+
+
+def _hint(word: str, known: Iterable[str]) -> str:
+    close = difflib.get_close_matches(word, known, 1)
+    return f" Did you mean {close[0]}?" if close else ""
 
 
 def _read_schema(given: Any, storage: Storage) -> Schema:

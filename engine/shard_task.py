@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import operator
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
+from ..dataset.changes import Changes
 from ..dataset.commit import Draft
-from ..dataset.errors import DataError
+from ..dataset.diff import Difference, changes_in, class_names_of
+from ..dataset.errors import DamageError, DataError
 from ..dataset.index import Entry, Index
 from ..dataset.manifest import Rejected, Shard
+from ..dataset.marks import NO_MARKS
 from ..dataset.records import Block
 from ..dataset.shard_writer import ShardWriter
-from ..dataset.storage import is_remote, look_ahead
+from ..dataset.storage import is_remote, look_ahead, parent
+from ..dataset.stored_records import RecordReader, StoredRecord, records_in
 from ..options.conversion import Options
 from ..sources.sample import Sample
 from .buckets import index_if_whole
-from .compare import ToWrite
 from .continuing import index_folder
+from .edits import Previous, ShardEdits, ToWrite
 from .encoder import Converted
 from .plan import Plan
 from .pool import Pool
@@ -37,14 +40,15 @@ _BYTES_IN_FLIGHT_PER_CORE = 128 << 20
 
 
 class _Copy(NamedTuple):
-    """A record that a shard already holds. `item` is its sample, if it can be decoded instead."""
+    """A record that a shard already holds. `item` is its sample, if this run attempts that."""
 
     order: int
     key: str
-    path: str
-    offset: int
-    entry: Entry
+    record: StoredRecord
     item: ToWrite | None = None
+
+
+_Work = ToWrite | _Copy
 
 
 @dataclasses.dataclass
@@ -58,103 +62,188 @@ class ShardTask:
     pool: Pool
     receipt: Receipt
 
-    def run(self, items: list[ToWrite], dropped: set[str]) -> Receipt:
+    def run(self, edits: ShardEdits) -> Receipt:
         self._progress = progress_of(self.draft.run)
         self._planned = self.plan.shards[self.receipt.number]
+        self._items = {row[1]: ToWrite._make(row) for row in edits.items}
+        self._failed: set[str] = set()
+        self.receipt.attempted = len(self._items)
         self.draft.lease.hold()
+        base = self.draft.base()
+        self._replaced = [base.shards[number] for number in self._planned.replaces] if base else []
         try:
-            self._write(items, dropped)
+            with RecordReader(self.draft.folder, self.options.gzip) as self._reader:
+                self._write(edits)
         except DataError as error:
             self.receipt.refusal = error
         return self.receipt
 
-    def _write(self, items: list[ToWrite], dropped: set[str]) -> None:
-        receipt, guards_names = self.receipt, self.options.append and not self.options.rebuild
-        kept = list(self._kept_records(dropped))
-        leftovers = self._usable_leftovers(items)
-        work = self._with_leftovers(items, leftovers)
-        fresh = {each.key for each in work if isinstance(each, ToWrite)}
+    def _write(self, edits: ShardEdits) -> None:
+        receipt, folder = self.receipt, self.draft.folder
+        kept = list(self._kept_records(edits))
+        if len(self._replaced) == 1 and not (edits.items or edits.dropped):
+            entries, (shard,) = [copy.record.entry for copy in kept], self._replaced
+            receipt.describe(entries)
+            receipt.shard = self._indexed(shard, entries, parent(shard.index_path))
+            return
+        work, leftovers = self._with_leftovers()
+        index_place = index_folder(self.draft, self.options)
         if not kept and len(leftovers) == 1:
             ((path, index),) = leftovers.items()
-            if (rejects := self._rejects_if_finished(index, work)) is not None:
-                self._progress.advance(len(items))
-                shard = Shard(**index.shard, index_path=path)
-                receipt.record(shard, index.entries(), items, rejects, set(), guards_names)
+            shard = Shard(**index.shard, index_path=path)
+            if self._is_finished(shard, work):
+                self._progress.advance(len(work))
+                receipt.shard = self._indexed(
+                    shard, self._account_for(index.entries()), index_place
+                )
                 return
 
-        rejects = []
         with ShardWriter(
-            self.draft.folder, self._planned.split, self.options.gzip, self.spool_folder
+            folder, self._planned.split, self.options.gzip, self.spool_folder
         ) as writer:
-            for result in self._results(sorted([*kept, *work], key=operator.itemgetter(0, 1))):
-                if isinstance(result, Block):
-                    writer.write(result)
-                elif isinstance(result, Rejected):
-                    rejects.append(result._replace(split=self._planned.split))
-            shard_or_none = writer.finish(
-                index_folder(self.draft, self.options), self.plan.class_list_digest
-            )
-            receipt.record(shard_or_none, writer.entries, items, rejects, fresh, guards_names)
+            for block in self._blocks(sorted([*kept, *work], key=operator.itemgetter(0, 1))):
+                writer.write(block)
+            writer.entries = self._account_for(writer.entries)
+            if (
+                len(self._replaced) == 1
+                and len(writer.entries) == self._replaced[0].records
+                and receipt.changes == Changes()
+            ):
+                # The same shard again, whose index must not pass for an unfinished run's.
+                index_place = parent(self._replaced[0].index_path)
+            receipt.shard = writer.finish(index_place, self.plan.class_list_digest)
+        decoded = {each.key for each in work if isinstance(each, ToWrite)}
+        receipt.written = len(decoded - self._failed)
 
-    def _kept_records(self, dropped: set[str]) -> Iterator[_Copy]:
-        base = self.draft.base()
-        for shard in (base.shards[number] for number in self._planned.replaces) if base else ():
-            index = self.draft.folder.index(shard.index_path)
-            for offset, entry in zip(index.offsets, index.entries(), strict=True):
+    def _indexed(self, shard: Shard, entries: list[Entry], place: str) -> Shard:
+        index = self.draft.folder.index(shard.index_path)
+        fresh = Index.of(index.shard, index.class_list, entries, index.offsets[0])
+        return self.draft.folder.write_index(fresh, place)
+
+    def _kept_records(self, edits: ShardEdits) -> Iterator[_Copy]:
+        dropped, refreshed = set(edits.dropped), {each.key: each for each in edits.refreshed}
+        for shard in self._replaced:
+            for record in records_in(self.draft.folder.index(shard.index_path)):
+                entry = record.entry
                 self.receipt.class_counts.subtract(set(entry.classes))
+                if fresh := refreshed.get(entry.key):
+                    entry = entry._replace(fingerprint=fresh.fingerprint, marks=fresh.marks)
                 if entry.key not in dropped:
                     yield _Copy(
                         hash_text(entry.key, self.options.seed),
                         entry.key,
-                        shard.path,
-                        offset,
-                        entry,
+                        record._replace(entry=entry),
                     )
 
-    def _usable_leftovers(self, items: list[ToWrite]) -> dict[str, Index]:
-        paths = {item.leftover[0] for item in items if item.leftover}
-        indexes = {path: index_if_whole(path, self.draft.folder) for path in paths}
-        digest = self.plan.class_list_digest
-        return {
+    def _with_leftovers(self) -> tuple[list[_Work], dict[str, Index]]:
+        """Each item, or the record that can be copied for it, and the leftover indexes used."""
+        paths = {item.leftover[0] for item in self._items.values() if item.leftover}
+        leftovers = {
             path: index
-            for path, index in indexes.items()
-            if index and index.class_list == digest and index.fits(self.plan.schema)
+            for path in paths
+            if (index := index_if_whole(path, self.draft.folder))
+            and index.class_list == self.plan.class_list_digest
+            and index.fits(self.plan.schema)
         }
-
-    def _with_leftovers(
-        self, items: list[ToWrite], leftovers: dict[str, Index]
-    ) -> list[ToWrite | _Copy]:
-        entries = {path: index.entries() for path, index in leftovers.items()}
-        work: list[ToWrite | _Copy] = []
-        for item in items:
-            path, position = item.leftover or ("", 0)
-            if index := leftovers.get(path):
-                place = (index.shard["path"], index.offsets[position], entries[path][position])
-                work.append(_Copy(item.order, item.key, *place, item))
+        records = {path: records_in(index) for path, index in leftovers.items()}
+        work: list[_Work] = []
+        for item in self._items.values():
+            if item.reuses and item.previous:
+                work.append(_Copy(item.order, item.key, item.previous.record, item))
+            elif item.leftover and item.leftover[0] in records:
+                work.append(
+                    _Copy(item.order, item.key, records[item.leftover[0]][item.leftover[1]], item)
+                )
             else:
                 work.append(item)
-        return work
+        return work, leftovers
 
-    def _rejects_if_finished(
-        self, index: Index, work: list[ToWrite | _Copy]
-    ) -> list[Rejected] | None:
-        """The rejects, if the leftover shard holds exactly this shard's good samples."""
+    def _is_finished(self, leftover: Shard, work: list[_Work]) -> bool:
+        """Whether the leftover shard is whole, and holds exactly this shard's good samples."""
         missing = [each for each in work if isinstance(each, ToWrite)]
-        same_split = index.shard["split"] == self._planned.split
-        if not same_split or len(work) - len(missing) != len(index.keys):
-            return None
+        if (
+            leftover.split != self._planned.split
+            or len(work) - len(missing) != leftover.records
+            or any(item.reuses for item in self._items.values())
+            or any(item.previous for item in missing)
+        ):
+            return False
+        try:
+            self.draft.folder.check_checksum(leftover)
+        except DamageError:
+            return False
         rejects = []
         for item in missing:
             (result,) = self.pool.encoder.convert([(item.fingerprint, item.packed)], {})
             if not isinstance(result, Rejected):
-                return None
-            rejects.append(result._replace(split=self._planned.split))
-        return rejects
+                return False
+            rejects.append(result)
+        for reject in rejects:
+            self._reject(reject)
+        return True
 
-    def _results(self, work: list[ToWrite | _Copy]) -> Iterator[object]:
+    def _account_for(self, entries: list[Entry]) -> list[Entry]:
+        """Fills in the receipt, and returns the entries with their samples' marks."""
+        receipt, items, failed = self.receipt, self._items, self._failed
+        receipt.describe(entries)
+        made = {
+            i: entry
+            for i, entry in enumerate(entries)
+            if entry.key in items and entry.key not in failed
+        }
+        for position, entry in made.items():
+            item = items[entry.key]
+            if item.marks or entry.marks is not NO_MARKS:
+                entries[position] = entry._replace(marks=item.marks or NO_MARKS)
+            if item.previous is None:
+                receipt.changes.added.add(entry.key)
+            else:
+                self._compare(item, item.previous, entry)
+        receipt.count_notes(entry for entry in made.values() if not items[entry.key].reuses)
+        return entries
+
+    def _compare(self, item: ToWrite, previous: Previous, entry: Entry) -> None:
+        old = previous.record
+        if item.guarded and entry.digest != old.entry.digest:
+            self.receipt.reused_names.add(entry.key)
+        is_same = (
+            not self.options.rebuild
+            and (old.split, old.entry.digest) == (self._planned.split, entry.digest)
+            and self._reader.crc(old) == entry.crc
+        )
+        if not is_same:
+            relabelled = previous.class_names != class_names_of(entry, self.plan.classes)
+            self._count(
+                Difference(old, StoredRecord("", self._planned.split, 0, entry), relabelled)
+            )
+
+    def _count(self, difference: Difference) -> None:
+        self.receipt.changes += changes_in([difference])
+
+    def _reject(self, reject: Rejected) -> StoredRecord | None:
+        """Lists a sample that failed. Returns its earlier record, if that is to stay."""
+        item, split = self._items[reject.key], self._planned.split
+        self._failed.add(item.key)
+        old = item.previous.record if item.previous else None
+        # The old key of a renamed sample may be another's by now.
+        kept = old if old and old.entry.key == item.key and not self.options.rebuild else None
+        name = (item.marks or NO_MARKS).sample or item.key
+        self.receipt.rejects.append(reject._replace(key=name, split=split, kept=kept is not None))
+        if old and (kept is None or old.split != split):
+            self._count(Difference(old, kept and kept._replace(split=split)))
+        return kept
+
+    def _blocks(self, work: list[_Work]) -> Iterator[Block]:
+        for result in self._results(work):
+            if isinstance(result, Block):
+                yield result
+            elif isinstance(result, Rejected) and (kept := self._reject(result)):
+                yield self._reader.copy(kept)
+
+    def _results(self, work: list[_Work]) -> Iterator[object]:
         """Each chunk's results in order, with a bounded number being worked on ahead."""
 
-        def start(chunk: list[ToWrite | _Copy]) -> Callable[[], Converted] | None:
+        def start(chunk: list[_Work]) -> Callable[[], Converted] | None:
             samples = [
                 (each.fingerprint, each.packed) for each in chunk if isinstance(each, ToWrite)
             ]
@@ -163,19 +252,15 @@ class ShardTask:
         most_bytes = _BYTES_IN_FLIGHT_PER_CORE * self.pool.size
         least = most_bytes / (2 * self.pool.size + 1)
         started = ((chunk, size, start(chunk)) for chunk, size in self._chunks(work))
-        with contextlib.ExitStack() as closing:
-            files: dict[str, BinaryIO] = {}
-            for chunk, _, collect in look_ahead(
-                started, most_bytes, lambda each: max(each[1], least)
-            ):
-                if self.pool.stopping.is_set():
-                    raise CancelledError
-                self.draft.lease.hold()
-                copies = [each for each in chunk if isinstance(each, _Copy)]
-                yield from (collect() if collect else self._copy(copies, files, closing))
-                self._progress.advance(len(chunk) - sum(copy.item is None for copy in copies))
+        for chunk, _, collect in look_ahead(started, most_bytes, lambda each: max(each[1], least)):
+            if self.pool.stopping.is_set():
+                raise CancelledError
+            self.draft.lease.hold()
+            copies = [each for each in chunk if isinstance(each, _Copy)]
+            yield from collect() if collect else (r for copy in copies for r in self._copy(copy))
+            self._progress.advance(len(chunk) - sum(copy.item is None for copy in copies))
 
-    def _chunks(self, work: list[ToWrite | _Copy]) -> Iterator[tuple[list[ToWrite | _Copy], float]]:
+    def _chunks(self, work: list[_Work]) -> Iterator[tuple[list[_Work], float]]:
         """Runs of samples to decode, and runs of records to copy, each with its size."""
         first = next((Sample.unpack(s.packed) for s in work if isinstance(s, ToWrite)), Sample(""))
         remote = any(is_remote(part.path) for part in first.parts)
@@ -183,7 +268,7 @@ class ShardTask:
         most = max(64, min(_CHUNK_SAMPLES, len(work) // max(self.pool.size, 1) + 1))
         model = self.plan.size_model
         least = 0 if model.ratio else self.plan.unpacked_size
-        chunk: list[ToWrite | _Copy] = []
+        chunk: list[_Work] = []
         total = 0.0
         for each in work:
             if chunk and (total >= limit or len(chunk) >= most or type(each) is not type(chunk[0])):
@@ -193,28 +278,21 @@ class ShardTask:
             if isinstance(each, ToWrite):
                 total += max(each.size, each.size * model.ratio, least)
             else:
-                total += each.entry.length
+                total += each.record.entry.length
         if chunk:
             yield chunk, total
 
-    def _copy(
-        self, copies: Iterable[_Copy], files: dict[str, BinaryIO], closing: contextlib.ExitStack
-    ) -> Iterator[object]:
-        folder = self.draft.folder
-        for copy in copies:
-            block = Block(self.options.gzip)
-            try:
-                if copy.path not in files:
-                    if len(files) >= 64:
-                        files.pop(next(iter(files))).close()
-                    files[copy.path] = closing.enter_context(
-                        folder.storage.open(folder.path(copy.path))
-                    )
-                files[copy.path].seek(copy.offset)
-                block.add_stored(files[copy.path].read(copy.entry.length), copy.entry)
-            except (ValueError, FileNotFoundError) as error:
-                if copy.item is None:
-                    raise folder.damaged(copy.path, f"is damaged at {copy.key}: {error}") from error
-                yield from self.pool.encoder.convert([(copy.item.fingerprint, copy.item.packed)])
-            else:
-                yield block
+    def _copy(self, copy: _Copy) -> Converted:
+        """A damaged leftover is made anew from its sample."""
+        item, encoder = copy.item, self.pool.encoder
+        try:
+            if not (item and item.reuses):
+                return [self._reader.copy(copy.record)]
+            stored = self._reader.values(copy.record, self.plan.schema)
+            return encoder.redescribe(
+                Sample.unpack(item.packed), item.fingerprint, stored, copy.record.entry
+            )
+        except DamageError:
+            if item is None or item.reuses:
+                raise
+            return encoder.convert([(item.fingerprint, item.packed)])

@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
+from ..dataset.changes import Changes
+from ..dataset.commit import now
+from ..dataset.errors import REFUSALS, TensorshardError
+from ..dataset.findings import Findings, finding_line
 from ..dataset.manifest import Manifest
 
 
@@ -17,15 +21,23 @@ class Summary(Mapping[str, Any]):
     outcome: str = "unchanged"
     error: str | None = None
     job: str | None = None
+    dst: str | None = None
+    run: str | None = None
+    time: str = dataclasses.field(default_factory=now)
     version: int = 0
     records: int = 0
     written: int = 0
     added: int = 0
     changed: int = 0
     removed: int = 0
+    relabelled: int = 0
+    moved: int = 0
+    renamed: int = 0
     rejected: int = 0
     newly_rejected: int = 0
     ignored: int = 0
+    waiting: int = 0
+    forgotten: int = 0
     shards: int = 0
     size: int = 0
     splits: dict[str, int] = dataclasses.field(default_factory=dict)
@@ -33,6 +45,7 @@ class Summary(Mapping[str, Any]):
     schema: dict[str, Any] = dataclasses.field(default_factory=dict)
     conversions: dict[str, int] = dataclasses.field(default_factory=dict)
     statistics: dict[str, Any] = dataclasses.field(default_factory=dict)
+    findings: list[dict[str, Any]] = dataclasses.field(default_factory=list)
     warnings: list[str] = dataclasses.field(default_factory=list)
     first_rejects: list[str] = dataclasses.field(default_factory=list)
 
@@ -44,6 +57,23 @@ class Summary(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return len(vars(self))
+
+    def report(
+        self, findings: Findings, earlier: Findings | None = None, accepted: Collection[str] = ()
+    ) -> None:
+        self.findings += findings.described(earlier, accepted)
+        self.warnings = list(map(finding_line, self.findings))
+
+    def fail(self, error: TensorshardError) -> None:
+        self.status, self.error = error.status, str(error)
+        self.outcome = "refused" if isinstance(error, REFUSALS) else "failed"
+
+    def describe_own(self, manifest: Manifest) -> None:
+        """All that a manifest tells of the run that published it."""
+        self.outcome, self.findings = "published", []
+        self.describe(manifest)
+        vars(self).update({name: manifest.changes[name] for name in Changes().counts()})
+        self.report(Findings.from_json(manifest.findings))
 
     def describe(self, manifest: Manifest) -> None:
         self.version, self.records = manifest.version, manifest.records

@@ -9,10 +9,12 @@ import json
 import pickle
 import tempfile
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
-from ..dataset.errors import REFUSALS, TensorshardError, blaming
+from ..dataset.commit import now
+from ..dataset.errors import REFUSALS, TensorshardError, UsageError, blaming
 from ..dataset.leases import OUTCOME, Lease
+from ..dataset.run_records import record_run
 from ..dataset.storage import is_remote, join
 from .summary import Summary
 
@@ -40,6 +42,7 @@ class Execution:
 class Workspace:
     lease: Lease
     execution: Execution
+    started: str = ""
 
     @property
     def spool_folder(self) -> str:
@@ -64,14 +67,42 @@ class Workspace:
         """Like `load`, for a value that many tasks of a process read and none changes."""
         return _load_shared(self, path)
 
-    def conclude(self, summary: Summary, finish: Callable[[], None]) -> Summary:
-        """Runs a job's last step. A refusal is raised, unless a launcher waits to read it."""
+    def signed(self, summary: Summary) -> Summary:
+        summary.dst, summary.run = self.lease.folder.root, self.lease.run
+        # A template's graph is built long before it runs.
+        summary.time = self.started if self.execution.launcher_waits else now()
+        return summary
+
+    def record_start(self, claim: bool = False) -> None:
+        """A run that is killed, or whose workers fail, leaves only this."""
+        begun = self.signed(Summary(outcome="started"))
+        record_run(self.lease.folder, {**begun, "status": None}, claim)
+
+    def record(
+        self, summary: Summary, error: TensorshardError | None = None, claim: bool = False
+    ) -> None:
+        told = error.recorded if error and error.recorded else summary.error
+        record_run(self.lease.folder, {**self.signed(summary), "error": told}, claim)
+
+    def conclude(
+        self,
+        summary: Summary,
+        finish: Callable[[], None],
+        record: Literal["no", "yes", "claim"] = "yes",
+    ) -> Summary:
+        """Runs a job's last step. A refusal is raised, unless a launcher waits to read it.
+
+        The run is recorded in a dataset that exists or, with "claim", in one made for it.
+        """
+        self.signed(summary)
         refusal = None
         try:
             finish()
         except REFUSALS as error:
             refusal = error
-            summary.status, summary.outcome, summary.error = error.status, "refused", str(error)
+            summary.fail(error)
+        if record != "no":
+            self.record(summary, refusal, record == "claim" and summary.status != UsageError.status)
         if self.execution.launcher_waits:
             self._write(OUTCOME, json.dumps(dict(summary)).encode())
             return summary

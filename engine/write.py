@@ -14,8 +14,8 @@ from ..formats.input_file import Reading
 from ..formats.read import close_row_files
 from ..options.conversion import Options
 from .assign import Piece, RunReport
-from .compare import ToWrite
 from .continuing import continued_version
+from .edits import ShardEdits
 from .encoder import Encoder
 from .plan import Plan
 from .pool import Pool
@@ -42,23 +42,20 @@ def write_shards(
     if not pieces:
         return
     plan: Plan = workspace.load_shared(min(plan_paths))
-    remedy_ending = (
-        ", and --rebuild, since the published schema is fixed"
-        if continued_version(draft, options)
-        else ""
-    )
+    is_published = continued_version(draft, options) is not None
     encoder = Encoder(
-        Reading(options, draft.folder.storage), plan.schema, plan.class_ids, remedy_ending
+        Reading(options, draft.folder.storage), plan.schema, plan.class_ids, is_published
     )
     pool = Pool(encoder, plan, workspace.execution)
 
     def write(number: int) -> Receipt:
-        shares = [pickle.loads(piece.work) for piece in pieces.pop(number)]
-        items = sorted(ToWrite._make(row) for rows, _ in shares for row in rows)
+        edits = ShardEdits()
+        for piece in pieces.pop(number):
+            edits += pickle.loads(piece.work)
         # Pieces of two plans mean that a runner planned again; publishing then refuses.
         receipt = Receipt("+".join(sorted(plan_paths)), number)
         task = ShardTask(draft, options, workspace.spool_folder, plan, pool, receipt)
-        return task.run(items, {key for _, keys in shares for key in keys})
+        return task.run(edits)
 
     with pool, ThreadPoolExecutor(_SHARDS_AT_ONCE) as threads:
         try:

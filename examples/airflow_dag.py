@@ -15,26 +15,43 @@ COMMAND = os.environ.get("TENSORSHARD", "tensorshard")
 CONFIG = os.environ.get("TENSORSHARD_CONFIG", "/data/nightly.toml")
 
 
+def tensorshard(*arguments):
+    result = subprocess.run([COMMAND, *arguments, "--json"], stdout=subprocess.PIPE, text=True)
+    # Wrong options and refused data need a person. Other failures are worth a retry.
+    if result.returncode in (2, 3):
+        raise AirflowFailException(json.loads(result.stdout)["error"])
+    result.check_returncode()
+    return json.loads(result.stdout)
+
+
 @dag(schedule="30 2 * * *", start_date=datetime(2026, 1, 1), catchup=False, max_active_runs=1)
 def tensorshard_nightly():
     @task(retries=2, retry_delay=timedelta(minutes=10))
     def convert():
-        arguments = [COMMAND, "convert", "--config", CONFIG, "--json"]
-        result = subprocess.run(arguments, stdout=subprocess.PIPE, text=True)
-        # Wrong options and refused data need a person. Other failures are worth a retry.
-        if result.returncode in (2, 3):
-            raise AirflowFailException(json.loads(result.stdout)["error"])
-        result.check_returncode()
-        summary = json.loads(result.stdout)
-        if summary["outcome"] == "unchanged":
-            raise AirflowSkipException("Nothing changed.")
-        return summary["version"]
+        return tensorshard("convert", "--config", CONFIG)
 
     @task
-    def train(version):
-        print(f"Train on open_dataset(path, version={version})")
+    def alert(summary):
+        """Fails, so that whatever watches Airflow's failures tells someone."""
+        if doubts := [each["message"] for each in summary["findings"] if not each["accepted"]]:
+            raise AirflowFailException("\n".join(doubts))
 
-    train(convert())
+    @task
+    def train(summary):
+        """Asks the dataset, not tonight's outcome: an earlier try may have published and died."""
+        dst, version = summary["dst"], summary["version"]
+        if any(
+            f"trained-{version}" in each["tags"] for each in tensorshard("history", dst)["versions"]
+        ):
+            raise AirflowSkipException("A model was trained on this version already.")
+        tensorshard("verify", dst, f"--version={version}")
+        print(f"Train on open_dataset({dst!r}, version={version})")
+        # The tag says that training ended, and keeps the model's data from gc until it is deleted.
+        tensorshard("tag", dst, f"trained-{version}", f"--version={version}")
+
+    summary = convert()
+    alert(summary)
+    train(summary)
 
 
 tensorshard_nightly()

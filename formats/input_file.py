@@ -6,6 +6,8 @@ import dataclasses
 import io
 from typing import BinaryIO
 
+import xxhash
+
 from ..dataset.errors import SampleError
 from ..dataset.notes import Notes
 from ..dataset.storage import Storage
@@ -65,6 +67,11 @@ class InputFile:
             self.reading.check_size(self.part.size, "the file has")
             self._data = self.reading.storage.read(self.part.path)
         return self._data
+
+    def checksum(self) -> str:
+        if self._data is None:
+            return self.reading.storage.checksum(self.part.path)
+        return xxhash.xxh3_128_hexdigest(self._data)
 
     def open(self) -> BinaryIO:
         if self._data is None:

@@ -21,11 +21,15 @@ from .registry import FORMATS, format_of
 
 # Fetching a small object once beats one request for each row.
 _FETCH_WHOLE = 256 << 20
+# One member of a huge file may be all that is read, and hashing would read the rest.
+LARGEST_HASHED = 2 << 30
 _opening = threading.Lock()
 
 
-def read_part(part: Part, reading: Reading, notes: Notes) -> Decoded:
-    """Raises SampleError for any fault of the file."""
+def read_part(
+    part: Part, reading: Reading, notes: Notes, checksums: dict[str, str] | None = None
+) -> Decoded:
+    """Raises SampleError for any fault of the file. `checksums` gets that of a file read whole."""
     found = None
     try:
         if part.row is not None:
@@ -35,10 +39,14 @@ def read_part(part: Part, reading: Reading, notes: Notes) -> Decoded:
         if (found := format_of(file.head, part.path)) is None:
             raise _not_readable(file.head, part.path)
         if found.decode:
-            return found.decode(file)
-        assert found.members
-        with file.open() as stream:
-            return read_members(found.members(stream, file.size, reading), None, reading)
+            decoded = found.decode(file)
+        else:
+            assert found.members
+            with file.open() as stream:
+                decoded = read_members(found.members(stream, file.size, reading), None, reading)
+        if checksums is not None and file.size <= LARGEST_HASHED:
+            checksums[part.path] = file.checksum()
+        return decoded
     except Exception as error:
         raise explain(error, found.name if found else "array") from error
 

@@ -38,7 +38,7 @@ class Options:
         shown=lambda shares: ",".join(f"{name}={share * 100:g}" for name, share in shares),
     )
     group_by: str | None = _shaping(
-        "common", "REGEX|COLUMN", "keep a patient or scene in one split", values.regex_or_name
+        "common", "REGEX|COLUMN|FIELD", "keep a patient or scene in one split", values.regex_or_name
     )
     annotations: str | None = _reading(
         "common", "PATH", "boxes from COCO, Pascal VOC or YOLO", values.path
@@ -70,6 +70,9 @@ class Options:
 
     seed: int = _shaping(
         "labels and splits", "N", "vary the splits and the order", values.integer, "0"
+    )
+    stratify: bool = _shaping(
+        "labels and splits", None, "divide each class in the shares of --split"
     )
     classes: tuple[str, ...] = option(
         "labels and splits", "A,B", "give these classes the first ids", values.names, unset=()
@@ -132,18 +135,58 @@ class Options:
     max_rejected: Limit = option(
         "limits", "N|P%", "bad samples to accept in one run", values.limit, "1%"
     )
+    max_removed: Limit = option(
+        "limits",
+        "N|P%",
+        "records, or their annotations, that one run may lose",
+        values.limit,
+        "50%",
+    )
     max_record_size: int = option(
         "limits", "SIZE", "reject anything larger", values.byte_size, "1GiB"
+    )
+
+    duplicates: str = option(
+        "findings",
+        "warn|drop|refuse",
+        "what to do about samples of equal content",
+        values.one_of("warn", "drop", "refuse"),
+        "warn",
+    )
+    strict: bool = option("findings", None, "refuse on any finding that is not accepted")
+    accept: tuple[str, ...] = option(
+        "findings",
+        "CODE",
+        "a finding that --strict lets pass",
+        values.repeated_names,
+        unset=(),
+        repeatable=True,
     )
 
     append: bool = option(
         "later runs", None, "keep records whose files have gone, in this run and all later ones"
     )
     allow_shrink: bool = option(
-        "later runs", None, "accept the loss of over half the records, or of appended ones"
+        "later runs",
+        None,
+        "accept any loss: past --max-removed, of a split, or of appended records",
     )
     allow_replace: bool = option(
         "later runs", None, "let a reused file name overwrite an appended record"
+    )
+    settle: float | None = option(
+        "later runs",
+        "10m",
+        "leave samples whose files are younger for later",
+        values.duration,
+        files_only=True,
+    )
+    ready: str | None = option(
+        "later runs",
+        "NAME",
+        "leave folders without this marker file for later",
+        values.file_name,
+        files_only=True,
     )
     check_content: bool = option(
         "later runs", None, "find changes by hashing files, not by size and time"
@@ -194,6 +237,8 @@ def contradiction_in(given: Mapping[str, Any]) -> str | None:
         return "--store encoded holds only uint8 or uint16. Use --store tensor."
     if given.get("max_record_size", 0) > _LARGEST_RECORD:
         return "--max-record-size must stay under 2GiB, the limit of a TFRecord Example."
+    if given.get("stratify") and not given.get("split"):
+        return "--stratify needs the shares that --split gives."
     for first, second in RIVALS:
         if first in given and second in given:
             return f"Give {OPTIONS[first].flag} or {OPTIONS[second].flag}, not both."

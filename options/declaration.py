@@ -18,6 +18,7 @@ TOPICS = (
     "tables",
     "shards",
     "limits",
+    "findings",
     "later runs",
     "running",
 )
@@ -40,6 +41,7 @@ class Option:
     shapes_records: bool = False
     files_only: bool = False
     local_only: bool = False
+    repeatable: bool = False
     shown: Callable[[Any], str] | None = None
     name: str = ""
 
@@ -53,9 +55,8 @@ class Option:
 
     @property
     def help(self) -> str:
-        return (
-            f"{self.about} (default {self.written_default})" if self.written_default else self.about
-        )
+        about = f"{self.about}; repeatable" if self.repeatable else self.about
+        return f"{about} (default {self.written_default})" if self.written_default else about
 
     @property
     def is_path(self) -> bool:

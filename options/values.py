@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import datetime
 import math
 import os
 import re
@@ -31,7 +32,7 @@ class Limit:
     is_percent: bool = True
     given: bool = False
 
-    def allows(self, count: int, total: int) -> bool:
+    def allows(self, count: float, total: int) -> bool:
         return count * 100 <= self.amount * total if self.is_percent else count <= self.amount
 
     def __str__(self) -> str:
@@ -74,6 +75,11 @@ def names(value: Any) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, (str(item).strip() for item in items))))
 
 
+def repeated_names(value: Any) -> tuple[str, ...]:
+    """For a flag that may be repeated, each time with one name or several."""
+    return names(",".join(names(value)))
+
+
 def path(value: Any) -> str:
     if not isinstance(value, (str, os.PathLike)):
         raise WrongValueError("a path")
@@ -93,6 +99,20 @@ def byte_size(value: Any) -> int:
     if size < 1:
         raise WrongValueError("a size above zero, such as 128MB or 1GiB")
     return size
+
+
+def duration(value: Any) -> float:
+    """In seconds."""
+    given = value.total_seconds() if isinstance(value, datetime.timedelta) else value
+    if not (match := re.fullmatch(r"\s*(\d*\.?\d+)\s*(s|m|min|h|d|)\s*", str(given).lower())):
+        raise WrongValueError("a time such as 90s, 10m, 2h or 1d")
+    return float(match[1]) * {"m": 60, "min": 60, "h": 3600, "d": 86400}.get(match[2], 1)
+
+
+def file_name(value: Any) -> str:
+    if not isinstance(value, str) or not value or "/" in value:
+        raise WrongValueError("a file's name, without a folder")
+    return value
 
 
 def height_and_width(value: Any) -> tuple[int, int]:

@@ -53,7 +53,7 @@ def transform(
     preprocessing: str | Callable[[dict[str, Any]], dict[str, Any]] | None = None,
     overall: bool = False,
     materialize: PathLike | None = None,
-    version: int | None = None,
+    version: int | str | None = None,
     beam_args: Sequence[str] = (),
     wait: bool = True,
 ) -> Summary:

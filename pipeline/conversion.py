@@ -7,7 +7,8 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from ..dataset.errors import StorageError, TensorshardError
+from ..dataset.errors import STOPPED, ConflictError, TensorshardError
+from ..dataset.run_records import is_concluded
 from ..dataset.storage import locate
 from ..engine.progress import Progress
 from ..transforms import Job, ListSamples, Settings
@@ -27,25 +28,56 @@ def run_conversion(
     settings = Settings.parse(launcher.storage, **options)
     places = {"SRC": locate(src), "DST": locate(dst), **settings.paths}
     launcher.runner.check_visible(places)
-    make_job = Job.unopened if launcher.only_builds else Job.open
-    listing = ListSamples(
-        src,
-        make_job(dst, settings, launcher.storage, launcher.execution),
-        look=not launcher.only_builds,
-    )
-    job = listing.job
+    job = unopened = Job.unopened(dst, settings, launcher.storage, launcher.execution)
+    is_real = not (launcher.only_builds or settings.dry_run)
     try:
-        return launcher.run(
-            job.workspace,
-            lambda pipeline: plan_write_publish(pipeline | listing, job),
-            places.values(),
-            ProgressBar() if show_progress else Progress(),
-        )
-    except TensorshardError as error:
+        with launcher:
+            job = job if launcher.only_builds else job.opened()
+            listing = ListSamples(src, job, look=not launcher.only_builds)
+            if is_real:
+                _announce(job, launcher)
+            return launcher.run(
+                job.workspace,
+                lambda pipeline: plan_write_publish(pipeline | listing, listing.job),
+                places.values(),
+                ProgressBar() if show_progress else Progress(),
+            )
+    except (TensorshardError, KeyboardInterrupt) as error:
+        if not is_real or getattr(error, "summary", None):
+            raise
+        return _after_failure(job, error, job is not unopened)
+
+
+def _announce(job: Job, launcher: Launcher) -> None:
+    job.workspace.record_start(claim=not launcher.wait)
+    if job.base_version and launcher.wait:
+        # Keeps gc and forget away. A dataset that cannot be written to can still be compared.
+        with contextlib.suppress(OSError):
+            job.draft.lease.hold()
+
+
+def _after_failure(
+    job: Job, error: TensorshardError | KeyboardInterrupt, was_opened: bool
+) -> Summary:
+    """Records how the run ended, and raises that, unless its version stands."""
+    draft, summary = job.draft, job.workspace.signed(Summary())
+    if draft.is_published():
+        summary.describe_own(draft.folder.manifest(draft.version))
+        if not is_concluded(draft.folder, draft.run):
+            job.workspace.record(summary)
+        return summary
+    failure = error if isinstance(error, TensorshardError) else TensorshardError(STOPPED)
+    try:
         # Another run's clean-up can make this one fail in any way.
-        if error.status in (1, 3) and not (
-            error.summary or launcher.only_builds or job.draft.is_published()
-        ):
-            with contextlib.suppress(OSError, StorageError):
-                job.draft.check_not_overtaken()
-        raise
+        if failure is error and failure.status in (1, 3) and was_opened:
+            draft.check_not_overtaken()
+        summary.describe(draft.folder.manifest())
+    except ConflictError as conflict:
+        failure = conflict
+    except (OSError, TensorshardError):
+        pass
+    summary.fail(failure)
+    job.workspace.record(summary, failure)
+    raised = error if isinstance(error, KeyboardInterrupt) else failure
+    raised.summary = summary  # type: ignore[union-attr]
+    raise raised

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import datetime
 import importlib
 import os
 import re
@@ -12,18 +11,20 @@ import secrets
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ..dataset.errors import DataError, TensorshardError, UsageError
+from ..dataset.commit import now
+from ..dataset.errors import DamageError, DataError, TensorshardError, UsageError
+from ..dataset.findings import Findings
 from ..dataset.schema import Schema
 from ..dataset.splits import usual_split
 from ..dataset.storage import is_remote, join, locate
-from ..dataset.stored_transforms import StoredTransform, stored_transforms
+from ..dataset.stored_transforms import StoredTransform, all_fits, record_copy, stored_transforms
 from ..engine.progress import Progress
 from ..engine.workspace import Workspace
 from ..transforms import Job, Settings
 from ..transforms.shuffle import emit
 from ..transforms.summary import Summary
 from .runners.launch import Launcher
-from .user_function import FunctionInFile, function_failed
+from .user_function import FunctionInFile, function_failed, recipe_of
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 
@@ -34,7 +35,7 @@ class FitRequest(NamedTuple):
     preprocessing: Any
     overall: bool
     materialize: str | os.PathLike[str] | None
-    version: int | None
+    version: int | str | None
 
 
 def run_fit(dst: str | os.PathLike[str], request: FitRequest, launcher: Launcher) -> Summary:
@@ -70,16 +71,24 @@ def run_fit(dst: str | os.PathLike[str], request: FitRequest, launcher: Launcher
         request.name,
         f"transforms/{request.name}/fit-{secrets.token_hex(8)}",
         manifest.version,
-        datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+        now(),
         manifest.classes,
         manifest.schema,
         outputs,
         needs,
         passed,
         statistics={},
+        recipe=recipe_of(function, preprocessing.graph_text, training),
     )
     summary = Summary(outcome="fitted", version=manifest.version)
     summary.records = sum(shard.records for shard in training)
+    if fitted := _fitted_already(planned, job, copy):
+        summary.outcome = "unchanged"
+        _describe(fitted, summary)
+        job.workspace.record(summary)
+        return summary
+    if copy and not launcher.only_builds:
+        record_copy(job.folder, copy.folder.root)
     summary.written = manifest.records if copy else 0
 
     def build(pipeline: Any) -> None:
@@ -95,6 +104,27 @@ def run_fit(dst: str | os.PathLike[str], request: FitRequest, launcher: Launcher
     finally:
         if launcher.wait and not launcher.only_builds:
             _remove_unfinished(job, copy, planned)
+
+
+def _fitted_already(planned: StoredTransform, job: Job, copy: Job | None) -> StoredTransform | None:
+    fitted = stored_transforms(job.folder, planned.version).get(planned.name)
+    if not fitted or (fitted.version, fitted.recipe) != (planned.version, planned.recipe):
+        return None
+    try:
+        fitted.check(job.folder)
+        if copy:
+            if not copy.base or copy.base.options["materialized"].get("fit") != fitted.path:
+                return None
+            copy.folder.check_shards(copy.base.shards)
+    except DamageError:
+        return None
+    return fitted
+
+
+def _describe(stored: StoredTransform, summary: Summary) -> None:
+    passed = {name: stored.inputs[source] for name, source in stored.passed.items()}
+    summary.schema = Schema({**stored.outputs, **passed}).to_json()
+    summary.statistics = stored.statistics
 
 
 def _check(request: FitRequest, launcher: Launcher) -> None:
@@ -178,20 +208,20 @@ def _save(
 ) -> Iterator[Summary]:
     from ..transforms.tft.standardize import Standardize
 
+    folder, findings = workspace.lease.folder, Findings()
     if isinstance(function, Standardize):
-        statistics, summary.warnings = function.describe(stored.statistics)
-        stored = dataclasses.replace(stored, statistics=statistics)
-    elif spoilt := [name for name, value in stored.statistics.items() if "nan" in str(value)]:
-        summary.warnings = [f"the analyzer {name} gave NaN" for name in spoilt]
-    folder = workspace.lease.folder
-    earlier = stored_transforms(folder).get(stored.name)
-    if earlier and earlier.path != stored.path:
-        summary.warnings.append(
-            f"this replaces the {stored.name} fitted on version {earlier.version}"
+        stored = dataclasses.replace(
+            stored, statistics=function.describe(stored.statistics, findings)
         )
-    passed = {name: stored.inputs[source] for name, source in stored.passed.items()}
-    summary.schema = Schema({**stored.outputs, **passed}).to_json()
-    summary.statistics = stored.statistics
+    else:
+        for name in (name for name, value in stored.statistics.items() if "nan" in str(value)):
+            findings.add("analyzer-nan", name)
+    earlier = stored_transforms(folder, stored.version).get(stored.name)
+    if earlier and earlier.version == stored.version and earlier.recipe != stored.recipe:
+        findings.add("transform-replaced", f"{stored.name}, fitted on version {earlier.version}")
+    summary.findings = []
+    summary.report(findings)
+    _describe(stored, summary)
 
     def finish() -> None:
         workspace.lease.hold()
@@ -205,5 +235,5 @@ def _remove_unfinished(job: Job, copy: Job | None, planned: StoredTransform) -> 
     with contextlib.suppress(OSError, TensorshardError):
         if copy:
             copy.draft.lease.release()
-        if all(kept.path != planned.path for kept in stored_transforms(job.folder).values()):
+        if all(kept.path != planned.path for kept in all_fits(job.folder).values()):
             job.folder.storage.delete_tree(job.folder.path(planned.path))

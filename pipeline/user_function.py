@@ -1,19 +1,22 @@
-"""Loads the function that --preprocessing names."""
+"""The function that --preprocessing names: its file, its identity and its errors."""
 
 from __future__ import annotations
 
 import dataclasses
+import inspect
 import linecache
 import sys
 import traceback
 import types
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..dataset.errors import DataError, TensorshardError, UsageError
+from ..dataset.manifest import Shard
 from ..dataset.storage import Storage, locate, parent
 from ..formats.text import read_text
 from ..options.folders import installed_folders
+from ..sources.fingerprint import short_hash
 
 _MODULE = "tensorshard_user_preprocessing"
 
@@ -61,6 +64,22 @@ class FunctionInFile:
         exec(compile(self.source, self.path, "exec"), vars(module))
         vars(module)["__origin__"] = self
         return module
+
+
+def recipe_of(function: Any, graph_text: str, training: Iterable[Shard]) -> str:
+    """A hash of what a fit depends on. The graph alone would miss its analyzers' settings."""
+    parts = [graph_text, *(shard.checksum for shard in training)]
+    try:
+        used = inspect.getclosurevars(function)
+        values = {**used.globals, **used.nonlocals}
+        parts += [inspect.getsource(function), repr(function.__defaults__)]
+        parts += [
+            inspect.getsource(v) if inspect.isfunction(v) else repr(v) for v in values.values()
+        ]
+    except (TypeError, OSError, ValueError):
+        # Our own callables say all in their repr. Another's holds an address, and so never matches.
+        parts.append(repr(function))
+    return short_hash(repr(parts))
 
 
 def function_failed(error: Exception) -> TensorshardError:

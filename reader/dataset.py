@@ -30,12 +30,12 @@ Names = Iterable[str] | None
 
 def open_dataset(
     path: PathLike | Sequence[PathLike],
-    version: int | Sequence[int | None] | None = None,
+    version: int | str | Sequence[int | str | None] | None = None,
     *,
     classes: Sequence[str] | None = None,
     storage: Storage | None = None,
 ) -> Dataset:
-    """Opens the latest version of a dataset, or `version`. A list of paths is read as one.
+    """Opens the latest version, or that with this number or tag. A list of paths is read as one.
 
     Labels index `classes` if it is given, and else the class lists merged by name:
 
@@ -43,7 +43,8 @@ def open_dataset(
         new = open_dataset("data/2026", classes=old.classes)
     """
     paths = [path] if isinstance(path, (str, os.PathLike)) else list(path)
-    versions = list(version) if isinstance(version, Sequence) else [version] * len(paths)
+    is_list = isinstance(version, Sequence) and not isinstance(version, str)
+    versions: list[Any] = list(version) if is_list else [version] * len(paths)  # type: ignore[arg-type]
     if not paths or len(versions) != len(paths):
         raise UsageError("Give at least one path, and either one version or one for each path.")
     folders = [DatasetFolder(locate(each), storage or Storage()) for each in paths]
@@ -56,9 +57,7 @@ def open_dataset(
 
     members = []
     for folder, manifest in zip(folders, manifests, strict=True):
-        rows = manifest.class_counts.values()
-        used = (name for i, name in enumerate(manifest.classes) if any(row[i] for row in rows))
-        if unknown := [name for name in used if name not in ids]:
+        if unknown := [name for name in manifest.used_classes() if name not in ids]:
             raise DataError(
                 f"{folder.root} has records of {', '.join(map(repr, unknown[:10]))}, which "
                 "`classes` lacks. Add them to the end of that list."
@@ -96,7 +95,7 @@ class Dataset:
     @property
     def transforms(self) -> dict[str, StoredTransform]:
         """The fitted transforms by name. Of several datasets, the first one's."""
-        return stored_transforms(self.members[0].folder)
+        return stored_transforms(self.members[0].folder, self.version)
 
     def files(self, split: str = "train") -> list[str]:
         return [member.folder.path(shard.path) for member, shard in self._shards(split)]
@@ -207,7 +206,8 @@ class Dataset:
     def _checked_shards(self, split: str) -> list[tuple[OpenedVersion, Shard]]:
         shards = self._shards(split)
         for member in self.members:
-            member.folder.check_shards(member.shards(split))
+            with member.explaining_loss():
+                member.folder.check_shards(member.shards(split))
         return shards
 
     def _record_size(self, shards: list[tuple[OpenedVersion, Shard]]) -> float:

@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..dataset.errors import DamageError, DataError
 from ..dataset.folder import DatasetFolder
 from ..dataset.manifest import Manifest, Shard
 from ..dataset.splits import usual_split
+
+COLLECTED = (
+    "was removed by gc since it was opened. Open a kept version; `tensorshard tag` holds one "
+    "against gc."
+)
 
 
 class OpenedVersion(NamedTuple):
@@ -19,6 +27,22 @@ class OpenedVersion(NamedTuple):
     @property
     def compression(self) -> str:
         return "GZIP" if self.manifest.gzip else ""
+
+    @contextlib.contextmanager
+    def explaining_loss(self) -> Iterator[None]:
+        """A file of a version that is no longer kept is not damaged."""
+        try:
+            yield
+        except DamageError as error:
+            folder, version = self.folder, self.manifest.version
+            if version not in folder.versions():
+                raise DataError(f"Version {version} of {folder.root} {COLLECTED}") from error
+            if folder.manifest(version).shards != self.manifest.shards:
+                raise DataError(
+                    f"`forget` has erased records from version {version} of {folder.root} since "
+                    "it was opened. Open it again."
+                ) from error
+            raise
 
     def shards(self, split: str) -> list[Shard]:
         if split not in self.manifest.splits:

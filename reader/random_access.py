@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, SupportsIndex
 import numpy as np
 import numpy.typing as npt
 
+from ..dataset.errors import DamageError
 from ..dataset.manifest import Shard
 from ..dataset.records import decode_record, payload_of
 from .opened_version import OpenedVersion
@@ -49,6 +50,13 @@ class RandomAccess:
     def __getitem__(self, index: SupportsIndex | str | bytes) -> dict[str, Any]:
         position = self._position_of(index)
         number = bisect.bisect_right(self._starts, position) - 1
+        try:
+            return self._read(number, position)
+        except DamageError:
+            with self._shards[number][0].explaining_loss():
+                raise
+
+    def _read(self, number: int, position: int) -> dict[str, Any]:
         member, shard = self._shards[number]
         folder, schema = member.folder, member.manifest.schema
         if number not in self._places:

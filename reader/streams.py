@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from ..dataset.errors import DataError, UsageError
 from ..dataset.framing import read_records
 from ..dataset.storage import Storage, is_remote
+from .opened_version import COLLECTED
 
 _FILES_AT_ONCE = 16
 _SHUFFLE_BYTES = 256 << 20
@@ -18,6 +19,7 @@ _REMOTE_BATCH_BYTES = 4 << 20
 # For a large record, a read buffer is only one more copy.
 _UNBUFFERED_FROM = 64 << 10
 _CHANGED = " is cut short, or has changed since it was opened. Restore it from a copy."
+_GONE = f" is missing. If it is a dataset's, `forget` has replaced it, or its version {COLLECTED}"
 
 
 class Span(NamedTuple):
@@ -118,8 +120,8 @@ def file_records(
 
     def batches(name: bytes, kind: bytes, expected: int) -> Iterator[list[bytes]]:
         location = name.decode("utf-8", "surrogateescape")
-        if expected and storage.size(location) != expected:
-            raise DataError(location + _CHANGED)
+        if expected and (found := storage.size(location)) != expected:
+            raise DataError(location + (_GONE if found is None else _CHANGED))
         with storage.open(location) as file:
             records = read_records(file, kind.decode(), location)
             for first in records:
@@ -177,7 +179,11 @@ def _checked_path(path: Any, size: Any) -> Any:
         with tf.control_dependencies([tf.Assert(same, [path + _CHANGED])]):
             return tf.identity(path)
 
-    footer = tf.maximum(size - 1, 0)
+    # A name that would be taken for a pattern is not looked up, and fails in TensorFlow's words.
+    is_plain = ~tf.strings.regex_full_match(path, r"(?s).*[*?\[\\].*")
+    exists = tf.cond(is_plain, lambda: tf.size(tf.io.matching_files(path)) > 0, lambda: True)
+    with tf.control_dependencies([tf.Assert(exists, [path + _GONE])]):
+        footer = tf.maximum(tf.identity(size) - 1, 0)
     body = tf.data.FixedLengthRecordDataset(path, 1, footer_bytes=footer, buffer_size=1).batch(2)
     nothing = tf.data.Dataset.from_tensors(tf.constant([], tf.string))
     return body.concatenate(nothing).take(1).map(unconverted(check))

@@ -43,7 +43,7 @@ class Transform:
         cls, member: OpenedVersion, name: str, schema: Schema, classes: list[str]
     ) -> Transform:
         folder, version = member.folder, member.manifest.version
-        transforms = stored_transforms(folder)
+        transforms = stored_transforms(folder, version)
         if name not in transforms:
             raise UsageError(
                 f"{folder.root} has no transform {name!r}. It has: "
@@ -62,6 +62,8 @@ class Transform:
     @classmethod
     def open(cls, folder: DatasetFolder, stored: StoredTransform, schema: Schema) -> Transform:
         path = folder.path(stored.path)
+        if path not in _COPIES:
+            stored.check(folder)
         if is_remote(path) and path not in _COPIES:
             copy = tempfile.TemporaryDirectory(prefix="tensorshard-")
             folder.storage.copy_tree(path, copy.name)

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import collections
+import contextlib
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, BinaryIO, cast
@@ -9,10 +12,11 @@ from typing import Any, BinaryIO, cast
 import numpy as np
 import xxhash
 
-from ..dataset.errors import DataError
+from ..dataset.errors import DamageError, DataError
 from ..dataset.folder import DatasetFolder
 from ..dataset.framing import read_records
-from ..dataset.manifest import Manifest, Shard
+from ..dataset.index import class_list_digest
+from ..dataset.manifest import Manifest, Shard, class_count_rows
 from ..dataset.records import decode_record
 from ..dataset.stored_transforms import stored_transforms
 
@@ -38,15 +42,54 @@ def verify(folder: DatasetFolder, manifest: Manifest, advance: Callable[[int], A
             keys.append(np.array(hashed, np.uint64))
     if keys and (repeats := sum(map(len, keys)) - len(np.unique(np.concatenate(keys)))):
         faults.append(f"{folder.manifest_path(manifest.version)} holds {repeats} keys twice.")
-    try:
-        folder.rejects(manifest)
-        for transform in stored_transforms(folder).values():
-            model = f"{transform.path}/transform_fn/saved_model.pb"
-            if folder.storage.size(folder.path(model)) is None:
-                faults.append(f"{folder.path(model)} is missing. Fit {transform.name} again.")
-    except DataError as error:
-        faults.append(str(error))
+    others = [_check_transforms, DatasetFolder.rejects, DatasetFolder.departed]
+    for other in others if faults else [*others, _check_against_indexes]:
+        try:
+            other(folder, manifest)
+        except DataError as error:
+            faults.append(str(error))
     return faults
+
+
+def _check_transforms(folder: DatasetFolder, manifest: Manifest) -> None:
+    for transform in stored_transforms(folder, manifest.version).values():
+        transform.check(folder)
+        if not transform.checksums:
+            from google.protobuf.message import DecodeError
+            from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+
+            name = "transform_fn/saved_model.pb"
+            with contextlib.suppress(DecodeError):
+                if SavedModel.FromString(
+                    folder.storage.read(folder.path(transform.path, name))
+                ).meta_graphs:
+                    continue
+            raise transform.damaged(folder, name, "is damaged")
+
+
+def _check_against_indexes(folder: DatasetFolder, manifest: Manifest) -> None:
+    """A manifest of format 1 has no checksum, but its indexes repeat much of what it says."""
+    if manifest.format > 1:
+        return
+    class_lists = set()
+    counts: dict[str, Counter[int]] = collections.defaultdict(Counter)
+    for shard, index in zip(manifest.shards, folder.indexes(manifest.shards), strict=True):
+        class_lists.add(index.class_list)
+        counts[index.shard["split"]].update(n for ids in index.classes for n in set(ids))
+        if Shard(**index.shard, index_path=shard.index_path) != shard:
+            counts.clear()
+    classes, changes = manifest.classes, manifest.changes
+    # New classes go at the end, so each shard was written with the start of today's list.
+    class_lists -= {"", *(class_list_digest(classes[:n]) for n in range(len(classes) + 1))}
+    if (
+        class_lists
+        or class_count_rows(counts, classes) != manifest.class_counts
+        or (manifest.version == 1 and changes["added"] != manifest.records)
+    ):
+        raise DamageError(
+            f"{folder.manifest_path(manifest.version)} was edited: its classes or shards are not "
+            "those of its indexes. Restore it from a copy, or convert again with --rebuild."
+        )
 
 
 class _Hashing:

@@ -1,13 +1,15 @@
-"""Writes the options' declarations into the manual and the Flex Template's metadata."""
+"""Writes the declared options and findings into the manual and the Flex Template's metadata."""
 
 import json
 import re
 from pathlib import Path
 
+from tensorshard.dataset.findings import DOUBTS
 from tensorshard.options.conversion import FLAGS, FLAGS_BY_TOPIC
 
 ROOT = Path(__file__).resolve().parent.parent
 MANUAL, METADATA = ROOT / "docs/command.md", ROOT / "deploy/metadata.json"
+FINDINGS = ROOT / "docs/findings.md"
 PLACES = {
     "src": ("Source", "A folder, glob or table in gs:// or s3://."),
     "dst": ("Dataset", "Where the dataset is kept, in gs:// or s3://."),
@@ -22,6 +24,12 @@ def manual():
             rows.append(f"| {'' if number else topic} | `{usage}` | {option.help} |")
     table = "\n".join(rows) + "\n"
     return re.sub(r"(?<=<!-- options -->\n)(\|.*\n)*", lambda _: table, MANUAL.read_text())
+
+
+def findings():
+    rows = (f"| `{code}` | {text} | {remedy} |\n" for code, (text, remedy) in DOUBTS.items())
+    start = FINDINGS.read_text().partition("<!-- findings -->")[0]
+    return f"{start}<!-- findings -->\n| code | counts | remedy |\n|---|---|---|\n{''.join(rows)}"
 
 
 def metadata():
@@ -50,4 +58,5 @@ def metadata():
 
 if __name__ == "__main__":
     MANUAL.write_text(manual())
+    FINDINGS.write_text(findings())
     METADATA.write_text(metadata())

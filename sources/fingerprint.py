@@ -13,6 +13,7 @@ import xxhash
 from .sample import Boxes, Sample
 
 _LENGTH = 16
+_COLUMNS_LENGTH = 6
 
 
 def fingerprint_of(sample: Sample) -> str:
@@ -20,19 +21,14 @@ def fingerprint_of(sample: Sample) -> str:
 
     If contents were hashed, a second hash follows that uses them in place of the times.
     """
-    rest = f"{sample.split!r}{sample.label!r}{sample.group!r}"
-    if sample.boxes:
-        rest += _boxes_text(sample.boxes)
-    if sample.values:
-        rest += repr([(name, _digest(value)) for name, value in sorted(sample.values.items())])
-    by_time = by_content = rest
+    by_time = by_content = _described(sample, sample.boxes)
     for part in sample.parts:
         shared = f"|{part.size} {part.feature} {part.row} {part.named} "
         by_time += shared + part.stamp
         by_content += shared + part.content
     if sample.parts and sample.parts[0].content:
-        return _hash(by_time) + _hash(by_content)
-    return _hash(by_time)
+        return short_hash(by_time) + short_hash(by_content)
+    return short_hash(by_time)
 
 
 def same_fingerprint(fingerprint: str, recorded: str) -> bool:
@@ -42,7 +38,26 @@ def same_fingerprint(fingerprint: str, recorded: str) -> bool:
     return fingerprint == recorded[:_LENGTH]
 
 
-def _boxes_text(boxes: Boxes) -> str:
+def row_mark(sample: Sample) -> str:
+    """A hash of a table's columns, and one of this row's cells. It outlasts the row's files."""
+    columns = repr((sample.label is None, sorted(sample.values or ())))
+    return short_hash(columns)[:_COLUMNS_LENGTH] + short_hash(_described(sample, None))
+
+
+def same_columns(row: str, recorded: str) -> bool:
+    return row[:_COLUMNS_LENGTH] == recorded[:_COLUMNS_LENGTH]
+
+
+def _described(sample: Sample, boxes: Boxes | None) -> str:
+    text = f"{sample.split!r}{sample.label!r}{sample.group!r}"
+    if boxes:
+        text += boxes_text(boxes)
+    if sample.values:
+        text += repr([(name, _digest(value)) for name, value in sorted(sample.values.items())])
+    return text
+
+
+def boxes_text(boxes: Boxes) -> str:
     return repr(
         (
             boxes.corners,
@@ -56,7 +71,7 @@ def _boxes_text(boxes: Boxes) -> str:
     )
 
 
-def _hash(text: str) -> str:
+def short_hash(text: str) -> str:
     return xxhash.xxh3_64_hexdigest(text.encode("utf-8", "surrogatepass"))
 
 

@@ -1,11 +1,15 @@
-"""Hashes the contents of files, for --check-content."""
+"""Hashes the contents of files, to know them under any name and time."""
 
 from __future__ import annotations
 
-import xxhash
+from collections.abc import Mapping
 
 from ..formats.input_file import Reading
+from ..formats.read import LARGEST_HASHED
+from .fingerprint import boxes_text, short_hash
 from .sample import Sample
+
+_UNREADABLE = "unreadable"
 
 
 def with_content_hashes(samples: list[Sample], reading: Reading) -> list[Sample]:
@@ -21,12 +25,29 @@ def with_content_hashes(samples: list[Sample], reading: Reading) -> list[Sample]
     ]
 
 
+def identity_of(sample: Sample, checksums: Mapping[str, str]) -> tuple[str, str]:
+    """A hash of the sample's own files, and one of its masks and boxes. Names do not enter."""
+    parts = sample.parts
+    if not parts or not all(part.path in checksums for part in parts):
+        return "", ""
+    if len(parts) == 1 and not parts[0].feature and not sample.boxes:
+        return checksums[parts[0].path][:16], ""
+    own = [(part.feature, checksums[part.path]) for part in parts if part.role != "mask"]
+    extras = [checksums[part.path] for part in parts if part.role == "mask"]
+    extras += [boxes_text(sample.boxes)] if sample.boxes else []
+    content = own[0][1][:16] if len(own) == 1 and not own[0][0] else short_hash(repr(own))
+    return content, short_hash(repr(extras)) if extras else ""
+
+
+def read_identity(sample: Sample, reading: Reading) -> tuple[str, str]:
+    """`identity_of`, for a sample that is not being decoded. Rows of a file have none."""
+    whole = (part for part in sample.parts if part.row is None and part.size <= LARGEST_HASHED)
+    checksums = {part.path: part.content or _hash_file(part.path, reading) for part in whole}
+    return ("", "") if _UNREADABLE in checksums.values() else identity_of(sample, checksums)
+
+
 def _hash_file(path: str, reading: Reading) -> str:
-    digest = xxhash.xxh3_128()
     try:
-        with reading.storage.open(path) as file:
-            while data := file.read(4 << 20):
-                digest.update(data)
+        return reading.storage.checksum(path)
     except OSError:
-        return "unreadable"
-    return digest.hexdigest()
+        return _UNREADABLE

@@ -6,8 +6,8 @@ import dataclasses
 from dataclasses import field
 from typing import Self
 
-from ..dataset.changes import Cases
 from ..dataset.errors import TensorshardError
+from ..dataset.findings import Findings
 from .sample import Sample
 
 
@@ -16,27 +16,33 @@ class ListingFacts:
     """What a listing learns besides samples. Any number of them add up to one.
 
     `class_orders` are class lists that files declare. `class_ranks` only order the classes found.
-    `paired` counts the samples that an annotation file names.
+    `paired` counts the samples that an annotation file names. `unsettled` are tables and
+    annotations too young to be read. The records below `broken_links`, and the DICOM series in
+    `unclear_folders`, may still have their files, though the listing does not show them.
     """
 
     ignored: int = 0
     paired: int = 0
     refusals: list[TensorshardError] = field(default_factory=list)
-    warnings: dict[str, Cases] = field(default_factory=dict)
+    findings: Findings = field(default_factory=Findings)
+    unsettled: list[str] = field(default_factory=list)
+    broken_links: list[str] = field(default_factory=list)
+    unclear_folders: list[str] = field(default_factory=list)
     class_orders: dict[str, list[str]] = field(default_factory=dict)
     class_ranks: dict[str, int] = field(default_factory=dict)
     source_class_ids: dict[str, int] = field(default_factory=dict)
 
-    def warn(self, text: str, example: str) -> None:
-        self.warnings.setdefault(text, Cases()).add(example)
+    def warn(self, code: str, example: str) -> None:
+        self.findings.add(code, example)
 
     def __iadd__(self, other: ListingFacts) -> Self:
         self.ignored += other.ignored
         self.paired += other.paired
         self.refusals += other.refusals
-        for text, cases in other.warnings.items():
-            mine = self.warnings.setdefault(text, Cases())
-            mine += cases
+        self.findings += other.findings
+        self.unsettled += other.unsettled
+        self.broken_links += other.broken_links
+        self.unclear_folders += other.unclear_folders
         self.class_orders |= other.class_orders
         self.class_ranks |= other.class_ranks
         self.source_class_ids |= other.source_class_ids
@@ -45,12 +51,6 @@ class ListingFacts:
     def declared_classes(self) -> list[str]:
         orders = (order for _, order in sorted(self.class_orders.items()))
         return list(dict.fromkeys(name for order in orders for name in order))
-
-    def warning_lines(self) -> list[str]:
-        return [
-            f"{text}: {cases.count}, such as {cases.examples[0]}"
-            for text, cases in sorted(self.warnings.items())
-        ]
 
 
 @dataclasses.dataclass

@@ -37,4 +37,8 @@ def join_sibling_arrays(samples: list[Sample], members: tuple[str, ...]) -> list
         return samples
     chosen = [by_name.pop(f"{member}.npy")[0] for member in members]
     parts = tuple(s.parts[0]._replace(feature=m) for s, m in zip(chosen, members, strict=True))
-    return [chosen[0]._replace(parts=parts), *(s for group in by_name.values() for s in group)]
+    problem = next(filter(None, (sample.problem for sample in chosen)), None)
+    return [
+        chosen[0]._replace(parts=parts, problem=problem),
+        *(s for group in by_name.values() for s in group),
+    ]

@@ -10,6 +10,9 @@ from ..dataset.errors import SampleError
 from ..dataset.manifest import Rejected
 from ..formats.part import Part
 
+WAITING = SampleError("waiting", "it has not arrived whole", "A later run takes it.")
+MISSING_FILE = "missing file"
+
 
 class Boxes(NamedTuple):
     """Corners are xmin, ymin, xmax, ymax: in pixels, or in 0..1 if `relative`.
@@ -24,6 +27,17 @@ class Boxes(NamedTuple):
     size: tuple[float, float] | None = None
     relative: bool = False
     notes: tuple[str, ...] = ()
+
+
+class Scan(NamedTuple):
+    """What DICOM headers say of a sample, besides its pixels.
+
+    `series` is the same while slices come and go. `first_file` can be its key if no other is free.
+    """
+
+    patient: str = ""
+    series: str = ""
+    first_file: str = ""
 
 
 class ClassNames(tuple[str, ...]):
@@ -45,6 +59,7 @@ class Sample(NamedTuple):
     boxes: Boxes | None = None
     problem: SampleError | None = None
     line: int = 0
+    scan: Scan | None = None
 
     def pack(self) -> bytes:
         # Plain tuples pickle several times faster than named ones.
@@ -58,6 +73,10 @@ class Sample(NamedTuple):
 
     def with_problem(self, cause: str, reason: str, remedy: str) -> Sample:
         return self if self.problem else self._replace(problem=SampleError(cause, reason, remedy))
+
+    def waiting(self) -> Sample:
+        """The sample, left for a later run. What seems wrong with it may only be unfinished."""
+        return self._replace(problem=WAITING)
 
     def rejected(self, error: SampleError, fingerprint: str = "") -> Rejected:
         reason = f"line {self.line}: {error.reason}" if self.line else error.reason

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..dataset.errors import DataError, UsageError
+from ..dataset.errors import DataError, MissingSourceError
 from ..dataset.folder import MARKER
 from ..dataset.storage import FileInfo, Storage, is_remote, join, parent
 
@@ -53,7 +53,11 @@ class Tree:
         while _WILDCARD.search(root) and not storage.names_in(root):
             root, pattern = parent(root), [root.rpartition("/")[2], *pattern]
         if not is_remote(root) and not os.path.isdir(root):
-            raise UsageError(f"{source} does not exist. Give a folder, a glob or a table as SRC.")
+            missing = MissingSourceError(
+                f"{source} does not exist. Give a folder, a glob or a table as SRC."
+            )
+            missing.path = source
+            raise missing
         return cls(root, storage, tuple(pattern) or ("**",), tuple(map(_real, skipped)))
 
     def contents(self, folder: Folder) -> Contents:

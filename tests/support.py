@@ -1,5 +1,6 @@
 """Helpers that make inputs and read results."""
 
+import gzip
 import json
 import subprocess
 import sys
@@ -83,7 +84,60 @@ def shard_bytes(dataset):
 
 
 def snapshot(folder):
-    return {str(p): (p.stat().st_size, p.stat().st_mtime_ns) for p in Path(folder).rglob("*")}
+    return {
+        str(p): (p.stat().st_size, p.stat().st_mtime_ns)
+        for p in Path(folder).rglob("*")
+        if p.is_file() and p.parent.name != "runs"
+    }
+
+
+def splits(dataset, version=None):
+    return {key: record["split"] for key, record in records(dataset, version).items()}
+
+
+def codes(summary):
+    assert len(summary.warnings) == len(summary.findings)
+    return {finding["code"]: finding for finding in summary.findings}
+
+
+def arrays(folder, *names):
+    """Small arrays, each different from every other."""
+    for name in names:
+        put(Path(folder, name), noise(list(name.encode()), (4, 4), np.int64))
+
+
+def table(path, *lines):
+    return put(path, "\n".join(lines) + "\n")
+
+
+def series(folder, number, depths, **fields):
+    """Axial CT slices. That at depth z holds 100 * number + z."""
+    import pydicom
+
+    for depth in depths:
+        header = pydicom.Dataset()
+        header.SOPClassUID, header.SeriesInstanceUID = "1.2.840.10008.5.1.4.1.1.2", f"1.2.{number}"
+        header.ImagePositionPatient, header.ImageOrientationPatient = (
+            [0, 0, depth],
+            [1, 0, 0, 0, 1, 0],
+        )
+        header.update(fields)
+        header.set_pixel_data(np.full((4, 4), 100 * number + depth, "u2"), "MONOCHROME2", 16)
+        header.save_as(put(Path(folder, f"{number}-{depth}.dcm"), b""), enforce_file_format=True)
+
+
+def stored_bytes(*folders):
+    """Everything below these folders, with what is compressed unpacked."""
+    files = [path for folder in folders for path in Path(folder).rglob("*") if path.is_file()]
+    return b"".join(
+        gzip.decompress(p.read_bytes()) if p.suffix == ".gz" else p.read_bytes() for p in files
+    )
+
+
+def flip_a_bit(path, position):
+    data = bytearray(Path(path).read_bytes())
+    data[position] ^= 1
+    Path(path).write_bytes(data)
 
 
 def decode(path, **options):

@@ -83,7 +83,10 @@ def test_a_lasting_503_fails_the_job_and_leaves_no_shard(server, root, monkeypat
         convert(f"{root}/src", f"{root}/dst", max_rejected="100%")
     server.fails = lambda *_: False
     assert caught.value.status == 1
-    assert [file.name for file in STORAGE.walk(f"{root}/dst")] in ([], ["tensorshard.json"])
+    assert {file.name.partition("/")[0] for file in STORAGE.walk(f"{root}/dst")} <= {
+        "tensorshard.json",
+        "runs",
+    }
     assert convert(f"{root}/src", f"{root}/dst").records == 3
 
 

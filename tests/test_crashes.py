@@ -1,5 +1,6 @@
 """Failures, signals, and two things at once."""
 
+import contextlib
 import errno
 import itertools
 import os
@@ -7,18 +8,35 @@ import shutil
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import direct
 import psutil
 import pytest
-from support import COMMAND, noise, photos, plain, put, records, run_main, shard_bytes
+from support import (
+    COMMAND,
+    flip_a_bit,
+    noise,
+    photos,
+    plain,
+    put,
+    records,
+    run_main,
+    shard_bytes,
+    stored_bytes,
+)
 
 from tensorshard.dataset import leases
 from tensorshard.dataset.cleanup import collect_garbage
 from tensorshard.dataset.folder import DatasetFolder
 from tensorshard.dataset.shard_writer import ShardWriter
 from tensorshard.dataset.storage.local import LocalBackend
+from tensorshard.dataset.upkeep.forget import forget
+from tensorshard.dataset.upkeep.repair import repair
+from tensorshard.dataset.upkeep.rollback import roll_back
+from tensorshard.dataset.upkeep.selection import Request
 from tensorshard.pipeline import ConflictError, DataError, TensorshardError, convert
+from tensorshard.reader.dataset import open_dataset
 
 OPERATIONS = [
     *(
@@ -58,7 +76,8 @@ def test_a_failure_at_each_storage_operation(src, tmp_path, monkeypatch, first_r
     old = None if first_run else plain(records(start))
     put(src / "cat/0.png", noise(50))
     put(src / "cat/new.png", noise(51))
-    put(src / "dog/1.png", b"")
+    put(src / "dog/bad.png", b"")
+    (src / "dog/1.png").unlink()
     convert(src, tmp_path / "fresh", **options)
     new = plain(records(tmp_path / "fresh"))
 
@@ -81,6 +100,44 @@ def test_a_failure_at_each_storage_operation(src, tmp_path, monkeypatch, first_r
         if not failed:
             break
     assert number > 20
+
+
+@pytest.mark.parametrize("command", ["forget", "rollback", "repair"])
+def test_a_failure_at_each_storage_operation_of_the_upkeep(src, tmp_path, monkeypatch, command):
+    start, dst = tmp_path / "start", tmp_path / "dst"
+    secret = photos(src, 2)["cat/0.png"].tobytes()
+    direct.convert(src, start)
+    first = plain(records(start))
+    (src / "dog/1.png").unlink()
+    direct.convert(src, start)
+    second, folder = plain(records(start)), DatasetFolder(str(dst))
+    without = [
+        {key: r for key, r in each.items() if key != "cat/0.png"} for each in (first, second)
+    ]
+    if command == "repair":
+        (shard,) = map(Path, open_dataset(start).files())
+        flip_a_bit(shard, shard.read_bytes().index(secret))
+    run, expected = {
+        "forget": (lambda: forget(folder, Request(("cat/0.png",))), without[1]),
+        "rollback": (lambda: roll_back(folder, 1), first),
+        "repair": (lambda: repair(folder), without[1]),
+    }[command]
+
+    for number in itertools.count():
+        shutil.rmtree(dst, ignore_errors=True)
+        shutil.copytree(start, dst)
+        with monkeypatch.context() as patch, contextlib.suppress(OSError):
+            failed = fail_at(patch, dst, number)
+            run()
+        for version in set(folder.versions()) - {2 if command == "repair" else 0}:
+            assert plain(records(dst, version)) in (first, second, *without)
+        assert not getattr(run(), "remaining", None) and plain(records(dst)) == expected
+        assert command != "forget" or not any(
+            each in stored_bytes(dst) for each in (secret, b"cat/0.png")
+        )
+        if not failed:
+            break
+    assert number > 15
 
 
 def test_data_is_flushed_before_the_manifest_appears(src, dst, monkeypatch):

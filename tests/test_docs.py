@@ -39,7 +39,7 @@ def test_the_code_runs(page, tmp_path, monkeypatch, capsys):
             for line in code.replace("\\\n", "").splitlines():
                 words = shlex.split(line, comments=True)
                 # A new process for each command would spend most of its time on imports.
-                if words[:1] == ["tensorshard"] and not {">", "|", "&&"} & set(words):
+                if words[:1] == ["tensorshard"] and not re.search(r" (>|\||&&)", line):
                     run_main(capsys, *words[1:])
                 else:
                     subprocess.run(["bash", "-ec", line], check=True)
@@ -55,6 +55,7 @@ def test_the_reference_is_complete():
     reference = (ROOT / "docs/command.md").read_text()
     assert reference == describe_options.manual(), "run scripts/describe_options.py"
     assert (ROOT / "deploy/metadata.json").read_text() == describe_options.metadata()
+    assert describe_options.FINDINGS.read_text() == describe_options.findings()
     assert all(f"`{name}" in reference for name in (*Summary(), *build_parsers()[1]))
 
 

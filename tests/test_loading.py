@@ -9,6 +9,7 @@ from direct import convert
 from foreign import assert_emitted_parser_agrees
 from support import noise, photos, put, python, run_main
 
+from tensorshard.options.values import path
 from tensorshard.reader import DataError, UsageError, check_compatible, open_dataset, stack_file
 
 
@@ -217,7 +218,7 @@ def test_a_damaged_shard_is_named_even_after_loading(src, dst, damage, options, 
             read()
     with pytest.raises(tf.errors.OpError, match=shard.name):
         list(stream)
-    assert shard.name in run_main(capsys, "verify", dst, status=3)
+    assert path.name in run_main(capsys, "verify", dst, status=3)
 
 
 @pytest.mark.parametrize("compression", ["none", "gzip"])

@@ -9,7 +9,7 @@ import pytest
 from direct import convert
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import noise, put, records, rejects
+from support import codes, noise, put, records, rejects
 
 from tensorshard.formats.input_file import Reading
 from tensorshard.pipeline import DataError, UsageError
@@ -236,7 +236,7 @@ def test_doubtful_labels_do_not_pass_in_silence(files, dst):
         f"scans/{name}.npy,{label}" for name, label in zip("abc", ("1", "1.0", "#N/A"), strict=True)
     )
     summary = convert(put(files / "t.csv", "\n".join(["path,label", *rows])), dst, max_rejected=1)
-    assert summary.warnings == ["'1' and '1.0' are different classes"]
+    assert codes(summary)["similar-classes"]["examples"] == ["'1' and '1.0'"]
     assert "#N/A" in rejects(dst)["scans/c.npy"].reason
 
 

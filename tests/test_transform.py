@@ -7,8 +7,21 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from direct import convert
-from support import ROOT, command, noise, photos, put, python, records, run_main, snapshot
+from support import (
+    ROOT,
+    codes,
+    command,
+    noise,
+    photos,
+    put,
+    python,
+    records,
+    run_main,
+    snapshot,
+    stored_bytes,
+)
 
+from tensorshard.dataset.folder import DatasetFolder
 from tensorshard.pipeline import DataError, TensorshardError, UsageError, transform
 from tensorshard.reader import open_dataset
 
@@ -68,7 +81,10 @@ def test_volumes_with_nan_a_constant_channel_and_a_large_offset(src, dst):
         put(src / f"{number}.npy", volume)
     convert(src, dst, num_shards=2)
     summary = transform(dst, "z", standardize="array")
-    assert "constant in channel [1]" in summary.warnings[0] and "1 NaN" in summary.warnings[1]
+    assert [each["examples"] for each in summary.findings] == [
+        ["channel 1 of array"],
+        ["array, with 1"],
+    ]
     assert summary.statistics["deviation"] == [pytest.approx(np.nanstd(volumes[..., 0]), 1e-6), 0]
     first = by_key(open_dataset(dst).load(transform="z"))["0.npy"]["array"]
     assert first.dtype == "float64" and np.isnan(first).sum() == 1 and not first[..., 1].any()
@@ -218,3 +234,41 @@ def test_the_exported_model_takes_raw_pictures(src, dst, tmp_path):
     served = model.serve(raw["image"])
     np.testing.assert_array_equal(served["standardized"], read["image"])
     np.testing.assert_allclose(np.sum(served["probabilities"], axis=1), 1, rtol=1e-5)
+
+
+def test_fits_belong_to_versions_and_forget_reaches_copies(src, dst, tmp_path, capsys):
+    def scores(version):
+        return next(iter(open_dataset(dst, version).load(batch_size=9, transform="z")))[
+            "array"
+        ].numpy()
+
+    def centred(inputs):
+        import tensorflow_transform as tft
+
+        return {"array": inputs["array"] - tft.mean(inputs["array"]) * scale}
+
+    copy, scale = tmp_path / "copy", 1.0
+    options = {"preprocessing": centred, "materialize": copy}
+    for number, name in enumerate(("SECRET", "b")):
+        put(src / f"{name}.npy", np.full(3, number, np.float32))
+    convert(src, dst)
+    assert [transform(dst, "z", **options).outcome for _ in range(2)] == ["fitted", "unchanged"]
+    first = scores(1)
+    run_main(capsys, "tag", dst, "first")
+    put(src / "c.npy", np.full(3, 50, np.float32))
+    convert(src, dst)
+    transform(dst, "z", **options)
+    assert DatasetFolder(str(copy)).manifest().changes["added"] == 1
+    scale = 2.0
+    assert "transform-replaced" in codes(transform(dst, "z", preprocessing=centred))
+    run_main(capsys, "gc", dst, "--keep", 1)
+    assert np.array_equal(scores("first"), first) and len(list(dst.glob("transforms/z/fit-*"))) == 2
+    run_main(capsys, "rollback", dst, "--to", 1)
+    assert np.array_equal(scores(3), first)
+
+    assert run_main(capsys, "forget", dst, "SECRET.npy", "--json")["copies"] == [str(copy)]
+    assert b"SECRET" not in stored_bytes(dst, copy) and list(records(copy, 1)) == ["b.npy"]
+    put(dst / open_dataset(dst).transforms["z"].path / "transform_fn/saved_model.pb", "xx")
+    assert "Fit z again" in run_main(capsys, "verify", dst, status=3)
+    with pytest.raises(DataError, match="Fit z again"):
+        scores(None)

@@ -31,7 +31,10 @@ class ReadFromDataset(beam.PTransform):
     """
 
     def __init__(
-        self, path: str | os.PathLike[str], split: str | None = None, version: int | None = None
+        self,
+        path: str | os.PathLike[str],
+        split: str | None = None,
+        version: int | str | None = None,
     ) -> None:
         super().__init__()
         self._path, self._split, self._version = locate(path), split, version

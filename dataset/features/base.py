@@ -59,6 +59,12 @@ class Feature(abc.ABC):
         """What `encode` takes, from what a tensor's `numpy()` gives."""
         return value
 
+    def restore(
+        self, name: str, stored: Mapping[str, StoredValue], shape: tuple[int, ...] | None
+    ) -> Any:
+        """What `encode` was given. `shape` is the value's own, if that is known."""
+        return self.from_numpy(self.decode(name, stored))
+
     def decoded(self) -> Feature:
         """The feature that stores what reading this one gives."""
         return self

@@ -53,6 +53,12 @@ class EncodedPicture(Feature):
         pixels = with_channels(pixels, self.shape[2] or 3)
         return np.array(upright(pixels, int(stored[orientation_name(name)])), order="C")
 
+    def restore(
+        self, name: str, stored: Mapping[str, StoredValue], shape: tuple[int, ...] | None
+    ) -> PictureBytes:
+        data, orientation = bytes(stored_bytes(name, stored)), int(stored[orientation_name(name)])
+        return PictureBytes(data, orientation, self.dtype, shape or self.decode(name, stored).shape)
+
     def parse_code(self, name: str) -> str:
         stored = f"raw[{name!r}], raw[{orientation_name(name)!r}]"
         return f"decode_picture({stored}, tf.{self.dtype}, {list(self.shape)})"

@@ -10,6 +10,8 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, BinaryIO, TypeVar
 
+import xxhash
+
 from .base import Backend, FileInfo, is_remote, join
 from .local import LocalBackend
 from .overlap import REQUESTS_IN_FLIGHT, in_threads
@@ -70,6 +72,14 @@ class Storage:
             return self.stat(path).size
         except FileNotFoundError:
             return None
+
+    def checksum(self, path: str) -> str:
+        """A file's XXH3-128."""
+        digest = xxhash.xxh3_128()
+        with self.open(path) as file:
+            while data := file.read(4 << 20):
+                digest.update(data)
+        return digest.hexdigest()
 
     def names_in(self, path: str) -> list[str]:
         """The sorted names of a folder's files and sub-folders; none if it is missing."""

@@ -8,7 +8,7 @@ from typing import IO, Any
 import imagecodecs
 import numpy as np
 
-from ...dataset.errors import SampleError, import_extra
+from ...dataset.errors import MissingExtraError, SampleError, import_extra
 from ...dataset.pixels import Array
 from ..format import Format
 from ..input_file import InputFile, corrupt, cut_short, unsupported
@@ -33,6 +33,16 @@ def _pydicom() -> Any:
 
 def read_header(stream: IO[bytes]) -> Any:
     return _pydicom().dcmread(stream, stop_before_pixels=True, force=True)
+
+
+def is_keyword(name: str | None) -> bool:
+    """Whether DICOM has a header field of this name, such as PatientID."""
+    if not (name and name.isidentifier() and name[0].isupper()):
+        return False
+    try:
+        return _pydicom().datadict.tag_for_keyword(name) is not None
+    except MissingExtraError:
+        return False
 
 
 def read_dicom(file: InputFile) -> Array:

@@ -13,7 +13,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from ...dataset.errors import TensorshardError, from_os_error
+from ...dataset.errors import STOPPED, TensorshardError, from_os_error
 from ...dataset.tensor_headers import TENSOR_HEADERS
 from ...engine.memory import tune_memory
 from ...options.folders import installed_folders
@@ -31,8 +31,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         command = importlib.import_module(f"{commands.__name__}.{options.command}")
         return int(command.run(options))
-    except KeyboardInterrupt:
-        error = TensorshardError("Stopped. Run the command again to go on from here.")
+    except KeyboardInterrupt as interrupt:
+        error = TensorshardError(STOPPED)
+        error.summary = getattr(interrupt, "summary", None)
     except BrokenPipeError:
         return 1
     except (TensorshardError, OSError) as caught:
@@ -41,11 +42,15 @@ def main(argv: Sequence[str] | None = None) -> int:
             traceback.print_exc()
     say(f"tensorshard: {error}", sys.stderr)
     if "--json" in arguments:
-        counts = dict.fromkeys(
-            ("version", "records", "written", "removed", "rejected", "ignored"), 0
+        from ...engine.summary import Summary
+
+        summary = Summary()
+        summary.fail(error)
+        print(
+            json.dumps(
+                {**summary, **(error.summary or {}), "status": error.status, "error": str(error)}
+            )
         )
-        fields = {**counts, "outcome": "failed", **(error.summary or {})}
-        print(json.dumps({**fields, "status": error.status, "error": str(error)}))
     return error.status
 
 

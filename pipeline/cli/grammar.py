@@ -91,6 +91,8 @@ def build_parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argumen
             takes: dict[str, Any] = (
                 {"metavar": each.value} if each.value else {"action": "store_const", "const": True}
             )
+            if each.repeatable:
+                takes["action"] = "append"
             group.add_argument(each.flag, help=each.help.replace("%", "%%"), **takes)
 
     inspect = command("inspect", "describe a dataset, or anyone's TFRecords", "'logs/*.tfrecord'")
@@ -104,16 +106,43 @@ def build_parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argumen
         child.add_argument("path", metavar="PATH", help="a dataset, or a file, folder or glob")
 
     verify = command("verify", "check every checksum, count and record", "out/photos")
+    verify.add_argument(
+        "--repair", action="store_true", help="publish what is whole of the latest version"
+    )
     history = command("history", "list the versions and their changes", "out/photos")
+    history.add_argument("--runs", action="store_true", help="list every run, refused ones too")
+    diff = command("diff", "show how two versions' records differ", "out/photos 3 5")
+    tag = command("tag", "name a version, and hold it against gc", "out/photos launch --version 3")
+    rollback = command(
+        "rollback", "publish an earlier version's content again", "out/photos --to 3"
+    )
+    forget = command("forget", "erase samples from every version, for good", "out/scans 'PAT007/*'")
     collect = command("gc", "remove old versions and unused files", "out/photos --keep 3")
     collect.add_argument("--keep", type=int, required=True, metavar="N", help="versions to keep")
     transform = command("transform", "fit a full-pass preprocessing", _TRANSFORM_EXAMPLES)
     _add_transform_options(transform)
-    for child in (verify, history, collect, transform):
+    for child in (verify, history, diff, tag, rollback, forget, collect, transform):
         child.add_argument("dst", metavar="DST", help="the dataset")
-    for child in (inspect, report, verify, transform):
-        child.add_argument("--version", type=int, metavar="N", help="default: the latest")
+    for child in (inspect, report, verify, tag, transform):
+        child.add_argument("--version", type=_version, metavar="N|TAG", help="default: the latest")
+    diff.add_argument("old", metavar="OLD", nargs="?", help="default: the version before NEW")
+    diff.add_argument("new", metavar="NEW", nargs="?", help="default: the latest")
+    tag.add_argument("name", metavar="NAME")
+    tag.add_argument("--delete", action="store_true", help="remove the tag")
+    rollback.add_argument("--to", required=True, metavar="N|TAG", help="the version to go back to")
+    forget.add_argument("patterns", metavar="KEY_OR_GLOB", nargs="*", help="keys, globs or folders")
+    forget.add_argument(
+        "--group",
+        action="append",
+        default=[],
+        metavar="G",
+        help="a group or DICOM patient; repeatable",
+    )
     return parser, dict(subparsers.choices)
+
+
+def _version(text: str) -> int | str:
+    return int(text) if text.isdecimal() else text
 
 
 def _add_transform_options(parser: argparse.ArgumentParser) -> None:

@@ -27,14 +27,17 @@ def quiet_beam() -> Iterator[None]:
 def explained(error: Exception, place: str) -> BaseException:
     """Beam and TFT wrap the first error in others that say only where it happened."""
     first: BaseException = error
-    while earlier := first.__cause__ or first.__context__:
-        is_own = isinstance(first, (TensorshardError, KeyboardInterrupt, OSError))
+    while (earlier := first.__cause__ or first.__context__) and not isinstance(
+        first, KeyboardInterrupt
+    ):
+        is_own = isinstance(first, (TensorshardError, OSError))
         if is_own and not hasattr(first, "_tagged_with_step"):
             break
         first = earlier
     if isinstance(first, TensorshardError):
         return error_for(first.status, str(first))
-    if isinstance(first, KeyboardInterrupt):
+    # Beam's worker may catch the signal, and pass on only its traceback's text.
+    if isinstance(first, KeyboardInterrupt) or str(first).rstrip().endswith("KeyboardInterrupt"):
         return KeyboardInterrupt()
     if isinstance(first, OSError) and first.errno:
         return from_os_error(first, place)

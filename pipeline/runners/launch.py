@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import shutil
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -74,9 +75,9 @@ class Launcher(contextlib.ExitStack):
         progress: Progress,
     ) -> Summary:
         """`paths` are those that the workers will use."""
-        self.runner.stage_package(paths)
         lease = workspace.lease
         try:
+            self.runner.stage_package(paths)
             with quiet_beam(), watching(lease.run, progress):
                 pipeline = self._new_pipeline()
                 build(pipeline)
@@ -84,9 +85,8 @@ class Launcher(contextlib.ExitStack):
                 if self.only_builds or not self.wait:
                     # A Flex Template's launcher only writes the job down, so it has no id.
                     job_id = result.job_id() if getattr(result, "has_job", False) else None
-                    return Summary(
-                        outcome="checked" if self.only_builds else "submitted", job=job_id
-                    )
+                    outcome = "checked" if self.only_builds else "submitted"
+                    return workspace.signed(Summary(outcome=outcome, job=job_id))
                 self.runner.wait_for(result)
             summary = _outcome(workspace)
         except Exception as error:
@@ -103,9 +103,12 @@ class Launcher(contextlib.ExitStack):
 
     def _new_pipeline(self) -> Any:
         try:
-            return beam.Pipeline(options=self.options)
+            pipeline = beam.Pipeline(options=self.options)
         except (ValueError, ImportError) as error:
             raise UsageError(str(error)) from error
+        # A killed run would leave Beam's own folder for good. Ours is removed by the next run.
+        pipeline.local_tempdir = shutil.move(pipeline.local_tempdir, self.runner.scratch)
+        return pipeline
 
 
 def _outcome(workspace: Workspace) -> Summary:

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ...dataset.findings import Findings, finding_line
 from ...dataset.units import plural, size_text
 from ..dataset import Dataset
-from .facts import SAMPLED_RECORDS, Facts, Shown
+from .facts import SAMPLED_RECORDS, Alert, Facts, Shown
 
 
 def facts_of_dataset(data: Dataset) -> Facts:
@@ -32,6 +33,10 @@ def facts_of_dataset(data: Dataset) -> Facts:
     facts.look_at(_sampled_records(data))
     _read_indexes(data, facts)
     facts.check_classes()
+    for finding in Findings.from_json(manifest.findings).described():
+        # The report finds these by itself, also in a version of format 1.
+        if not finding["code"].startswith("duplicates-"):
+            facts.alerts.append(Alert(finding_line(finding), finding["examples"]))
     return facts
 
 

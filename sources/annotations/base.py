@@ -11,12 +11,15 @@ from ...dataset.errors import SampleError
 from ...dataset.storage import FileInfo, Storage, join
 from ...formats.names import extension_of
 from ...formats.text import read_sample_text
+from ...options.conversion import Options
+from ..arriving import is_young, name_after_upload
 from ..listing import ListingFacts
-from ..sample import Boxes
+from ..sample import WAITING, Boxes
 from ..tree import Tree, is_clutter
 from .pairing import Annotation, Pairing
 
 _PROBED_FILES = 20
+_UPLOADING = -2
 NO_FILE_NOTE = "no annotation file, kept with no boxes"
 
 
@@ -70,9 +73,26 @@ class AnnotationFiles(abc.ABC):
         return True
 
     def batches(self) -> Iterator[list[FileInfo]]:
-        files = [file for file in files_in(self.tree) if self.owns(file.name)]
-        for start in range(0, len(files), self.files_in_batch):
-            yield files[start : start + self.files_in_batch]
+        """A picture's annotation that is still being uploaded is given under its final name."""
+        listed = list(files_in(self.tree))
+        files = {file.name: file for file in listed if self.owns(file.name)}
+        for file in listed if self.files_in_batch > 1 else ():
+            if (final := name_after_upload(file.name)) and self.owns(final):
+                files.setdefault(final, FileInfo(final, _UPLOADING, "", 0.0))
+        ordered = list(files.values())
+        for start in range(0, len(ordered), self.files_in_batch):
+            yield ordered[start : start + self.files_in_batch]
+
+    def read_settled(
+        self, files: list[FileInfo], facts: ListingFacts, options: Options
+    ) -> list[Annotation]:
+        """A young file holds back its picture or, if it describes many, the whole run."""
+        young = {file.name for file in files if file.size == _UPLOADING or is_young(file, options)}
+        if self.files_in_batch == 1 and young:
+            facts.unsettled += map(self.path_of, files)
+            return []
+        settled = self.read([file for file in files if file.name not in young], facts)
+        return settled + [Annotation(name, WAITING) for name in sorted(young)]
 
     def path_of(self, file: FileInfo) -> str:
         return join(self.tree.root, file.name)

@@ -50,7 +50,7 @@ class Coco(AnnotationFiles):
             return read_coco(document, file.name, facts)
         if self.single_file:
             raise DataError(f"{path} is not COCO: it lacks `images` or `categories`.")
-        facts.warn("JSON files that are not COCO boxes", file.name)
+        facts.warn("not-coco", file.name)
         return []
 
 
@@ -77,7 +77,7 @@ def read_coco(document: Any, name: str, facts: ListingFacts) -> list[Annotation]
         fault = f"an entry lacks {error}" if isinstance(error, KeyError) else error
         raise DataError(f"{name} is not valid COCO: {fault}. Export it again.") from error
     for image_id in by_image.keys() - images.keys():
-        facts.warn("COCO image ids that have boxes but no image", f"{image_id} in {name}")
+        facts.warn("boxes-without-image", f"{image_id} in {name}")
     facts.class_orders[name] = list(classes.values())
     facts.source_class_ids.update(
         {label: int(own) for own, label in classes.items() if own.lstrip("-").isdigit()}

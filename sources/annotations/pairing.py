@@ -13,7 +13,7 @@ from ...formats.part import Part
 from ...formats.registry import stem_of
 from ..folders.layout import split_named_in
 from ..listing import Listing, ListingFacts
-from ..sample import Boxes, Sample
+from ..sample import WAITING, Boxes, Sample
 
 _CONTAINER_FOLDERS = {"images", "jpegimages", "labels", "annotations", "masks", "."}
 _MASK_SUFFIX = re.compile(r"[-_.](mask|seg|segmentation|label|gt)$")
@@ -58,7 +58,7 @@ def pair(samples: Iterable[Sample], annotations: Iterable[Annotation], pairing: 
             listing.samples.append(_attach(picture, chosen, candidates, pairing, listing.facts))
         used = {index for chosen in matches for index in chosen or ()}
         for index in set(range(len(candidates))) - used:
-            listing.facts.warn(f"{pairing.what}s with no picture", candidates[index].name)
+            listing.facts.warn(f"unused-{pairing.what}", candidates[index].name)
     return listing
 
 
@@ -80,6 +80,8 @@ def _attach(
     facts.paired += bool(payloads)
     payload = payloads[0] if payloads else pairing.fallback
     if isinstance(payload, SampleError):
+        if payload.cause == WAITING.cause:
+            return sample.waiting()
         return sample._replace(problem=sample.problem or payload)
     if isinstance(payload, Boxes):
         return sample._replace(boxes=payload)

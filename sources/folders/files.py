@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
+from ...dataset.errors import SampleError
 from ...dataset.storage import FileInfo, join
 from ...formats.arrays.dicom import DICOM
 from ...formats.format import Format
@@ -11,13 +12,15 @@ from ...formats.input_file import HEAD_SIZE, Reading
 from ...formats.names import extension_of
 from ...formats.part import Part
 from ...formats.registry import format_of, is_data, is_unreadable_data
+from ..arriving import is_young, name_after_upload
 from ..listing import Listing, ListingFacts
 from ..rows import join_sibling_arrays
-from ..sample import Sample
+from ..sample import WAITING, Sample
 from ..tree import is_clutter
-from .dicom_series import describe, group_series
+from .dicom_series import Slice, describe, group_series
 
 BATCH_SIZE = 20_000
+BROKEN_LINK = SampleError("broken link", "it is a broken link", "Mend or remove it.")
 
 
 def batches_of_files(files: list[FileInfo]) -> Iterator[list[FileInfo]]:
@@ -29,7 +32,7 @@ def batches_of_files(files: list[FileInfo]) -> Iterator[list[FileInfo]]:
     together: list[FileInfo] = []
     for file in files:
         extension = extension_of(file.name)
-        may_be_dicom = extension in DICOM.extensions or is_data(extension) is None
+        may_be_dicom = extension in DICOM.extensions or not is_data(extension)
         (together if may_be_dicom else alone).append(file)
     yield together
     for start in range(0, len(alone), BATCH_SIZE):
@@ -38,26 +41,40 @@ def batches_of_files(files: list[FileInfo]) -> Iterator[list[FileInfo]]:
 
 def samples_in_folder(root: str, folder: str, files: list[FileInfo], reading: Reading) -> Listing:
     """Samples without labels or splits. Only files with unclear names, and DICOM, are opened."""
-    facts = ListingFacts()
+    facts, options = ListingFacts(), reading.options
     samples: list[Sample] = []
     unclear: list[Sample] = []
     dicom: list[Sample] = []
+    # The names that uploads will have, and the files that they have for now.
+    uploads: dict[str, Part] = {}
     key_prefix, path_prefix = f"{folder}/" if folder else "", join(root, folder).rstrip("/") + "/"
-    for name, size, stamp, _ in files:
+    for file in files:
+        name, size, stamp, _ = file
         extension = extension_of(name)
         named_as_data = is_data(extension)
-        if named_as_data is False or is_clutter(name) or (size <= 0 and not named_as_data):
+        part = Part(path_prefix + name, size, stamp)
+        if not named_as_data:
+            if final := name_after_upload(name):
+                uploads[key_prefix + final] = part
+            elif size < 0:
+                facts.broken_links.append(key_prefix + name)
+            if final or named_as_data is False or size <= 0:
+                facts.ignored += 1
+                continue
+        if is_clutter(name):
             facts.ignored += 1
             continue
-        sample = Sample(key_prefix + name, (Part(path_prefix + name, size, stamp),))
+        sample = Sample(key_prefix + name, (part,))
+        if options.settle and is_young(file, options):
+            sample = sample.waiting()
         if size < 0:
-            samples.append(
-                sample.with_problem("broken link", "it is a broken link", "Mend or remove it.")
-            )
+            samples.append(sample._replace(problem=BROKEN_LINK))
         elif extension in DICOM.extensions:
             dicom.append(sample)
         else:
             (samples if named_as_data else unclear).append(sample)
+    if uploads:
+        samples = [each.waiting() if _is_unfinished(each, uploads) else each for each in samples]
 
     sniffed = reading.storage.map(lambda sample: _sniff(sample.parts[0], reading), unclear, root)
     for sample, content in zip(unclear, sniffed, strict=True):
@@ -66,14 +83,43 @@ def samples_in_folder(root: str, folder: str, files: list[FileInfo], reading: Re
         else:
             (dicom if content is DICOM else samples).append(sample)
 
-    if dicom and reading.options.dicom == "series":
-        slices = reading.storage.map(lambda sample: describe(sample, reading.storage), dicom, root)
-        dicom = group_series(list(slices), facts)
-        if folder and not samples and len(dicom) == 1 and len(dicom[0].parts) > 1:
-            dicom = [dicom[0]._replace(key=folder)]
-    if reading.options.rows and reading.options.members:
-        samples = join_sibling_arrays(samples, reading.options.members)
+    if dicom:
+        slices = list(reading.storage.map(lambda sample: describe(sample, reading), dicom, root))
+        if options.dicom == "series":
+            is_growing = any(_may_be_slice(key, part, reading) for key, part in uploads.items())
+            dicom = _series(slices, is_growing, folder, facts)
+            if folder and not samples and len(dicom) == 1 and len(dicom[0].parts) > 1:
+                dicom = [dicom[0]._replace(key=folder)]
+        else:
+            dicom = [each.sample for each in slices]
+    if options.rows and options.members:
+        samples = join_sibling_arrays(samples, options.members)
     return Listing(samples + dicom, facts)
+
+
+def _series(
+    slices: list[Slice], is_growing: bool, folder: str, facts: ListingFacts
+) -> list[Sample]:
+    """A file that cannot be read yet may belong to any series of the folder."""
+    is_growing |= any(each.damaged and each.sample.problem is WAITING for each in slices)
+    if is_growing:
+        slices = [s._replace(sample=s.sample.waiting()) if s.series else s for s in slices]
+    if any(each.damaged or each.sample.problem for each in slices):
+        facts.unclear_folders.append(folder)
+    return group_series(slices, facts)
+
+
+def _is_unfinished(sample: Sample, uploads: Mapping[str, Part]) -> bool:
+    """Firefox keeps an empty file under the final name, and aria2 writes into it."""
+    upload = uploads.get(sample.key)
+    return upload is not None and (not sample.parts[0].size or upload.path.endswith(".aria2"))
+
+
+def _may_be_slice(key: str, upload: Part, reading: Reading) -> bool:
+    extension = extension_of(key)
+    if is_data(extension) is None:
+        return not upload.size or _sniff(upload, reading) is DICOM
+    return extension in DICOM.extensions
 
 
 def _sniff(part: Part, reading: Reading) -> Format | bool:

@@ -52,8 +52,8 @@ def place(samples: list[Sample], folder: str, layout: str) -> list[Sample]:
         # A DICOM series is named after its folder, which then is no level of the layout.
         split, label, problem = _read_folder_names(folder.rpartition("/")[0], layout)
     return [
-        Sample(sample.key, sample.parts, split, label, problem=sample.problem or problem)
-        for sample in samples
+        Sample._make((key, parts, split, label, group, None, None, own or problem, 0, scan))
+        for key, parts, _, _, group, _, _, own, _, scan in samples
     ]
 
 

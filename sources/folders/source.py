@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from ...dataset.errors import DataError
 from ...dataset.storage import FileInfo, join
 from ...formats.input_file import Reading
+from ..arriving import Markers
 from ..listing import Listing, ListingFacts
 from ..source import Source, SourceContext
 from ..tree import Folder, Tree
@@ -71,7 +72,7 @@ class FolderSource(Source):
             yield from found
 
     def samples(self, work: Iterable[_Work]) -> Iterator[Listing]:
-        listing = Listing()
+        listing, markers = Listing(), Markers(self.tree.root, self.reading)
         while work:
             deeper = []
             for item in self.divide(work):
@@ -83,6 +84,9 @@ class FolderSource(Source):
                     files = list(map(FileInfo._make, item.files))
                     found = samples_in_folder(self.tree.root, item.folder, files, self.reading)
                     listing.facts += found.facts
+                    if not markers.admit(join(self.tree.root, item.folder)):
+                        found.samples = [sample.waiting() for sample in found.samples]
+                        listing.facts.unclear_folders.append(item.folder)
                     listing.samples += place(found.samples, item.folder, self.layout)
                 if len(listing.samples) >= BATCH_SIZE:
                     yield listing

@@ -8,6 +8,7 @@ from typing import Any
 
 from ...dataset.errors import DataError, UsageError
 from ...dataset.features import Feature
+from ...formats.arrays.dicom import is_keyword
 from ...options.conversion import Options
 from ..listing import ListingFacts
 from .grid import PATH_NAMES, Grid, column_name, looks_like_path
@@ -54,7 +55,8 @@ def assign_columns(
     label = labels[0] if labels and not options.no_labels else None
     group = "group" if "group" in cells else None
     if options.group_by and (
-        column_name(options.group_by) in cells or options.group_by.isidentifier()
+        column_name(options.group_by) in cells
+        or (options.group_by.isidentifier() and not is_keyword(options.group_by))
     ):
         (group,) = named("--group-by", (options.group_by,))
     elif options.group_by:
@@ -64,7 +66,7 @@ def assign_columns(
     taken = {*paths, *labels[:1], split, "group" if group == "group" else None}
     further = {name: values for name, values in cells.items() if name not in taken}
     for name in [name for name, values in further.items() if not values]:
-        facts.warn("empty columns left out", name)
+        facts.warn("empty-column", name)
         del further[name]
     readers = _readers(further, grid.delimiter, path, options, known, facts)
     return Columns(
@@ -113,7 +115,7 @@ def _readers(
                 and all(isinstance(c, str) for c in cells)
                 and decimal_marks(cells)
             ):
-                facts.warn("columns of numbers in quotes, kept as text", name)
+                facts.warn("quoted-numbers", name)
         return {name: json_reader(cells, known.get(name)) for name, cells in further.items()}
     texts = set(map(column_name, options.text_columns))
     further = {name: cells for name, cells in further.items() if name not in texts}
@@ -127,5 +129,5 @@ def _readers(
         if readers[name] is text_reader and name not in known:
             odd = [cell for cell in cells[:1000] if not decimal_marks([cell])]
             if odd and 2 * len(odd) < len(cells[:1000]):
-                facts.warn("mostly numeric columns kept as text", f"{name}, for {odd[0]!r}")
+                facts.warn("mostly-numeric", f"{name}, for {odd[0]!r}")
     return readers

@@ -3,25 +3,31 @@
 from __future__ import annotations
 
 import dataclasses
+import os
 import posixpath
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import field
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from ...dataset.errors import REFUSALS, SampleError
 from ...dataset.features import Feature
 from ...dataset.splits import split_name
 from ...dataset.storage import is_remote, join, parent
+from ...formats.arrays.dicom import DICOM, is_keyword
 from ...formats.input_file import Reading
 from ...formats.names import extension_of
 from ...formats.part import Part
 from ...formats.read import explain
 from ...formats.text import read_text
+from ..arriving import Markers, is_young
+from ..folders.dicom_series import describe
 from ..folders.files import samples_in_folder
 from ..folders.layout import UNLABELLED
 from ..listing import Listing, ListingFacts
-from ..sample import Sample, place_of
+from ..sample import MISSING_FILE, WAITING, Sample, place_of
 from ..source import Source, SourceContext
 from .columns import Columns, assign_columns
 from .grid import Row, parse_grid
@@ -61,7 +67,10 @@ class TableSource(Source):
 
     def start(self) -> Iterator[Listing]:
         try:
-            listing = self.read()
+            if is_young(self.reading.storage.stat(self.path), self.reading.options):
+                listing = Listing([], ListingFacts(unsettled=[self.path]))
+            else:
+                listing = self.read()
         except REFUSALS as error:
             listing = Listing([], ListingFacts(refusals=[error]))
         yield Listing([], listing.facts)
@@ -69,20 +78,25 @@ class TableSource(Source):
             yield Listing(listing.samples[start : start + _ROWS_IN_BATCH])
 
     def samples(self, work: Iterable[Listing]) -> Iterator[Listing]:
+        with_files = partial(self._with_files, markers=Markers(parent(self.path), self.reading))
         for listing in work:
-            found = self.reading.storage.map(
-                self._with_files, listing.samples, place_of(listing.samples)
-            )
+            found = self.reading.storage.map(with_files, listing.samples, place_of(listing.samples))
             yield Listing(list(found), listing.facts)
 
-    def _with_files(self, sample: Sample) -> Sample:
+    def _with_files(self, sample: Sample, markers: Markers) -> Sample:
         if sample.problem:
             return sample._replace(parts=())
         try:
-            parts = tuple(found for part in sample.parts for found in _find(part, self.reading))
+            found = [_find(part, self.reading, markers) for part in sample.parts]
         except SampleError as error:
             return sample._replace(parts=(), problem=error)
-        return sample._replace(parts=parts)
+        scan, group = found[0].scan, found[0].group
+        return sample._replace(
+            parts=tuple(part for each in found for part in each.parts),
+            group=group if sample.group is None else sample.group,
+            # The table gives the key, so the series needs none of its own.
+            scan=scan and scan._replace(first_file=""),
+        )
 
 
 def _sample(row: Row, columns: Columns, table: str) -> Sample:
@@ -140,35 +154,59 @@ def _part(cell: Any, feature: str, table: str) -> Part:
     return Part(path, -1, "", feature, "mask" if feature == "mask" else "file", named=named)
 
 
-def _find(part: Part, reading: Reading) -> tuple[Part, ...]:
+def _find(part: Part, reading: Reading, markers: Markers) -> Sample:
     """The file, or the slices if the cell names the folder of a DICOM series."""
+    storage = reading.storage
     try:
         # macOS and Windows spell accents differently in file names.
         spellings = (unicodedata.normalize(form, part.path) for form in ("NFC", "NFD"))
         for path in dict.fromkeys([part.path, *spellings]):
             try:
-                found = reading.storage.stat(path)
+                found = storage.stat(path)
             except FileNotFoundError:
                 continue
-            return (part._replace(path=path, size=found.size, stamp=found.stamp),)
-        files = (
-            reading.storage.list_folder(part.path)[0] if reading.storage.names_in(part.path) else []
-        )
+            if is_young(found, reading.options) or not markers.admit(parent(path)):
+                raise SampleError(*WAITING.args)
+            sample = Sample("", (part._replace(path=path, size=found.size, stamp=found.stamp),))
+            is_dicom = extension_of(path) in DICOM.extensions or is_keyword(
+                reading.options.group_by
+            )
+            return _checked(describe(sample, reading).sample) if is_dicom else sample
+        files = storage.list_folder(part.path)[0] if storage.names_in(part.path) else []
     except (OSError, ValueError) as error:
         raise explain(error, "named") from error
+    if not markers.admit(part.path):
+        raise SampleError(*WAITING.args)
     if not files:
+        if _lies_behind_broken_link(part.path):
+            raise SampleError(
+                "broken link", f"{part.named} lies behind a broken link", "Mend the link."
+            )
         raise SampleError(
-            "missing file",
+            MISSING_FILE,
             f"the file {part.named} is missing",
             "Correct the path, which is relative to the table, or remove the row.",
         )
     inside = samples_in_folder(part.path, "", files, reading).samples
+    if any(each.problem is WAITING for each in inside):
+        raise SampleError(*WAITING.args)
     if len(inside) != 1:
         reason = f"{part.named} is a folder of {len(inside)} samples, not one DICOM series"
         raise SampleError("bad cell", reason, "Name one file, or a folder with one series.")
-    if inside[0].problem:
-        raise inside[0].problem
-    return tuple(
+    parts = tuple(
         item._replace(feature=part.feature, named=join(part.named, item.named))
         for item in inside[0].parts
     )
+    return _checked(inside[0]._replace(parts=parts))
+
+
+def _checked(found: Sample) -> Sample:
+    """A column may give the group that a header lacks. If none does, planning rejects the row."""
+    if found.problem and found.problem.cause != "no group":
+        raise found.problem
+    return found
+
+
+def _lies_behind_broken_link(path: str) -> bool:
+    places = () if is_remote(path) else (Path(path), *Path(path).parents)
+    return any(os.path.islink(place) and not os.path.exists(place) for place in places)

@@ -102,4 +102,10 @@ def _store(
     # Each pass over the data leaves the statistics so far, so the last name has them all.
     names = [name for name in storage.names_in(temporary) if name.startswith(STATISTICS_PREFIX)]
     statistics = json.loads(storage.read(join(temporary, names[-1]))) if names else {}
-    yield dataclasses.replace(planned, statistics=statistics)
+    place = run.folder.path(planned.path)
+    checksums = {
+        file.name: storage.checksum(join(place, file.name)) for file in storage.walk(place)
+    }
+    yield dataclasses.replace(
+        planned, statistics=statistics, checksums=dict(sorted(checksums.items()))
+    )

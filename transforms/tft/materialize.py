@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import collections
+import contextlib
+import dataclasses
 import functools
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import apache_beam as beam
-import numpy as np
 import tensorflow as tf
 
 from ...dataset.changes import Cases, Changes
 from ...dataset.commit import Draft
-from ...dataset.errors import TensorshardError
+from ...dataset.diff import changes_in, differences
+from ...dataset.errors import DamageError, TensorshardError
 from ...dataset.graph_values import element_of
 from ...dataset.index import class_counts_of
-from ...dataset.manifest import Manifest, Shard
-from ...dataset.records import Block, Record, form_of_values
+from ...dataset.manifest import Manifest, Shard, class_count_rows
+from ...dataset.records import Block, Record, class_ids_in, form_of_values
 from ...dataset.schema import Schema
 from ...dataset.serializer_process import header_of
 from ...dataset.shard_reader import batches_of_records
@@ -87,6 +89,11 @@ def _write(
                 record = _record(batch, row, schema)
                 block.add(record, {each: header_of(*each) for each in record.tensor_types})
             writer.write(block)
+        # By this, `forget` finds a record's copy even where keys are only positions.
+        source = origin.folder.index(shard.index_path)
+        origins = source.contents if "materialized" in manifest.options else source.digests
+        pairs = zip(writer.entries, source.filled(origins), strict=True)
+        writer.entries = [entry._replace(content=digest) for entry, digest in pairs]
         written = writer.finish(copy.index_folder("materialized"), "")
     assert written
     yield 0, _Written(number, written, class_counts_of(writer.entries), schema, stored)
@@ -98,9 +105,7 @@ def _record(batch: dict[str, Any], row: int, schema: Schema) -> Record:
         for name, feature in schema.items()
     }
     values["key"] = values["key"].decode("utf-8", "surrogateescape")
-    labels = (np.ravel(values[name]) for name, feature in schema.items() if feature.holds_classes)
-    classes = tuple(int(label) for each in labels for label in each)
-    return Record(values, form_of_values(values), classes=classes)
+    return Record(values, form_of_values(values), classes=class_ids_in(values, schema))
 
 
 def _publish(origin: Draft, copy: Draft, _: int, results: Iterable[_Written]) -> Iterator[Keyed]:
@@ -113,18 +118,26 @@ def _publish(origin: Draft, copy: Draft, _: int, results: Iterable[_Written]) ->
     manifest = Manifest(
         schema=schema,
         classes=classes,
-        class_counts={
-            split: [found[i] for i in range(len(classes))] for split, found in counts.items()
-        },
+        class_counts=class_count_rows(counts, classes),
         options={
             "compression": base.options["compression"],
-            "materialized": {"transform": stored.name, "version": stored.version},
+            "materialized": {
+                "transform": stored.name,
+                "version": stored.version,
+                "fit": stored.path,
+            },
         },
-        changes=Changes(added=Cases(base.records)).to_json(rebuilt=bool(copy.base_version)),
         shards=[each.shard for each in written],
     )
     if manifest.splits != base.splits:
         raise TensorshardError("The runner lost or repeated a shard. Run the command again.")
-    copy.commit(manifest)
+    changes = Changes(added=Cases(base.records))
+    with contextlib.suppress(DamageError):
+        if earlier := copy.base():
+            changes = changes_in(differences(copy.folder, earlier, manifest))
+    rebuilt = bool(copy.base_version)
+    copy.commit(
+        dataclasses.replace(manifest, changes=changes.to_json(rebuilt, made_by="transform"))
+    )
     copy.lease.release()
     yield 0, stored

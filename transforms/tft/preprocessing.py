@@ -16,6 +16,7 @@ from ...dataset.features import Feature
 from ...dataset.graph_values import feature_of_batch, to_graph_value
 from ...dataset.schema import Schema
 from ...dataset.storage import Storage, join
+from ...sources.fingerprint import short_hash
 
 Function = Callable[[dict[str, Any]], Mapping[str, Any]]
 STATISTICS_PREFIX = "statistics-"
@@ -42,6 +43,7 @@ class Preprocessing:
     storage: Storage
     temporary: str
     signature: Signature | None = None
+    graph_text: str = ""
 
     def trace(self) -> Signature:
         """Calls the function once, as TFT will, so that its errors come before any launch."""
@@ -75,6 +77,7 @@ class Preprocessing:
             results[name] = to_graph_value(features[name], batch)
             needs[name] = _inputs_of(results[name], sources)
         self.signature = Signature(Schema(features), needs, passed)
+        self.graph_text = self.graph_text or _graph_text(results["key"].graph)
         self._leave_statistics()
         return results
 
@@ -94,6 +97,24 @@ class Preprocessing:
         if statistics:
             path = join(self.temporary, f"{STATISTICS_PREFIX}{len(statistics):06}.json")
             self.storage.write(path, json.dumps(statistics).encode())
+
+
+def _graph_text(graph: Any) -> str:
+    """A hash of its operations and constants, without the names, which differ between traces."""
+    definition = graph.as_graph_def()
+    nodes = [*definition.node, *(n for each in definition.library.function for n in each.node_def)]
+    described = (
+        (
+            node.op,
+            *(
+                node.attr[n].SerializeToString(deterministic=True)
+                for n in node.attr
+                if n == "value"
+            ),
+        )
+        for node in nodes
+    )
+    return short_hash(repr(sorted(described)))
 
 
 def _as_batch(name: str, value: Any) -> Any:

@@ -12,6 +12,7 @@ import tensorflow as tf
 import tensorflow_transform as tft
 
 from ...dataset.errors import UsageError
+from ...dataset.findings import Findings
 from ...dataset.pixels import Array
 from ...dataset.schema import Schema
 
@@ -62,23 +63,17 @@ class Standardize:
         scores = tf.cast(scores, tf.float64 if batch.dtype == tf.float64 else tf.float32)
         return {**inputs, self.feature: batch.with_flat_values(scores) if ragged else scores}
 
-    def describe(self, statistics: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
-        """The analyzer's results under their names, and what the user should know of them."""
+    def describe(self, statistics: Mapping[str, Any], findings: Findings) -> dict[str, Any]:
+        """The analyzer's results under their names."""
         named = dict(zip(RESULTS, (statistics[name] for name in sorted(statistics)), strict=True))
         if isinstance(named["mean"], str):
-            return named, []
+            return named
         named["not_finite"] = [int(count) for count in named["not_finite"]]
-        warnings = []
-        if constant := [number for number, spread in enumerate(named["deviation"]) if not spread]:
-            warnings.append(
-                f"{self.feature} is constant in channel {constant}, which is only centred"
-            )
+        for channel in (number for number, spread in enumerate(named["deviation"]) if not spread):
+            findings.add("constant-channel", f"channel {channel} of {self.feature}")
         if count := sum(named["not_finite"]):
-            warnings.append(
-                f"{self.feature} has {count} NaN or infinite values; they are left out of the "
-                "statistics and stay as they are"
-            )
-        return named, warnings
+            findings.add("not-finite", f"{self.feature}, with {count}")
+        return named
 
 
 def _moments(values: Any) -> Any:

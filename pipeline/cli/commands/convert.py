@@ -64,6 +64,7 @@ def print_summary(summary: Summary, dst: str) -> None:
         }[summary.outcome]
     )
     names = ("written", "added", "changed", "removed", "rejected", "ignored")
+    rare = [n for n in ("relabelled", "moved", "renamed", "waiting", "forgotten") if summary[n]]
     news = summary.outcome != "unchanged"
     sampled = "The schema and size come from a sample; sizes may turn out to vary."
     say_fields(
@@ -71,7 +72,7 @@ def print_summary(summary: Summary, dst: str) -> None:
             "splits": counts_text(summary.splits),
             "classes": classes_text(summary.classes) if news else "",
             "schema": schema_lines(summary.schema) if news else "",
-            "samples": counts_text({name: summary[name] for name in names}),
+            "samples": counts_text({name: summary[name] for name in (*names, *rare)}),
             "converted": counts_text(summary.conversions),
             "rejected": summary.first_rejects,
             "warning": summary.warnings,

@@ -12,7 +12,7 @@ from . import folder_at
 def run(arguments: argparse.Namespace) -> int:
     cleanup = collect_garbage(folder_at(arguments.dst, arguments), arguments.keep)
     if arguments.json:
-        print(json.dumps(vars(cleanup)))
+        print(json.dumps({"status": 0, **vars(cleanup)}))
     elif cleanup.waiting_for:
         say(f"Removed nothing: {cleanup.waiting_for[0]} is under way. Run gc again when it ends.")
     else:

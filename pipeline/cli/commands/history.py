@@ -1,8 +1,13 @@
 from __future__ import annotations
 
 import argparse
+import collections
 import json
+from collections.abc import Mapping
+from typing import Any
 
+from ....dataset.folder import DatasetFolder
+from ....dataset.run_records import recorded_runs
 from ....dataset.units import plural
 from ..console import counts_text, say, say_fields
 from . import folder_at
@@ -10,20 +15,50 @@ from . import folder_at
 
 def run(arguments: argparse.Namespace) -> int:
     folder = folder_at(arguments.dst, arguments)
+    (_show_runs if arguments.runs else _show_versions)(folder, arguments.json)
+    return 0
+
+
+def _show_versions(folder: DatasetFolder, as_json: bool) -> None:
     manifests = [folder.manifest(version) for version in folder.versions()] or [folder.manifest()]
-    if arguments.json:
-        shown = ("version", "created", "records", "splits", "rejected")
-        versions = [{**{name: getattr(m, name) for name in shown}, **m.changes} for m in manifests]
-        print(json.dumps({"versions": versions}))
-        return 0
+    tags = collections.defaultdict(list)
+    for name, version in folder.tags().items():
+        tags[version].append(name)
+    if as_json:
+        shown = ("version", "created", "run", "records", "splits", "rejected")
+        versions = [
+            {**{name: getattr(m, name) for name in shown}, "tags": tags[m.version], **m.changes}
+            for m in manifests
+        ]
+        print(json.dumps({"status": 0, "versions": versions}))
+        return
     for manifest in manifests:
         changes = manifest.changes
-        counts = {name: changes[name] for name in ("added", "changed", "removed")}
         say(
             f"version {manifest.version}  {manifest.created}  "
-            + f"{plural(manifest.records, 'record')}: "
-            + counts_text({**counts, "rejected": manifest.rejected})
+            f"{plural(manifest.records, 'record')}: "
+            + _counts({**changes, "rejected": manifest.rejected})
             + (", rebuilt" if changes["rebuilt"] else "")
+            + (f", by {changes['made_by']}" if changes["made_by"] != "convert" else "")
         )
-        say_fields({"new class": changes["new_classes"]})
-    return 0
+        say_fields({"new class": changes["new_classes"], "tag": tags[manifest.version]})
+
+
+def _show_runs(folder: DatasetFolder, as_json: bool) -> None:
+    if not folder.exists():
+        folder.manifest()
+    runs = recorded_runs(folder)
+    if as_json:
+        print(json.dumps({"status": 0, "runs": runs}))
+        return
+    for each in runs:
+        if each["status"] is None:
+            say(f"{each['time']}  started, and is under way or was killed")
+            continue
+        say(f"{each['time']}  {each['outcome']}, version {each['version']}: {_counts(each)}")
+        say_fields({"error": (each["error"] or "").splitlines(), "warning": each["warnings"]})
+
+
+def _counts(fields: Mapping[str, Any]) -> str:
+    rare = [name for name in ("relabelled", "moved", "renamed") if fields[name]]
+    return counts_text({n: fields[n] for n in ("added", "changed", "removed", *rare, "rejected")})

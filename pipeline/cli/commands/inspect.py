@@ -4,6 +4,7 @@ import argparse
 import json
 from typing import Any
 
+from ....dataset.findings import Findings, finding_line
 from ....dataset.units import plural, size_text
 from ....reader import Dataset, TFRecords, open_dataset, open_tfrecords
 from ..console import (
@@ -56,6 +57,7 @@ def _dataset_fields(data: Dataset) -> dict[str, Any]:
         "path": folder.root,
         **{name: getattr(manifest, name) for name in (*shown, "options", "append", "rejected")},
         "schema": data.schema.to_json(),
+        "findings": Findings.from_json(manifest.findings).described(),
         "shards": len(manifest.shards),
         "size": sum(shard.size for shard in manifest.shards),
         "rejects": [
@@ -87,6 +89,7 @@ def _print_dataset(fields: dict[str, Any], data: Dataset) -> None:
             "classes": classes_text(data.classes),
             "schema": schema_lines(fields["schema"]),
             "rejected": rejects,
+            "warning": list(map(finding_line, fields["findings"])),
             "transform": transforms,
         }
     )

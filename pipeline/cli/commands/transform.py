@@ -15,6 +15,8 @@ def run(arguments: argparse.Namespace) -> int:
     summary = transform(arguments.dst, arguments.name, wait=not arguments.no_wait, **options)
     if arguments.json:
         print(json.dumps(dict(summary)))
+    elif summary.outcome == "unchanged":
+        say(f"No change: {arguments.name} is fitted on version {summary.version} already.")
     elif summary.outcome != "fitted":
         print_summary(summary, arguments.dst)
     else:

@@ -1,0 +1,46 @@
+"""Hashes by which a dataset knows a group, a patient or a key again without storing its name."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from typing import NamedTuple
+
+_WHOLE_NUMBER = re.compile(r"0*([0-9]+?)(?:[.,]0*)?")
+
+
+class Marks(NamedTuple):
+    """What an index keeps of the sample behind a record. Each is empty where it does not apply.
+
+    `sample` is the name under which the source lists it, if that is not the record's key.
+    `series` tells a DICOM series from its neighbours. `row` covers the cells of a table's row.
+    """
+
+    sample: str = ""
+    group: str = ""
+    patient: str = ""
+    series: str = ""
+    row: str = ""
+
+
+NO_MARKS = Marks()
+
+
+def mark(text: str, salt: str) -> str:
+    return hashlib.blake2b(
+        f"{salt}:{text}".encode("utf-8", "surrogatepass"), digest_size=8
+    ).hexdigest()
+
+
+def group_mark(group: str | None, salt: str) -> str:
+    """007, 7 and 7.0 are one group, since a spreadsheet turns each into the others."""
+    if not group:
+        return ""
+    number = _WHOLE_NUMBER.fullmatch(group := group.strip())
+    return mark(number[1] if number else group, salt)
+
+
+def group_in_key(key: str, pattern: str | None) -> str | None:
+    """What --group-by, taken as a regular expression, finds in a key."""
+    match = re.search(pattern, key) if pattern else None
+    return "/".join(filter(None, match.groups())) or match[0] if match else None

@@ -1,0 +1,83 @@
+"""Records that a shard already holds: where they lie, and how they are read again."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any, BinaryIO, NamedTuple
+
+from .errors import DamageError
+from .folder import DatasetFolder
+from .index import Entry, Index
+from .marks import mark
+from .records import Block, payload_of, restored_values
+from .schema import Schema
+
+_MOST_OPEN_FILES = 64
+
+
+class StoredRecord(NamedTuple):
+    """`path` is the shard's, relative to the dataset."""
+
+    path: str
+    split: str
+    offset: int
+    entry: Entry
+
+    def marks_to_remember(self, salt: str) -> dict[str, str]:
+        """Its split, under each mark by which the sample may come back."""
+        entry = self.entry
+        marks = (
+            mark(entry.key, salt),
+            entry.content and mark(entry.content, salt),
+            entry.marks.group,
+        )
+        return dict.fromkeys(filter(None, marks), self.split)
+
+
+def records_in(index: Index, positions: Sequence[int] | None = None) -> list[StoredRecord]:
+    offsets = index.offsets if positions is None else [index.offsets[i] for i in positions]
+    path, split = index.shard["path"], index.shard["split"]
+    return [
+        StoredRecord(path, split, offset, entry)
+        for offset, entry in zip(offsets, index.entries(positions), strict=True)
+    ]
+
+
+class RecordReader(contextlib.ExitStack):
+    """Keeps the shards open that it last read. A damaged record is a DamageError."""
+
+    def __init__(self, folder: DatasetFolder, gzip: bool) -> None:
+        super().__init__()
+        self._folder, self._gzip = folder, gzip
+        self._files: dict[str, BinaryIO] = {}
+
+    def copy(self, record: StoredRecord) -> Block:
+        block = Block(self._gzip)
+        with self._reading(record) as stored:
+            block.add_stored(stored, record.entry)
+        return block
+
+    def values(self, record: StoredRecord, schema: Schema) -> dict[str, Any]:
+        with self._reading(record) as stored:
+            return restored_values(payload_of(stored, self._gzip), schema, record.entry.form)
+
+    def crc(self, record: StoredRecord) -> int:
+        """0 for a damaged record, which then equals no other."""
+        try:
+            return record.entry.crc or self.copy(record).entries[0].crc
+        except DamageError:
+            return 0
+
+    @contextlib.contextmanager
+    def _reading(self, record: StoredRecord) -> Iterator[bytes]:
+        folder, files, path = self._folder, self._files, record.path
+        try:
+            if path not in files:
+                if len(files) >= _MOST_OPEN_FILES:
+                    files.pop(next(iter(files))).close()
+                files[path] = self.enter_context(folder.storage.open(folder.path(path)))
+            files[path].seek(record.offset)
+            yield files[path].read(record.entry.length)
+        except (ValueError, FileNotFoundError) as error:
+            raise folder.damaged(path, f"is damaged at {record.entry.key}: {error}") from error

@@ -1,0 +1,1 @@
+"""What is done to a dataset between conversions: tags, rollback, repair and forgetting."""

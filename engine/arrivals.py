@@ -1,0 +1,108 @@
+"""Samples that are not simply as the dataset has them, and what their content is."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import dataclasses
+from collections.abc import Callable
+from dataclasses import field
+
+from ..dataset.changes import Sums
+from ..dataset.errors import SampleError
+from ..dataset.marks import NO_MARKS, Marks
+from ..dataset.records import NO_DIGEST, digest_of
+from ..dataset.storage import in_threads, is_remote
+from ..dataset.storage.overlap import REQUESTS_IN_FLIGHT
+from ..formats.input_file import Reading
+from ..sources.hashing import read_identity
+from ..sources.sample import Sample, place_of
+from .buckets import Candidate
+from .decode import decode_sample
+from .edits import Previous
+
+# Smaller files spend their time in Python, which threads cannot share.
+_THREADS_FROM_BYTES = 32 * 1024
+
+
+@dataclasses.dataclass
+class Arrival:
+    """`same_as` is the shard and position of a record whose files are, by their times, its own.
+
+    It `has_namesake` if some record has its key. `content`, `extras` and `digest` are what its
+    index entry would hold, where known. `previous` and `split` are filled in once all arrivals
+    are seen together.
+    """
+
+    candidate: Candidate
+    leftover: tuple[str, int] | None = None
+    same_as: tuple[int, int] | None = None
+    has_namesake: bool = False
+    content: str = ""
+    extras: str = ""
+    digest: str = ""
+    key: str = ""
+    previous: Previous | None = None
+    split: str = ""
+
+    def __post_init__(self) -> None:
+        self.key = self.candidate.key
+
+    @property
+    def sample(self) -> Sample:
+        return Sample.unpack(self.candidate.packed)
+
+    @property
+    def marks(self) -> Marks:
+        marks = self.candidate.marks or NO_MARKS
+        if self.candidate.is_archived and self.previous:
+            # What its headers said cannot be read again.
+            known = self.previous.record.entry.marks
+            marks = known._replace(row=marks.row, group=marks.group or known.group)
+        return marks._replace(sample=self.candidate.key if self.key != self.candidate.key else "")
+
+
+@dataclasses.dataclass
+class Differences(Sums):
+    """What buckets could not settle alone.
+
+    `unlisted` are the shard and position of records that no unchanged sample accounts for, and
+    `unhashed` counts those without a content hash. `dormant` samples were dropped as duplicates,
+    and `held` keys are listed but cannot be read tonight.
+    """
+
+    arrivals: list[Arrival] = field(default_factory=list)
+    dormant: list[Arrival] = field(default_factory=list)
+    unlisted: list[tuple[int, int]] = field(default_factory=list)
+    unhashed: int = 0
+    held: list[str] = field(default_factory=list)
+
+
+def hash_files(arrivals: list[Arrival], reading: Reading, threads: int) -> None:
+    def hash_one(arrival: Arrival) -> None:
+        arrival.content, arrival.extras = read_identity(arrival.sample, reading)
+
+    _for_each(hash_one, arrivals, threads)
+
+
+def decode_digests(arrivals: list[Arrival], reading: Reading, threads: int) -> None:
+    """For content that no hash of a file tells. A sample that cannot be decoded gets no digest."""
+
+    def decode_one(arrival: Arrival) -> None:
+        with contextlib.suppress(SampleError):
+            digest = digest_of(
+                decode_sample(arrival.sample, "", reading, collections.defaultdict(int))
+            )
+            arrival.digest = "" if digest == NO_DIGEST else digest
+
+    wanted = [each for each in arrivals if not (each.digest or each.candidate.is_archived)]
+    _for_each(decode_one, wanted, threads)
+
+
+def _for_each(function: Callable[[Arrival], None], arrivals: list[Arrival], threads: int) -> None:
+    if arrivals:
+        if is_remote(place_of([arrivals[0].sample])):
+            threads = REQUESTS_IN_FLIGHT
+        elif max(each.candidate.size for each in arrivals) < _THREADS_FROM_BYTES:
+            threads = 0
+        collections.deque(in_threads(function, arrivals, threads), 0)

@@ -1,0 +1,1 @@
+"""Checks of a whole version, which see what no single file shows."""

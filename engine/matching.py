@@ -1,0 +1,93 @@
+"""Finds the record that each arrival had before, whatever its name is now."""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+from collections.abc import Callable, Mapping
+from dataclasses import field
+
+from ..dataset.index import Entry
+from ..dataset.marks import NO_MARKS
+from ..options.conversion import Options
+from .arrivals import Arrival
+from .edits import Previous
+
+_Place = tuple[int, int]
+
+
+def match(
+    arrivals: list[Arrival], unlisted: Mapping[_Place, Previous], options: Options
+) -> list[Previous]:
+    """Sets `previous`, and the `key` of a series that has one already. Returns the records left."""
+    matching = _Matching(arrivals, dict(unlisted))
+    for arrival in arrivals:
+        if arrival.same_as in matching.left:
+            arrival.previous = matching.left.pop(arrival.same_as)
+    # Under --append nothing shows that a record has left, so equal content proves less.
+    keeps_gone = options.append and not options.rebuild
+
+    def scope(key: str) -> str:
+        return key.rpartition("#")[0] if keeps_gone and options.rows else ""
+
+    matching.by(lambda a: (a.key, a.content), lambda e: (_name(e), e.content))
+    matching.by(lambda a: (a.key, a.digest), lambda e: (_name(e), e.digest))
+    matching.by(lambda a: (_series(a),), lambda e: (e.marks.series,))
+    # Format 1 has no marks, but the fingerprint of a series does not depend on its key.
+    matching.by(lambda a: (_series(a) and a.candidate.fingerprint,), lambda e: (e.fingerprint,))
+    for name in ("content", "digest"):
+        for place in (_base_name, scope):
+            matching.by(
+                lambda a, n=name, at=place: (at(a.key), scope(a.key), getattr(a, n)),
+                lambda e, n=name, at=place: (at(e.key), scope(e.key), getattr(e, n)),
+                renames=True,
+            )
+    if keeps_gone:
+        # Another series in an archived one's folder is no new state of that one.
+        matching.by(
+            lambda a: (a.key,), lambda e: ("" if e.marks.series and not e.marks.row else _name(e),)
+        )
+    else:
+        matching.by(lambda a: (a.key,), lambda e: (_name(e),))
+    for arrival in arrivals:
+        if arrival.previous and id(arrival) not in matching.renamed:
+            arrival.key = arrival.previous.record.entry.key
+    return list(matching.left.values())
+
+
+@dataclasses.dataclass
+class _Matching:
+    arrivals: list[Arrival]
+    left: dict[_Place, Previous]
+    renamed: set[int] = field(default_factory=set)
+
+    def by(
+        self,
+        own: Callable[..., tuple[str, ...]],
+        stored: Callable[..., tuple[str, ...]],
+        renames: bool = False,
+    ) -> None:
+        """Pairs those whose signs are equal. A sign that ends in a blank is none."""
+        self.arrivals = [each for each in self.arrivals if not each.previous]
+        places = collections.defaultdict(list)
+        for place in sorted(self.left, reverse=True) if self.arrivals else ():
+            places[stored(self.left[place].record.entry)].append(place)
+        for arrival in self.arrivals if places else ():
+            if (sign := own(arrival))[-1] and places.get(sign):
+                arrival.previous = self.left.pop(places[sign].pop())
+                if renames:
+                    self.renamed.add(id(arrival))
+
+
+def _name(entry: Entry) -> str:
+    return entry.marks.sample or entry.key
+
+
+def _base_name(key: str) -> str:
+    return key.rpartition("/")[2]
+
+
+def _series(arrival: Arrival) -> str:
+    """Its mark, if it is a series that is named after its place and not by a table."""
+    marks = arrival.candidate.marks or NO_MARKS
+    return "" if marks.row else marks.series

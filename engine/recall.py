@@ -1,0 +1,89 @@
+"""Reads from the indexes what the dataset remembers of the samples that arrive."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+from dataclasses import field
+
+from ..dataset.commit import Draft
+from ..dataset.diff import class_names_of
+from ..dataset.errors import DamageError
+from ..dataset.index import Index
+from ..dataset.manifest import Manifest
+from ..dataset.marks import group_in_key, group_mark
+from ..dataset.stored_records import records_in
+from ..options.conversion import Options
+from .arrivals import Differences
+from .buckets import published_index
+from .edits import Previous
+
+
+@dataclasses.dataclass
+class Memory:
+    """The records that matter tonight, by shard and position.
+
+    `unlisted` ones belong to no unchanged sample. The `settled` share a key, content or group
+    with an arrival. `departed` gives the splits of records that left earlier, by their marks.
+    """
+
+    unlisted: dict[tuple[int, int], Previous] = field(default_factory=dict)
+    settled: list[Previous] = field(default_factory=list)
+    departed: dict[str, str] = field(default_factory=dict)
+
+
+def recall(differences: Differences, draft: Draft, options: Options) -> Memory:
+    memory, folder = Memory(), draft.folder
+    if (base := draft.base()) is None:
+        return memory
+    wanted: set[str] = set()
+    for arrival in differences.arrivals:
+        candidate, marks = arrival.candidate, arrival.marks
+        wanted |= {candidate.key, arrival.content, arrival.digest, marks.group, marks.series}
+        if marks.series and (scan := arrival.sample.scan):
+            wanted |= {scan.first_file, candidate.fingerprint}
+    wanted.discard("")
+    unlisted = set(differences.unlisted)
+    # Under --append the unlisted are the whole archive, of which little matters.
+    may_leave = options.rebuild or not options.append
+    indexes = folder.storage.map(
+        lambda shard: published_index(shard, folder, options), base.shards, folder.root
+    )
+    for shard, index in enumerate(indexes):
+        if index is None:
+            continue
+        _mark_groups_in_keys(index, base)
+        columns = (
+            index.keys,
+            index.fingerprints,
+            index.digests,
+            index.contents,
+            *index.marks.values(),
+        )
+        chosen = {i for column in columns for i, value in enumerate(column) if value in wanted}
+        if may_leave or options.duplicates == "drop":
+            chosen |= {
+                i
+                for i in range(len(index.keys))
+                if options.duplicates == "drop" or (shard, i) in unlisted
+            }
+        positions = sorted(chosen)
+        for position, record in zip(positions, records_in(index, positions), strict=True):
+            known = Previous(shard, record, class_names_of(record.entry, base.classes))
+            if (shard, position) in unlisted:
+                memory.unlisted[shard, position] = known
+            else:
+                memory.settled.append(known)
+    with contextlib.suppress(*[DamageError] * options.rebuild):
+        memory.departed = folder.departed(base)
+    return memory
+
+
+def _mark_groups_in_keys(index: Index, base: Manifest) -> None:
+    """Format 1 kept no groups, but those that a pattern finds in keys can be found again."""
+    marked, pattern = index.filled(index.marks.get("group")), base.options.get("group_by")
+    if pattern and not all(marked):
+        index.marks["group"] = [
+            known or group_mark(group_in_key(key, pattern), base.salt)
+            for key, known in zip(index.keys, marked, strict=True)
+        ]

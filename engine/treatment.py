@@ -1,0 +1,94 @@
+"""What must be done to an arrival's record, and what it would lose by that."""
+
+from __future__ import annotations
+
+import collections
+from typing import Literal
+
+import numpy as np
+
+from ..dataset.errors import SampleError
+from ..dataset.folder import DatasetFolder
+from ..dataset.manifest import Manifest
+from ..dataset.roles import role_of
+from ..dataset.stored_records import RecordReader
+from ..formats.input_file import Reading
+from ..options.conversion import Options
+from ..sources.annotations.base import NO_FILE_NOTE
+from ..sources.fingerprint import same_columns
+from .arrivals import Arrival
+from .decode import decode_sample
+
+Treatment = Literal["decode", "reuse", "refresh", "refuse"]
+
+
+def treatment_of(arrival: Arrival, options: Options) -> Treatment:
+    """To "reuse" is to write the stored values again, with a new key, label or columns.
+
+    To "refresh" is to leave the record, and correct only its index.
+    """
+    candidate, previous = arrival.candidate, arrival.previous
+    if previous is None or options.rebuild:
+        return "decode"
+    entry, row = previous.record.entry, arrival.marks.row
+    if candidate.is_archived:
+        return "reuse" if not entry.marks.row or same_columns(row, entry.marks.row) else "refuse"
+    if arrival.same_as:
+        return "refresh"
+    has_same_files = bool(arrival.content) and arrival.content == entry.content
+    keeps_boxes = options.append and _lacks_annotation_file(arrival) and bool(entry.classes)
+    if keeps_boxes and not entry.content:
+        has_same_files = arrival.digest == entry.digest
+    if not (has_same_files and (arrival.extras == entry.extras or keeps_boxes)):
+        return "decode"
+    if entry.marks.row and not same_columns(row, entry.marks.row):
+        return "decode"
+    has_same_classes = keeps_boxes or set(candidate.class_names) == set(previous.class_names)
+    is_same = arrival.key == entry.key and row == entry.marks.row and has_same_classes
+    return "refresh" if is_same else "reuse"
+
+
+def share_lost(arrival: Arrival, reuses: bool) -> float:
+    """The share of its record's boxes and labels, or slices, that the sample no longer has."""
+    assert arrival.previous
+    entry, sample = arrival.previous.record.entry, arrival.sample
+    if reuses:
+        shapes = {name: shape for name, _, _, shape in entry.form}
+        labels = len(sample.label) if isinstance(sample.label, tuple) else 0
+        return _share(labels, shapes.get("labels", (0,))[0])
+    slices = sum(part.role == "slice" for part in sample.parts)
+    stored = max((shape[0] for _, _, _, shape in entry.form if len(shape) > 2), default=0)
+    return max(
+        _share(len(arrival.candidate.class_names), len(entry.classes)),
+        _share(slices, stored) if slices else 0.0,
+    )
+
+
+def has_grown(arrival: Arrival, base: Manifest, folder: DatasetFolder, reading: Reading) -> bool:
+    """Whether the sample is a series that holds every slice of its record."""
+    if not (arrival.marks.series and arrival.previous):
+        return False
+    try:
+        now = decode_sample(arrival.sample, "", reading, collections.defaultdict(int)).values
+    except SampleError:
+        return False
+    with RecordReader(folder, base.gzip) as reader:
+        before = reader.values(arrival.previous.record, base.schema)
+    volumes = [
+        name
+        for name, value in before.items()
+        if np.ndim(value) > 2 and not role_of(name).is_annotation
+    ]
+    return all(
+        {each.tobytes() for each in before[name]} <= {each.tobytes() for each in now.get(name, ())}
+        for name in volumes
+    )
+
+
+def _lacks_annotation_file(arrival: Arrival) -> bool:
+    boxes = arrival.sample.boxes
+    return boxes is not None and NO_FILE_NOTE in boxes.notes
+
+
+def _share(now: int, before: int) -> float:
+    return 1 - now / before if now < before else 0.0

@@ -1,0 +1,26 @@
+from __future__ import annotations
+
+import argparse
+import json
+
+from ....dataset.units import plural
+from ....dataset.upkeep.rollback import roll_back
+from ..console import say
+from . import folder_at
+
+
+def run(arguments: argparse.Namespace) -> int:
+    folder = folder_at(arguments.dst, arguments)
+    target = folder.number_of(arguments.to)
+    manifest = roll_back(folder, target)
+    if arguments.json:
+        print(json.dumps({"status": 0, "version": manifest.version, "records": manifest.records}))
+    elif manifest.version == target:
+        say(f"Version {target} is the latest already.")
+    else:
+        say(
+            f"Published version {manifest.version}, with the "
+            f"{plural(manifest.records, 'record')} of "
+            f"version {target}. Mend the source too, or the next run makes the same change again."
+        )
+    return 0

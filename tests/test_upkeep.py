@@ -1,0 +1,225 @@
+"""The commands that look after a dataset."""
+
+import shutil
+
+import numpy as np
+import pytest
+from direct import convert
+from support import (
+    ROOT,
+    arrays,
+    flip_a_bit,
+    noise,
+    photos,
+    plain,
+    put,
+    records,
+    run_main,
+    series,
+    snapshot,
+    stored_bytes,
+)
+
+from tensorshard.dataset.errors import DataError
+from tensorshard.dataset.folder import DatasetFolder
+from tensorshard.dataset.leases import Lease, new_run_id
+from tensorshard.dataset.run_records import recorded_runs
+from tensorshard.engine.summary import Summary
+from tensorshard.reader.dataset import open_dataset
+
+HALVES = {"split": "train=50,test=50"}
+
+
+def test_tag_diff_and_rollback(src, dst, capsys):
+    photos(src, 6)
+    convert(src, dst, **HALVES)
+    first = plain(records(dst))
+    run_main(capsys, "tag", dst, "good")
+    (src / "cat/0.png").rename(src / "dog/moved.png")
+    (src / "cat/1.png").unlink()
+    put(src / "cat/2.png", noise(1))
+    put(src / "cat/new.png", noise(2))
+    convert(src, dst, keep=1, **HALVES)
+    assert "first use --delete" in run_main(capsys, "tag", dst, "good", status=2)
+    found = run_main(capsys, "diff", dst, "good", 2, "--json")
+    assert [found[kind] for kind in ("added", "removed", "changed", "relabelled", "moved")] == [
+        ["cat/new.png"],
+        ["cat/1.png"],
+        ["cat/2.png", "dog/moved.png"],
+        ["dog/moved.png"],
+        [],
+    ]
+    assert "cat) -> dog/moved.png" in run_main(capsys, "diff", dst)
+    assert run_main(capsys, "rollback", dst, "--to", "good", "--json")["version"] == 3
+    assert plain(records(dst)) == plain(records(dst, "good")) == first
+    assert "by rollback to 1" in run_main(capsys, "history", dst)
+    run_main(capsys, "tag", dst, "good", "--delete")
+    assert run_main(capsys, "gc", dst, "--keep", 1, "--json")["versions"] == [1, 2]
+    assert "gc has removed it" in run_main(capsys, "verify", dst, "--version", 1, status=3)
+    assert convert(src, dst, **HALVES).relabelled == 1
+
+
+def test_a_reader_is_told_that_its_version_was_collected(src, dst):
+    photos(src)
+    convert(src, dst)
+    data = open_dataset(dst)
+    stream, source = data.load(), data.source()
+    assert len(list(stream)) == 8
+    (src / "cat/0.png").unlink()
+    convert(src, dst, keep=1)
+    for read in (lambda: list(stream), lambda: source[0], data.load):
+        with pytest.raises(Exception, match="removed by gc"):
+            read()
+
+
+@pytest.mark.parametrize("damage", ["versions", "later versions", "missing", "flipped", "index"])
+def test_gc_removes_nothing_unless_what_it_keeps_is_whole(src, dst, damage, capsys):
+    photos(src)
+    for number in range(3):
+        (src / f"cat/{number}.png").unlink()
+        convert(src, dst)
+    (shard,) = DatasetFolder(str(dst)).manifest().shards
+    {
+        "versions": lambda: shutil.rmtree(dst / "versions"),
+        "later versions": lambda: [(dst / f"versions/00000{n}.json").unlink() for n in (2, 3)],
+        "missing": (dst / shard.path).unlink,
+        "flipped": lambda: flip_a_bit(dst / shard.path, 99),
+        "index": (dst / shard.index_path).unlink,
+    }[damage]()
+    before = snapshot(dst)
+    run_main(capsys, "gc", dst, "--keep", 1, status=3)
+    assert snapshot(dst) == before
+
+
+@pytest.mark.parametrize("released", [False, True])
+@pytest.mark.parametrize(
+    ("old", "new"), [('"cat"', '"cow"'), ('"records": 6', '"records": "6"'), ('"added"', '"adder"')]
+)
+def test_an_edited_manifest_is_noticed(src, dst, capsys, released, old, new):
+    photos(src, 3)
+    shutil.copytree(
+        ROOT / "tests/fixtures/format-1/released/encoded", dst
+    ) if released else convert(src, dst)
+    path = dst / "versions/000001.json"
+    assert old in path.read_text()
+    put(path, path.read_text().replace(old, new))
+    assert "--rebuild" in run_main(capsys, "verify", dst, status=3)
+    convert(src, dst, rebuild=True, allow_shrink=True)
+    assert run_main(capsys, "verify", dst, "--json")["records"] == 6
+
+
+@pytest.mark.parametrize("options", [{}, {"compression": "gzip", "store": "encoded"}])
+def test_repair(src, dst, capsys, options):
+    options = {"append": True, **HALVES, **options}
+    photos(src, 8)
+    convert(src, dst, **options)
+    before, folder = plain(records(dst)), DatasetFolder(str(dst))
+    assert not run_main(capsys, "verify", dst, "--repair", "--json")["repaired"]
+    first, second = folder.manifest().shards
+    index = folder.index(first.index_path)
+    flip_a_bit(dst / first.path, index.offsets[2] + index.lengths[2] // 2)
+    (dst / second.index_path).unlink()
+    assert "--repair" in run_main(capsys, "verify", dst, status=3)
+    assert run_main(capsys, "verify", dst, "--repair", "--json")["lost"] == [index.keys[2]]
+    assert plain(records(dst)) == {key: r for key, r in before.items() if key != index.keys[2]}
+    summary = convert(src, dst, keep=1, **options)
+    assert (summary.added, summary.changed, plain(records(dst))) == (1, 0, before)
+    assert convert(src, dst, **options).written == 0
+
+
+def test_forget_reaches_every_version_and_name(src, dst, capsys):
+    arrays(
+        src,
+        "ill/SECRET.npy",
+        "ill/SECRET2.npy",
+        *(f"{c}/{n}.npy" for c in ("ill", "well") for n in range(4)),
+    )
+    secrets = [np.load(src / f"ill/{name}.npy").tobytes() for name in ("SECRET", "SECRET2")]
+    put(src / "ill/SECRET3.npy", b"")
+    with pytest.raises(DataError):
+        convert(src, dst, **HALVES)
+    convert(src, dst, max_rejected=1, **HALVES)
+    (src / "ill/SECRET.npy").rename(src / "well/renamed.npy")
+    (src / "ill/SECRET2.npy").unlink()
+    convert(src, dst, **HALVES)
+    assert "'*SECRET*'" in run_main(capsys, "forget", dst, "SECRET*", status=3)
+    assert run_main(capsys, "forget", dst, "*SECRET*", "--json")["versions"] == [1, 2]
+    run_main(capsys, "forget", dst, "*SECRET*")
+    run_main(capsys, "rollback", dst, "--to", 1)
+    (src / "well/renamed.npy").rename(src / "well/again.npy")
+    assert convert(src, dst, **HALVES).forgotten == 2
+    assert convert(src, dst, rebuild=True, **HALVES).records == 8
+    stored = stored_bytes(dst)
+    assert not any(each in stored for each in (*secrets, b"SECRET", b"/renamed"))
+    for version in DatasetFolder(str(dst)).versions():
+        assert run_main(capsys, "verify", dst, "--version", version, "--json")["records"] == 8
+
+
+def test_forget_a_patient(src, dst, capsys):
+    for number in range(4):
+        series(src / f"s{number}", number, range(2), PatientID=f"00{number // 2}")
+    convert(src, dst, no_labels=True)
+    assert run_main(capsys, "forget", dst, "--group", "1", "--json")["records"] == 2
+    series(src / "later", 9, range(2), PatientID="001")
+    assert convert(src, dst, no_labels=True).forgotten == 3
+    assert sorted(records(dst, 1)) == sorted(records(dst)) == ["s0", "s1"]
+
+
+def test_forget_a_row_by_its_content(src, dst, capsys):
+    rows = noise(0, (6, 16))
+    for start in (0, 1):
+        convert(put(src / "x.npy", rows[start:]).parent, dst, rows=True)
+    run_main(capsys, "forget", dst, "x.npy#2")
+    run_main(capsys, "forget", dst, "x.npy#2")
+    put(src / "x.npy", rows)
+    assert convert(src, dst, rows=True).records == len(records(dst, 1)) == 5
+    assert rows[3].tobytes() not in stored_bytes(dst)
+
+
+def test_forget_fails_while_anything_remains(src, dst, capsys):
+    photos(src)
+    shutil.copy(src / "cat/0.png", src / "cat/twin.png")
+    convert(src, dst)
+    lease = Lease(DatasetFolder(str(dst)), new_run_id(ends_with_process=True))
+    lease.hold()
+    run_main(capsys, "forget", dst, "cat/0.png", status=4)
+    lease.release()
+    for _ in range(2):
+        assert "cat/twin.png" in run_main(capsys, "forget", dst, "cat/0.png", status=3)
+    assert "no known group" in run_main(capsys, "forget", dst, "--group", "p1", status=3)
+    run_main(capsys, "forget", dst, "cat/0.png", "cat/twin.png")
+    run_main(capsys, "forget", dst, status=2)
+
+
+def test_every_run_is_on_record_in_one_shape(src, dst, capsys):
+    photos(src)
+    told = [run_main(capsys, "convert", src, dst, "--json") for _ in range(2)]
+    run_main(capsys, "convert", src, dst, "--dry-run")
+    told.append(run_main(capsys, "convert", src, dst, "--resize=2x2", "--json", status=3))
+    put(src / "cat/bad.png", b"")
+    told.append(run_main(capsys, "convert", src, dst, "--json", status=3))
+    shutil.rmtree(src)
+    told.append(run_main(capsys, "convert", src, dst, "--json", status=1))
+    assert [each["outcome"] for each in told] == [
+        "published",
+        "unchanged",
+        "refused",
+        "refused",
+        "failed",
+    ]
+    assert all(
+        e.keys() == set(Summary()) and e["version"] == 1 and e["dst"] == str(dst) for e in told
+    )
+    assert run_main(capsys, "history", dst, "--runs", "--json")["runs"] == told
+    assert "cat/bad.png" in run_main(capsys, "history", dst, "--runs")
+    assert run_main(capsys, "convert", src, dst / "x", "--json", status=2).keys() == told[0].keys()
+
+
+def test_a_signal_after_publishing_is_no_failure(src, dst, capsys, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    photos(src)
+    monkeypatch.setattr(Lease, "remove_dead_runs", interrupt)
+    assert run_main(capsys, "convert", src, dst, "--json")["outcome"] == "published"
+    assert [run["status"] for run in recorded_runs(DatasetFolder(str(dst)))] == [0]
