@@ -46,7 +46,7 @@ def check_versions():
 def start_and_wait_until_writing():
     """Most of a short run is start-up, where a kill would prove nothing."""
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    while process.poll() is None and not list(root.glob(f"dst/.runs/*-{process.pid}/lease")):
+    while process.poll() is None and not list(root.glob(f"dst/.runs/*-{process.pid}/shard-*")):
         time.sleep(0.002)
     return process
 

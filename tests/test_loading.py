@@ -9,7 +9,6 @@ from direct import convert
 from foreign import assert_emitted_parser_agrees
 from support import noise, photos, put, python, run_main
 
-from tensorshard.options.values import path
 from tensorshard.reader import DataError, UsageError, check_compatible, open_dataset, stack_file
 
 
@@ -218,7 +217,7 @@ def test_a_damaged_shard_is_named_even_after_loading(src, dst, damage, options, 
             read()
     with pytest.raises(tf.errors.OpError, match=shard.name):
         list(stream)
-    assert path.name in run_main(capsys, "verify", dst, status=3)
+    assert shard.name in run_main(capsys, "verify", dst, status=3)
 
 
 @pytest.mark.parametrize("compression", ["none", "gzip"])
@@ -235,7 +234,7 @@ def test_verify_finds_a_flipped_bit_and_a_wrong_manifest(src, dst, compression, 
     ):
         whole = path.read_bytes()
         put(path, whole.replace(old, new))
-        assert shard.name in run_main(capsys, "verify", dst, status=3)
+        assert path.name in run_main(capsys, "verify", dst, status=3)
         put(path, whole)
 
 
