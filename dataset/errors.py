@@ -85,6 +85,12 @@ class MissingExtraError(UsageError):
 REFUSALS = (UsageError, DataError, ConflictError)
 
 
+def missing_source(path: str, remedy: str) -> MissingSourceError:
+    error = MissingSourceError(f"{path} does not exist. {remedy}")
+    error.path = path
+    return error
+
+
 def error_for(status: int, message: str) -> TensorshardError:
     """Rebuilds an error that crossed a process boundary as a status and a message."""
     classes = {each.status: each for each in REFUSALS}

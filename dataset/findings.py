@@ -61,8 +61,100 @@ DOUBTS = {
         "like names that are different classes", "Spell them alike, and convert with --rebuild."
     ),
     "class-order": Doubt(
-        "classes that are numbers but sort as text, so a label is not its class's number",
-        "Set the order with --classes 0,1,2,... and --rebuild.",
+        "classes that are numbers, but whose ids are other numbers",
+        "Use --class-order numeric or, if numbers are skipped, --classes 0,1,2,... with --rebuild.",
+    ),
+    "missing-as-class": Doubt(
+        "classes that may stand for a missing label",
+        "Drop one with --rename-class NAME= and --rebuild.",
+    ),
+    "folder-as-class": Doubt(
+        "classes named like a split or a folder of pictures",
+        "If it is no class, state the layout with --pattern, and add --rebuild.",
+    ),
+    "classes-in-one-cell": Doubt(
+        "labels that seem to hold several classes", "Use --column NAME=labels, with --rebuild."
+    ),
+    "measurements-as-classes": Doubt(
+        "label columns that seem to hold measurements", "Use --column NAME=number, with --rebuild."
+    ),
+    "splits-in-paths": Doubt(
+        "rows whose paths lie in a val or test folder, while the table gives no split",
+        "Use --pattern '**' to take the splits from the folders, with --rebuild.",
+    ),
+    "splits-in-column": Doubt(
+        "columns that seem to name splits",
+        "Use --column NAME=split, with --rename-split for values such as true=val, and --rebuild.",
+    ),
+    "no-training-split": Doubt(
+        "splits, of which none is train", "Use --rename-split OLD=train, with --rebuild."
+    ),
+    "in-two-splits": Doubt(
+        "samples listed for two splits, and put into the first", "List each sample once."
+    ),
+    "in-no-split": Doubt(
+        "samples that no split's list names, left out",
+        "List them, or leave them out with --pattern.",
+    ),
+    "outside-splits": Doubt(
+        "samples outside every split's folder, taken for train",
+        "Move them, or leave them out with --pattern and --rebuild.",
+    ),
+    "partly-labelled": Doubt(
+        "splits that hold unlabelled records beside labelled ones",
+        "Label the rest, or convert with --rebuild.",
+    ),
+    "unused-label-file": Doubt(
+        "files of labels or splits that nothing used",
+        "State them with --table or --annotations, with --rebuild.",
+    ),
+    "unused-row": Doubt("rows that name no sample", "Add the files, or remove the rows."),
+    "recipe-differs": Doubt(
+        "options that detection would add to the dataset's recipe",
+        "Convert with --rebuild to use them.",
+    ),
+    "guessed-encoding": Doubt(
+        "files read as Windows-1252",
+        "State it, or the right one, with --encoding; or save them as UTF-8.",
+    ),
+    "stray-quotes": Doubt(
+        "lines with a stray quote, which is kept as text", "Double it, or remove it."
+    ),
+    "empty-cells": Doubt(
+        "columns with empty cells, stored as NaN or empty text",
+        "Fill them in, or use --column NAME=drop.",
+    ),
+    "merged-categories": Doubt(
+        "names that two COCO categories share, stored as one class", "Rename one in the file."
+    ),
+    "yolo-lines": Doubt(
+        "YOLO lines that could be read in two ways", "Say which with --yolo-lines."
+    ),
+    "unused-shapes": Doubt(
+        "shapes that have no box, such as points and tags", "Export them as boxes, or remove them."
+    ),
+    "tiny-boxes": Doubt(
+        "records with a box under one pixel",
+        "If the boxes are fractions of the picture, export them in pixels.",
+    ),
+    "no-outline": Doubt(
+        "records with an object that has no outline, whose instance is empty",
+        "Draw it, or remove it.",
+    ),
+    "palettes-disagree": Doubt(
+        "mask values that have two colours in the masks' palettes",
+        "Give the colours' legend with --palette, and --rebuild.",
+    ),
+    "mask-scales": Doubt(
+        "masks of 0 and 255 among masks of 0 and 1",
+        "Use --mask-values 0=0,1-255=1, with --rebuild.",
+    ),
+    "blurred-masks": Doubt(
+        "masks whose edges seem blended", "Use --mask-values 0-127=0,128-255=1, with --rebuild."
+    ),
+    "blank-without-alpha": Doubt(
+        "pictures that are blank without their transparency",
+        "Use --background white or --channels 4, with --rebuild.",
     ),
     "classes-renumbered": Doubt(
         "classes that the rebuild renumbered",

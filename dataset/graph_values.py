@@ -37,8 +37,8 @@ def to_stored_batch(feature: Feature, batch: Any) -> Any:
     """What parsing would give for records that hold this batch."""
     import tensorflow as tf
 
-    if feature.is_plain:
-        return batch
+    if (stored := feature.stored_batch(batch)) is not None:
+        return stored
     ragged = isinstance(batch, tf.RaggedTensor)
 
     def serialize(i: Any) -> Any:

@@ -13,11 +13,12 @@ import xxhash
 from .changes import Changes
 from .errors import DamageError, DataError
 from .marks import mark
+from .roles import ROLES_BY_NAME
 from .schema import Schema
 from .splits import split_order
 
 FORMAT = 2
-_NOT_IN_FORMAT_1 = ("salt", "findings", "departed")
+_NOT_IN_FORMAT_1 = ("salt", "findings", "departed", "recipe")
 
 
 class Shard(NamedTuple):
@@ -69,6 +70,9 @@ class Manifest:
     salt: str = ""
     findings: dict[str, Any] | None = None
     departed: str | None = None
+    recipe: dict[str, Any] | None = None
+    roles: dict[str, str] = field(default_factory=dict)
+    unlabelled: list[str] = field(default_factory=list)
     format: int = field(default=FORMAT, compare=False)
 
     @property
@@ -114,6 +118,8 @@ class Manifest:
                 fields = {
                     **dict.fromkeys(_NOT_IN_FORMAT_1),
                     "salt": mark("salt", fields["run"]),
+                    "roles": {},
+                    "unlabelled": [],
                     **fields,
                 }
             elif fields.pop("checksum") != _checksum_of(fields):
@@ -144,6 +150,8 @@ class Manifest:
         manifest = cls(**fields)
         if any(len(row) != len(manifest.classes) for row in manifest.class_counts.values()):
             raise ValueError("its class counts do not match its classes")
+        if odd := set(manifest.roles.values()) - ROLES_BY_NAME.keys():
+            raise ValueError(f"the role {min(odd)!r} is unknown")
         for relative in manifest.files():
             if relative.startswith("/") or ".." in relative.split("/"):
                 raise ValueError(f"{relative} lies outside the dataset")

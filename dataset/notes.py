@@ -1,5 +1,7 @@
 """What conversion did to a sample, for the summary to count."""
 
+# A note that starts with this is for the checks of the whole dataset, and not for the summary.
+_FOR_CHECKS = "?"
 FrozenNotes = tuple[tuple[str, int], ...]
 
 
@@ -9,5 +11,12 @@ class Notes(dict[str, int]):
     def add(self, text: str, times: int = 1) -> None:
         self[text] = times
 
+    def observe(self, fact: str) -> None:
+        self[_FOR_CHECKS + fact] = 1
+
     def frozen(self) -> FrozenNotes:
         return tuple(sorted(self.items())) if self else ()
+
+
+def observation_in(note: str) -> str | None:
+    return note[1:] if note.startswith(_FOR_CHECKS) else None

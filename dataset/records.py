@@ -16,7 +16,7 @@ from . import framing, wire
 from .features import KINDS, Feature, feature_of, form_of
 from .index import Entry
 from .notes import FrozenNotes
-from .roles import role_of
+from .roles import DETAILS, role_of
 from .schema import Form, Schema
 from .tensor_headers import TENSOR_HEADERS, Headers, TensorType
 from .wire import Buffer
@@ -28,14 +28,17 @@ NO_DIGEST = xxhash.xxh3_64_hexdigest(b"")
 
 
 class Record(NamedTuple):
-    """A checked sample's values, `key` among them, ready to encode."""
+    """A checked sample's values, `key` among them, ready to encode.
+
+    `roles` are those of the features that went through the steps.
+    """
 
     values: Mapping[str, Any]
     form: Form
     fingerprint: str = ""
     classes: tuple[int, ...] = ()
     notes: FrozenNotes = ()
-    has_picture: bool = False
+    roles: tuple[tuple[str, str], ...] = ()
     content: str = ""
     extras: str = ""
 
@@ -133,7 +136,7 @@ def restored_values(payload: Buffer, schema: Schema, form: Form = ()) -> dict[st
 def class_ids_in(values: Mapping[str, Any], schema: Schema) -> tuple[int, ...]:
     """Labels of the whole sample come before those of its boxes."""
     names = sorted((n for n in values if n in schema and schema[n].holds_classes), reverse=True)
-    return tuple(int(label) for name in names for label in np.ravel(values[name]))
+    return tuple(int(label) for name in names for label in np.ravel(values[name]) if label >= 0)
 
 
 def payload_of(stored: bytes, gzip: bool) -> memoryview:
@@ -168,6 +171,8 @@ def _writing_order(form: Form) -> list[tuple[str, Feature, bool]]:
     The feature with the most values goes last, where a reader can slice it off the record.
     """
     bulky = {name for name, _, _, shape in form if shape and not role_of(name).is_annotation}
+    if not {"boxes", "captions", "original_size"}.isdisjoint(entry[0] for entry in form):
+        bulky -= {name for role in DETAILS for name in role.names}
     content = bulky or {name for name, kind, _, _ in form if KINDS[kind].has_header}
     ordered = sorted(form, key=lambda entry: (KINDS[entry[1]].has_header, math.prod(entry[3])))
     return [(entry[0], feature_of(entry), entry[0] in content) for entry in ordered]

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterable
+
 from ..options.values import SPLIT_NAME
 from .errors import SampleError
 
@@ -19,6 +22,25 @@ _USUAL_NAMES = {
 def usual_split(name: str) -> str | None:
     """`train`, `val` or `test` for any usual spelling of them, else None."""
     return _USUAL_NAMES.get(name.strip().lower())
+
+
+def dated_split(name: str) -> str | None:
+    """Also with a year after it, as in train2017."""
+    return usual_split(re.sub(r"[-_ ]?\d{4}$", "", name))
+
+
+def words_in(name: str) -> list[str]:
+    return [word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", name)]
+
+
+def hinted_split(name: str) -> str | None:
+    """The one split among the words of a name such as seg_train or test_set."""
+    splits = set(filter(None, map(usual_split, words_in(name))))
+    return splits.pop() if len(splits) == 1 else None
+
+
+def split_named_in(folders: Iterable[str]) -> str | None:
+    return next(filter(None, map(dated_split, folders)), None)
 
 
 def split_name(text: str) -> str:

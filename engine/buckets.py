@@ -17,6 +17,7 @@ from ..dataset.marks import Marks, group_in_key, group_mark, mark
 from ..formats.arrays.dicom import is_keyword
 from ..options.conversion import Options
 from ..sources.fingerprint import fingerprint_of, row_mark
+from ..sources.finishing import finished_samples
 from ..sources.listing import Listing, ListingFacts
 from ..sources.sample import MISSING_FILE, WAITING, Sample, Scan
 from .continuing import index_folder
@@ -90,7 +91,7 @@ def bucket_listing(listing: Listing, draft: Draft, options: Options) -> Iterator
         return batches.drain()
     candidates, seed, group_by = batches.rows["candidates"], options.seed, options.group_by
     has_forgotten, keeps_gone = bool(forgotten), options.append and not options.rebuild
-    for sample in listing.samples:
+    for sample in finished_samples(listing, options):
         is_archived = (
             keeps_gone and sample.problem is not None and sample.problem.cause == MISSING_FILE
         )

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 from ..dataset.commit import Draft
 from ..dataset.errors import DataError, UsageError
 from ..dataset.manifest import Manifest
 from ..dataset.schema import Schema
 from ..options.conversion import Options
 from ..options.stored import changed_options, stored_options
-from ..sources.tables.grid import column_name
+from ..options.values import column_name
 
 _SPLIT_OPTIONS = {"split", "seed", "group_by", "stratify"}
 
@@ -36,7 +38,9 @@ def splits_carry_over(base: Manifest, options: Options) -> bool:
     return not (options.rebuild and changed_options(options, base.options).keys() & _SPLIT_OPTIONS)
 
 
-def check_same_options(options: Options, base: Manifest, place: str) -> None:
+def check_same_options(
+    options: Options, base: Manifest, place: str, to_be_found: Collection[str] = ()
+) -> None:
     if "materialized" in base.options:
         raise UsageError(f"{place} holds transformed records. Give a new folder as DST.")
     if unknown := sorted(base.options.keys() - stored_options(options).keys()):
@@ -44,7 +48,14 @@ def check_same_options(options: Options, base: Manifest, place: str) -> None:
             f"{place} was built with the option {unknown[0]}, which this tensorshard does not "
             "have. Upgrade tensorshard."
         )
-    changed = changed_options(options, base.options)
+    changed = {
+        name: text
+        for name, text in changed_options(options, base.options).items()
+        if name not in to_be_found
+    }
+    added = set(options.column) ^ set(map(tuple, base.options.get("column", ())))
+    if all(use == "drop" and name not in base.schema for name, use in added):
+        changed.pop("column", None)
     if options.stratify:
         changed.pop("stratify", None)
     if not base.schema.keys() & map(column_name, options.drop_columns):

@@ -9,11 +9,13 @@ import numpy as np
 
 from ..dataset.errors import SampleError
 from ..dataset.features import PictureBytes, storable
+from ..dataset.features.packed import PackedArray
 from ..dataset.index import Entry
 from ..dataset.notes import Notes
 from ..dataset.pixels import Array
 from ..dataset.records import Record, class_ids_in, form_of_values
-from ..dataset.roles import ARRAY, MASK, PICTURE, RESPONSE, role_of
+from ..dataset.roles import ARRAY, MASK, PICTURE, RESPONSE, role_in_annotations, role_of
+from ..dataset.roles.instances import INSTANCES
 from ..dataset.schema import Schema
 from ..dataset.storage import is_remote
 from ..formats.arrays.dicom import read_fields
@@ -23,6 +25,7 @@ from ..formats.masks import mask_indices
 from ..formats.part import Part
 from ..formats.pictures.picture import Picture
 from ..formats.read import explain, read_part
+from ..options.conversion import Options
 from ..sources.annotations.boxes import box_features
 from ..sources.hashing import identity_of
 from ..sources.sample import ClassNames, Sample
@@ -74,28 +77,38 @@ def _decode(
 ) -> Record:
     notes = Notes()
     checksums: dict[str, str] = {}
-    content, picture_size = _read_content(sample, reading, notes, checksums)
+    content, picture_size = _read_content(sample, reading, class_ids, notes, checksums)
+    if sample.boxes:
+        for name, data in box_features(
+            sample.boxes, picture_size, class_ids, reading, notes
+        ).items():
+            # Only COCO numbers its pictures.
+            _add(
+                content,
+                name,
+                Value(
+                    role_in_annotations(name),
+                    sample.key if isinstance(data, str) and not data else data,
+                ),
+            )
     for step in steps_for(reading.options):
         step.apply(content, reading.options, notes)
     values: dict[str, Any] = {"key": sample.key}
     for name, value in content.items():
-        _add(values, name, value.data)
+        _add(values, name, PackedArray(value.data) if value.role is INSTANCES else value.data)
     if reading.options.dicom_fields and sample.parts:
         for name, value in _dicom_fields(sample.parts[0], reading).items():
             _add(values, name, value)
-    described, classes = described_values(sample, picture_size, class_ids, notes)
+    described, classes = described_values(sample, class_ids)
     for name, value in described.items():
         _add(values, name, value)
+    if sample.boxes:
+        classes += tuple(np.ravel(values.get("box_labels", ())).tolist())
     reading.check_size(sum(map(value_size, values.values())), "its record would have")
+    roles = tuple([(name, value.role.name) for name, value in content.items()])
     identity = identity_of(sample, checksums if fingerprint else {})
     return Record(
-        values,
-        form_of_values(values),
-        fingerprint,
-        classes,
-        notes.frozen(),
-        bool(picture_size),
-        *identity,
+        values, form_of_values(values), fingerprint, classes, notes.frozen(), roles, *identity
     )
 
 
@@ -107,8 +120,10 @@ def redescribed(
     class_ids: Mapping[str, int],
 ) -> Record:
     """A record's `stored` values under the sample's key, label and columns. No file is read."""
-    described = described_values(sample._replace(boxes=None), None, class_ids, Notes())[0]
+    described = described_values(sample, class_ids)[0]
     values = {**stored, **described, "key": sample.key}
+    if sample.lacks and sample.label is None and sample.boxes is None:
+        values = {name: value for name, value in values.items() if not schema[name].holds_classes}
     identity = (entry.content, entry.extras)
     return Record(
         values,
@@ -116,21 +131,34 @@ def redescribed(
         "",
         class_ids_in(values, schema),
         entry.notes,
-        False,
+        (),
         *identity,
     )
 
 
 def _read_content(
-    sample: Sample, reading: Reading, notes: Notes, checksums: dict[str, str]
+    sample: Sample,
+    reading: Reading,
+    class_ids: Mapping[str, int],
+    notes: Notes,
+    checksums: dict[str, str],
 ) -> tuple[dict[str, Value], tuple[int, int] | None]:
     """The values that steps work on, and the upright size of the first picture among them."""
     content: dict[str, Value] = {}
     size = None
     for part, decoded in _read_parts(sample, reading, notes, checksums):
         if part.role == "mask":
-            array = content["array"].data if "array" in content else None
-            _add(content, "mask", Value(MASK, mask_indices(decoded, size, array)))
+            shapes = (
+                each.data.shape
+                for each in content.values()
+                if each.role is ARRAY and np.ndim(each.data)
+            )
+            mask = mask_indices(decoded, size or next(shapes, None), reading.options, notes)
+            _add(
+                content,
+                part.feature or "mask",
+                Value(MASK, _as_class_ids(mask, reading.options, class_ids)),
+            )
         elif isinstance(decoded, Picture):
             size = size or decoded.upright_size
             _add(content, part.feature or "image", Value(PICTURE, decoded.pixels, decoded))
@@ -148,6 +176,17 @@ def _read_content(
     return content, size
 
 
+def _as_class_ids(mask: Array, options: Options, class_ids: Mapping[str, int]) -> Array:
+    """From positions in the legend. A class that is dropped gets the dtype's largest value."""
+    if not options.legend:
+        return mask
+    names = [dict(options.rename_class).get(name, name) for name, _ in options.legend]
+    dtype = np.min_scalar_type(max(len(class_ids), 255))
+    return np.asarray(
+        np.array([class_ids[name] if name else np.iinfo(dtype).max for name in names], dtype)[mask]
+    )
+
+
 def _array(name: str, value: Any) -> Value:
     """Whatever its name, an array is no picture or mask. The name can only make it a target."""
     role = RESPONSE if role_of(name).casting == RESPONSE.casting else ARRAY
@@ -155,7 +194,7 @@ def _array(name: str, value: Any) -> Value:
 
 
 def described_values(
-    sample: Sample, picture_size: tuple[int, int] | None, class_ids: Mapping[str, int], notes: Notes
+    sample: Sample, class_ids: Mapping[str, int]
 ) -> tuple[dict[str, Any], tuple[int, ...]]:
     """The features that come from the listing and not from a file, and the class ids in them."""
     values: dict[str, Any] = {}
@@ -166,9 +205,6 @@ def described_values(
     elif sample.label is not None:
         classes = tuple(class_ids[name] for name in sample.label)
         values["labels"] = np.array(classes, np.int64)
-    if sample.boxes:
-        values.update(box_features(sample.boxes, picture_size, class_ids, notes))
-        classes += tuple(values["box_labels"].tolist())
     for name, value in sample.values.items() if sample.values else ():
         if isinstance(value, ClassNames):
             ids = tuple(class_ids[each] for each in value)
@@ -186,6 +222,8 @@ def value_size(value: Any) -> int:
         return value.nbytes
     if isinstance(value, PictureBytes):
         return len(value.data)
+    if isinstance(value, PackedArray):
+        return value.array.nbytes
     return 8 if isinstance(value, int) else len(value)
 
 

@@ -15,6 +15,7 @@ from ..dataset.storage import is_remote, read_ahead
 from ..dataset.tensor_headers import TENSOR_HEADERS, Headers
 from ..formats.input_file import Reading
 from ..sources.sample import Sample, place_of
+from .conforming import with_blank_labels, with_mask_dtypes
 from .decode import decode_sample, redescribed
 
 # Each sample's fingerprint, and the sample as `Sample.pack` gives it.
@@ -24,12 +25,18 @@ Converted = list[Block | Record | Rejected]
 
 @dataclasses.dataclass
 class Encoder:
-    """`is_published` says whether the schema is that of an earlier version."""
+    """`is_published` says whether the schema is that of an earlier version.
+
+    `seen`, `roles` and `unlabelled` are the plan's.
+    """
 
     reading: Reading
     schema: Schema
     class_ids: dict[str, int]
-    is_published: bool = False
+    is_published: bool
+    seen: Schema
+    roles: dict[str, str]
+    unlabelled: list[str]
     _fitting: set[Form] = dataclasses.field(default_factory=set)
 
     def convert(self, chunk: Chunk, headers: Headers | None = None) -> Converted:
@@ -44,8 +51,10 @@ class Encoder:
         self, sample: Sample, fingerprint: str, stored: Mapping[str, Any], entry: Entry
     ) -> Converted:
         try:
-            record = redescribed(stored, entry, sample, self.schema, self.class_ids)
-            self.schema.check(record.form, self.is_published)
+            self._check_labelled(sample)
+            record = self._fitted(
+                redescribed(stored, entry, sample, self.schema, self.class_ids), sample
+            )
         except SampleError as error:
             return [sample.rejected(error, fingerprint)]
         return self._encode([record._replace(fingerprint=fingerprint)], None)
@@ -79,10 +88,22 @@ class Encoder:
     def _decode(self, item: tuple[str, Sample]) -> Record | Rejected:
         fingerprint, sample = item
         try:
-            record = decode_sample(sample, fingerprint, self.reading, self.class_ids)
-            if record.form not in self._fitting:
-                self.schema.check(record.form, self.is_published)
-                self._fitting.add(record.form)
+            self._check_labelled(sample)
+            return self._fitted(
+                decode_sample(sample, fingerprint, self.reading, self.class_ids), sample
+            )
         except SampleError as error:
             return sample.rejected(error, fingerprint)
+
+    def _check_labelled(self, sample: Sample) -> None:
+        if (lacks := sample.lacks) and sample.split not in self.unlabelled:
+            raise SampleError(lacks.cause, lacks.reason, lacks.remedy, retry=True)
+
+    def _fitted(self, record: Record, sample: Sample) -> Record:
+        if sample.is_labelled() is False:
+            record = with_blank_labels(record, self.seen, self.roles)
+        if record.form not in self._fitting:
+            record = with_mask_dtypes(record, self.schema)
+            self.schema.check(record.form, self.is_published)
+            self._fitting.add(record.form)
         return record

@@ -2,27 +2,39 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
+import posixpath
 from typing import NamedTuple
 
 from ..dataset.errors import MissingSourceError, TensorshardError, UsageError
 from ..dataset.storage import locate
-from ..sources.annotations.base import AnnotationFiles
+from ..formats.input_file import Reading
+from ..formats.names import extension_of
 from ..sources.annotations.masks import Masks
+from ..sources.annotations.pairing import split_of_name
 from ..sources.annotations.registry import open_annotations
+from ..sources.companion import Companion
 from ..sources.folders.source import FolderSource
-from ..sources.registry import open_source
+from ..sources.patterns.assembly import Assembly
+from ..sources.patterns.placing import Placing
+from ..sources.registry import folder_of, open_source
 from ..sources.source import Source, SourceContext
+from ..sources.tables.joined import JoinedTables
+from ..sources.tables.reading import ANNOTATION_TABLES
+from ..sources.tables.source import is_table
 from ..sources.tree import Tree
-from .continuing import continued_version
+from .continuing import check_same_options, continued_version
 from .job import Job
+from .recipe import recipe_for, with_recipe
 
 
 class Inputs(NamedTuple):
-    """`annotations` are paired with the samples in turn, and named for the runner's graph."""
+    """`job` has the recipe. `companions` are joined in turn, and named for the runner's graph."""
 
+    job: Job
     source: Source
-    annotations: dict[str, AnnotationFiles]
+    companions: dict[str, Companion]
 
 
 def open_inputs(path: str | os.PathLike[str], job: Job, look: bool = True) -> Inputs:
@@ -30,7 +42,7 @@ def open_inputs(path: str | os.PathLike[str], job: Job, look: bool = True) -> In
     if (path := locate(path)) == job.folder.root:
         raise UsageError("SRC and DST are the same folder. Give a new folder as DST.")
     if not look:
-        return Inputs(FolderSource(Tree(path, job.folder.storage), job.reading), {})
+        return Inputs(job, FolderSource(Tree(path, job.folder.storage), job.reading), {})
     try:
         return _open(path, job)
     except MissingSourceError as error:
@@ -43,16 +55,52 @@ def open_inputs(path: str | os.PathLike[str], job: Job, look: bool = True) -> In
 
 
 def _open(path: str, job: Job) -> Inputs:
-    settings, storage, own = job.settings, job.folder.storage, (job.folder.root,)
-    continued = continued_version(job.draft, settings)
-    schema = continued.schema if continued else settings.schema
-    source = open_source(path, SourceContext(job.reading, own, job.layout, schema))
-    annotations: dict[str, AnnotationFiles] = {}
-    if settings.annotations:
-        annotations["Boxes"] = open_annotations(settings.annotations, storage, own)
-    if settings.masks:
-        tree = Tree.of(settings.masks, storage, own)
-        annotations["Masks"] = Masks(
-            tree, beside_pictures=settings.masks == tree.root == source.root
+    given, storage, own = job.given_settings, job.folder.storage, (job.folder.root,)
+    continued = continued_version(job.draft, given)
+    recipe = recipe_for(path, Reading(given, storage), continued, own)
+    job = dataclasses.replace(
+        job, settings=with_recipe(given, recipe, path, storage), given=given, recipe=recipe
+    )
+    if continued:
+        check_same_options(job.settings, continued, job.folder.root)
+    schema, classes = (
+        (continued.schema, continued.classes) if continued else (given.schema, given.classes)
+    )
+    context = SourceContext(job.reading, own, schema, tuple(classes))
+    companions = _companions(path, context)
+    return Inputs(
+        job, open_source(path, context._replace(companions=tuple(companions.values()))), companions
+    )
+
+
+def _companions(path: str, context: SourceContext) -> dict[str, Companion]:
+    options, storage = context.reading.options, context.reading.storage
+    folder, is_listed = folder_of(path, storage), is_table(path, storage)
+    companions: dict[str, Companion] = {}
+    if len((placing := Placing(options)).features) > 1 and not is_listed:
+        companions["Parts"] = Assembly(placing, options)
+    tables = list(options.table)
+    if options.annotations and extension_of(options.annotations) in ANNOTATION_TABLES:
+        tables.append(("", options.annotations))
+    elif options.annotations:
+        companions["Boxes"] = open_annotations(
+            options.annotations,
+            context.reading,
+            context.skipped,
+            _split_around(options.annotations, folder),
         )
-    return Inputs(source, annotations)
+    if options.masks:
+        tree = Tree.of(options.masks, storage, context.skipped)
+        is_beside = options.masks == tree.root == folder and not is_listed
+        companions["Masks"] = Masks(
+            tree, options, split=_split_around(options.masks, folder), beside_pictures=is_beside
+        )
+    if tables:
+        companions["Tables"] = JoinedTables.open(tables, folder, context)
+    return companions
+
+
+def _split_around(path: str, source_folder: str) -> str | None:
+    """The split that the annotations' path names, below where it parts from the source's."""
+    relative = posixpath.relpath(f"/{path}", f"/{source_folder}")
+    return split_of_name(relative if extension_of(path) else f"{relative}/")

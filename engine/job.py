@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
+from dataclasses import field
 
 from ..dataset.commit import Draft
 from ..dataset.errors import DataError
@@ -14,18 +15,23 @@ from ..dataset.manifest import Manifest
 from ..dataset.storage import Storage, locate
 from ..formats.input_file import Reading
 from .continuing import check_same_options
+from .recipe import Recipe
 from .settings import Settings
 from .workspace import Execution, Workspace
 
 
 @dataclasses.dataclass(frozen=True)
 class Job:
-    """One run against one dataset. `layout` is None until the source has been looked at."""
+    """One run against one dataset.
+
+    Once the source has been looked at, `settings` are those `given`, with the `recipe`.
+    """
 
     draft: Draft
     settings: Settings
     execution: Execution
-    layout: str | None = None
+    given: Settings | None = None
+    recipe: Recipe = field(default_factory=lambda: Recipe({}))
 
     @classmethod
     def unopened(
@@ -63,8 +69,8 @@ class Job:
         settings = dataclasses.replace(job.settings, append=job.settings.append or base.append)
         if settings.rebuild:
             return dataclasses.replace(job, settings=settings)
-        check_same_options(settings, base, job.folder.root)
-        return dataclasses.replace(job, settings=settings, layout=base.layout)
+        check_same_options(settings, base, job.folder.root, base.recipe or ())
+        return dataclasses.replace(job, settings=settings, recipe=Recipe(base.recipe, base.layout))
 
     def _past_damage(self) -> Job:
         job = dataclasses.replace(self, draft=Draft.after_damage(self.folder, self.run))
@@ -80,6 +86,15 @@ class Job:
         return dataclasses.replace(
             self, draft=dataclasses.replace(self.draft, base_version=version)
         )
+
+    @property
+    def given_settings(self) -> Settings:
+        return self.given or self.settings
+
+    @property
+    def layout(self) -> str:
+        """Released programs read it."""
+        return self.recipe.layout
 
     @property
     def folder(self) -> DatasetFolder:

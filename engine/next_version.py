@@ -25,6 +25,7 @@ def next_manifest(
         classes=plan.classes,
         class_counts=_class_counts(plan, receipts, base, {shard.split for shard in shards}),
         options=stored_options(options),
+        roles=plan.roles or (base.roles if base else {}),
         append=options.append,
         shards=shards,
     )

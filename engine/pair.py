@@ -1,34 +1,30 @@
-"""The stages that join samples with their annotations or masks, by name."""
+"""The stages that join samples with a companion's annotations, by name."""
 
 from __future__ import annotations
 
 import collections
 from collections.abc import Iterable, Iterator
+from typing import Any
 
-from ..dataset.errors import DataError
+from ..dataset.errors import REFUSALS, DataError
 from ..dataset.storage import FileInfo
 from ..formats.input_file import Reading
-from ..options.conversion import Options
-from ..sources.annotations.base import AnnotationFiles
-from ..sources.annotations.pairing import Annotation, pair, pairing_key
+from ..sources.companion import Annotation, Companion
 from ..sources.hashing import with_content_hashes
 from ..sources.listing import Listing, ListingFacts
 from ..sources.sample import Sample
 from .stage import Keyed, bucket_of, hash_text
 
 
-def list_annotations(task: int, _: Iterable[None], files: AnnotationFiles) -> Iterator[Keyed]:
+def list_annotations(task: int, _: Iterable[None], companion: Companion) -> Iterator[Keyed]:
     try:
-        yield from enumerate(() if task else files.batches())
+        yield from enumerate(() if task else companion.batches())
     except DataError as error:
         yield 0, ListingFacts(refusals=[error])
 
 
 def read_annotations(
-    _: int,
-    batches: Iterable[list[FileInfo] | ListingFacts],
-    files: AnnotationFiles,
-    options: Options,
+    _: int, batches: Iterable[list[FileInfo] | ListingFacts], companion: Companion
 ) -> Iterator[Keyed]:
     facts = ListingFacts()
     for batch in batches:
@@ -36,44 +32,42 @@ def read_annotations(
             facts += batch
             continue
         try:
-            found = files.read_settled(batch, facts, options)
-            yield from _by_name((each.name, each) for each in found)
-        except DataError as error:
+            found = companion.read_settled(batch, facts)
+            yield from _by_name((companion.key_of_annotation(each), each) for each in found)
+        except REFUSALS as error:
             facts.refusals.append(error)
     yield 0, facts
 
 
-def samples_by_name(listing: Listing, files: AnnotationFiles) -> Iterator[Keyed]:
+def samples_by_name(listing: Listing, companion: Companion) -> Iterator[Keyed]:
     yield 0, listing.facts
-    yield from _by_name((each.key, each) for each in listing.samples if files.is_sample(each.key))
+    yield from _by_name((companion.key_of_sample(each), each) for each in listing.samples)
 
 
 def pair_bucket(
     bucket: int,
-    batches: Iterable[list[Sample | Annotation] | ListingFacts],
-    files: AnnotationFiles,
+    batches: Iterable[list[tuple[str, Sample | Annotation]] | ListingFacts],
+    companion: Companion,
     reading: Reading,
 ) -> Iterator[Keyed]:
-    facts = ListingFacts()
-    items: list[Sample | Annotation] = []
+    listing = Listing()
+    groups: dict[str, tuple[list[Any], list[Any]]] = collections.defaultdict(lambda: ([], []))
     for batch in batches:
         if isinstance(batch, ListingFacts):
-            facts += batch
-        else:
-            items += batch
-    listing = pair(
-        (item for item in items if isinstance(item, Sample)),
-        (item for item in items if isinstance(item, Annotation)),
-        files.pairing,
-    )
-    listing.facts += facts
+            listing.facts += batch
+            continue
+        for name, item in batch:
+            groups[name][isinstance(item, Annotation)].append(item)
+    for group in groups.values():
+        companion.join(*group, listing)
     if reading.options.check_content:
         listing.samples = with_content_hashes(listing.samples, reading)
     yield bucket, listing
 
 
-def _by_name(items: Iterable[tuple[str, object]]) -> Iterable[Keyed]:
+def _by_name(items: Iterable[tuple[str | None, object]]) -> Iterable[Keyed]:
     buckets = collections.defaultdict(list)
     for name, item in items:
-        buckets[bucket_of(hash_text(pairing_key(name)))].append(item)
+        if name is not None:
+            buckets[bucket_of(hash_text(name))].append((name, item))
     return buckets.items()

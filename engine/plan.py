@@ -5,19 +5,23 @@ from __future__ import annotations
 import collections
 import dataclasses
 import math
+import re
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..dataset.changes import EXAMPLES
 from ..dataset.errors import DataError, UsageError
 from ..dataset.index import class_list_digest
 from ..dataset.manifest import Manifest, Rejected
 from ..dataset.records import tensor_types_of
+from ..dataset.roles import role_of
 from ..dataset.schema import Schema
 from ..dataset.splits import split_order
 from ..dataset.tensor_headers import TensorType
 from ..formats.input_file import Reading
 from ..options.conversion import Options
+from ..sources.listing import ListingFacts
+from ..sources.renaming import renamed_classes
 from ..steps.registry import steps_for
 from .compare import BucketReport, Comparison
 from .continuing import widened_schema
@@ -59,6 +63,8 @@ class Plan:
     schema: Schema = dataclasses.field(default_factory=lambda: Schema({}))
     seen: Schema = dataclasses.field(default_factory=lambda: Schema({}))
     pinned_axes: dict[str, int] = dataclasses.field(default_factory=dict)
+    roles: dict[str, str] = dataclasses.field(default_factory=dict)
+    unlabelled: list[str] = dataclasses.field(default_factory=list)
     classes: list[str] = dataclasses.field(default_factory=list)
     shards: list[PlannedShard] = dataclasses.field(default_factory=list)
     cuts: dict[str, Cut] = dataclasses.field(default_factory=dict)
@@ -92,6 +98,9 @@ def make_plan(
     plan = Plan(classes=_classes(found, continued, options), attempted=found.attempted)
     probed = probe(_in_hash_order(reports, workspace), reading, plan.class_ids)
     _settle_schema(plan, probed, found, continued, options)
+    stated = probed.roles | (continued.roles if continued else {})
+    plan.roles = {name: role_of(name, stated).name for name in plan.schema}
+    plan.unlabelled = _unlabelled_splits(found.facts, continued)
     plan.size_model, plan.unpacked_size = probed.size_model, probed.unpacked_size
     if continued and continued.records and not probed.forms:
         plan.size_model = SizeModel(
@@ -129,13 +138,35 @@ def _in_hash_order(reports: list[BucketReport], workspace: Workspace) -> Iterato
             yield from (item for item in workspace.load(report.edits).items() if not item.reuses)
 
 
+def _unlabelled_splits(facts: ListingFacts, continued: Manifest | None) -> list[str]:
+    """A split that once had labels does not become one.
+
+    Nor does train, or a source without splits.
+    """
+    labelled = {"", "train", *+facts.labelled}
+    if continued:
+        labelled |= continued.splits.keys() - continued.unlabelled
+    return sorted(facts.unlabelled.keys() - labelled, key=split_order)
+
+
 def _classes(found: Comparison, continued: Manifest | None, options: Options) -> list[str]:
     """Published ids never move. New classes follow, in a given order or else sorted."""
     published = continued.classes if continued else []
-    declared = [*options.classes, *found.facts.declared_classes()]
-    ranks = found.facts.class_ranks
-    ranked = sorted(found.class_names, key=lambda name: (ranks.get(name, math.inf), name))
+    in_files = [*(name for name, _ in options.legend), *found.facts.declared_classes()]
+    declared = [*options.classes, *renamed_classes(in_files, dict(options.rename_class))]
+    ranks, order = (
+        found.facts.class_ranks,
+        _numeric_order if options.class_order == "numeric" else str,
+    )
+    ranked = sorted(found.class_names, key=lambda name: (ranks.get(name, math.inf), order(name)))
     return list(dict.fromkeys([*published, *declared, *ranked]))
+
+
+def _numeric_order(name: str) -> tuple[Any, ...]:
+    """Numbers by value, and then names such as class2 before class10."""
+    if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", name):
+        return 0, float(name), name
+    return 1, re.sub("[0-9]+", lambda digits: digits[0].zfill(20), name), name
 
 
 def _settle_schema(
@@ -146,6 +177,11 @@ def _settle_schema(
         return
     if not probed.forms:
         rejects = found.rejects.standing + probed.rejects
+        if not rejects:
+            raise DataError(
+                "No sample has a label. Check the recipe with `tensorshard detect`, or use "
+                "--no-labels."
+            )
         raise DataError(
             f"None of the {len(rejects)} samples tried can be read.{describe_rejects(rejects)}"
         )

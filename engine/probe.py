@@ -8,12 +8,18 @@ import itertools
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+import numpy as np
 from isal import isal_zlib
 
 from ..dataset.errors import DataError, SampleError
+from ..dataset.features.packed import PackedArray
 from ..dataset.manifest import Rejected
 from ..dataset.records import Record
-from ..dataset.roles import role_of
+from ..dataset.roles import MASK, role_of
+from ..dataset.roles.array import ARRAY
+from ..dataset.roles.captions import CAPTIONS
+from ..dataset.roles.label import RESPONSE
+from ..dataset.roles.picture import PICTURE
 from ..dataset.schema import Form, Schema
 from ..formats.input_file import Reading
 from ..sources.sample import Sample, place_of
@@ -47,13 +53,34 @@ class Probe:
     size_model: SizeModel = dataclasses.field(default_factory=SizeModel)
     unpacked_size: float = 1.0
     class_features: tuple[str, ...] = ()
-    has_pictures: bool = False
+    roles: dict[str, str] = dataclasses.field(default_factory=dict)
+
+    @property
+    def has_pictures(self) -> bool:
+        return PICTURE.name in self.roles.values()
 
     def counts_objects(self, name: str) -> bool:
         """Whether the feature's first axis runs along a list of classes, as that of boxes does."""
-        return role_of(name).per_object and any(
-            role_of(each).per_object for each in self.class_features
+        role = role_of(name, self.roles)
+        return name in CAPTIONS.names or (
+            role.per_object and any(role_of(each).per_object for each in self.class_features)
         )
+
+    def _with_one_mask_dtype(self) -> list[Form]:
+        masks = [
+            (name, dtype)
+            for form in self.forms
+            for name, _, dtype, _ in form
+            if self.roles.get(name) == MASK.name
+        ]
+        widest = {
+            name: np.result_type(*(dtype for each, dtype in set(masks) if each == name)).name
+            for name, _ in set(masks)
+        }
+        return [
+            tuple((name, kind, widest.get(name, dtype), shape) for name, kind, dtype, shape in form)
+            for form in self.forms
+        ]
 
     def usual_schema(self, declared: Schema) -> Schema:
         """The features, dtypes and ranks that most samples have, with the sizes seen."""
@@ -61,7 +88,11 @@ class Probe:
         def outline(form: Form) -> tuple[tuple[str, str, str, int], ...]:
             return tuple((name, kind, dtype, len(shape)) for name, kind, dtype, shape in form)
 
-        complete = [form for form in self.forms if declared.keys() <= {entry[0] for entry in form}]
+        complete = [
+            form
+            for form in self._with_one_mask_dtype()
+            if declared.keys() <= {entry[0] for entry in form}
+        ]
         if not complete:
             raise DataError(
                 f"--schema names {', '.join(declared)}, but the samples give "
@@ -89,7 +120,9 @@ def probe(items: Iterable[ToWrite], reading: Reading, class_ids: Mapping[str, in
 
     result = Probe()
     sources, stored, unpacked = [], [], []
-    items = itertools.islice(items, _MOST_TRIED)
+    items = itertools.islice(
+        (item for item in items if not Sample.unpack(item.packed).lacks), _MOST_TRIED
+    )
     first = list(itertools.islice(items, _WANTED))
     # Large files are fetched one by one, since a few of them are enough.
     are_small = all(item.size < 1 << 20 for item in first)
@@ -99,7 +132,9 @@ def probe(items: Iterable[ToWrite], reading: Reading, class_ids: Mapping[str, in
             result.rejects.append(sample.rejected(record))
             continue
         result.forms.append(record.form)
-        result.has_pictures |= record.has_picture
+        result.roles |= {
+            name: role for name, role in record.roles if role not in (ARRAY.name, RESPONSE.name)
+        }
         sources.append(item.size)
         unpacked.append(sum(map(value_size, record.values.values())))
         stored.append(_stored_size(record, reading.options.gzip))
@@ -121,6 +156,7 @@ def probe(items: Iterable[ToWrite], reading: Reading, class_ids: Mapping[str, in
 def _stored_size(record: Record, gzip: bool) -> int:
     size = 0
     for value in record.values.values():
-        compressible = gzip and hasattr(value, "tobytes")
+        compressible = isinstance(value, PackedArray) or (gzip and hasattr(value, "tobytes"))
+        value = value.array if isinstance(value, PackedArray) else value
         size += len(isal_zlib.compress(value.tobytes(), 1)) if compressible else value_size(value)
     return size + _BYTES_PER_FEATURE * len(record.values)

@@ -23,12 +23,14 @@ from ..dataset.upkeep.rewriting import with_rejects
 from ..dataset.upkeep.scrubbing import FORGOTTEN
 from ..options.conversion import Options
 from ..options.stored import changed_options
+from ..sources.listing import ListingFacts
 from .assign import RunReport
 from .checks.registry import check_version
 from .continuing import continued_version, splits_carry_over
 from .guards import check_findings, check_loss, check_reused_names, check_splits_stay
 from .next_version import next_manifest
 from .receipt import Receipt
+from .recipe import Recipe
 from .rejects import check_limit, check_nothing_emptied, reject_lines
 from .stage import Keyed
 from .summary import Summary
@@ -41,12 +43,12 @@ def publish(
     draft: Draft,
     options: Options,
     workspace: Workspace,
-    layout: str,
+    recipe: Recipe,
 ) -> Iterator[Keyed]:
     everything = list(values)
     (report,) = (value for value in everything if isinstance(value, RunReport))
     receipts = sorted((v for v in everything if isinstance(v, Receipt)), key=lambda r: r.number)
-    publishing = _Publishing(report, receipts, draft, options, layout)
+    publishing = _Publishing(report, receipts, draft, options, recipe)
     record: Any = "no" if options.dry_run else "claim" if report.comparison.listed else "yes"
     yield 0, workspace.conclude(publishing.summary, publishing.finish, record)
 
@@ -57,7 +59,7 @@ class _Publishing:
     receipts: list[Receipt]
     draft: Draft
     options: Options
-    layout: str
+    recipe: Recipe
     summary: Summary = field(default_factory=Summary)
     changes: Changes = field(default_factory=Changes)
 
@@ -67,6 +69,7 @@ class _Publishing:
         if isinstance(self.report.refusal, ConflictError):
             raise self.report.refusal
         self._count()
+        self._doubt_recipe(found.facts)
         rejects, new_rejects, attempted = self._rejects()
         summary.newly_rejected = summary.rejected = len(new_rejects)
         summary.first_rejects = reject_lines(new_rejects)
@@ -135,6 +138,9 @@ class _Publishing:
         findings += self.report.comparison.facts.findings
         if self.changes.moved:
             findings["moved"] = self.changes.moved
+        for split in manifest.unlabelled:
+            if self.report.comparison.facts.labelled[split]:
+                findings.add("partly-labelled", split)
         for reject in rejects:
             if reject.kept:
                 findings.add("stale-records", reject.key)
@@ -151,6 +157,13 @@ class _Publishing:
             findings, Findings.from_json(base.findings if base else None), self.options.accept
         )
         return findings
+
+    def _doubt_recipe(self, facts: ListingFacts) -> None:
+        self.summary.recipe = self.recipe.found or {}
+        for flags in self.recipe.missed:
+            facts.warn("recipe-differs", flags)
+        if facts.unsplit and (facts.labelled["train"] or facts.unlabelled["train"]):
+            facts.findings["outside-splits"] = facts.unsplit
 
     def _count(self) -> None:
         found, summary = self.report.comparison, self.summary
@@ -198,9 +211,20 @@ class _Publishing:
     def _manifest(self) -> Manifest:
         plan, base = self.report.plan, continued_version(self.draft, self.options)
         rebuilt = bool(self.draft.base_version and self.options.rebuild)
-        return dataclasses.replace(
+        manifest, labelled = (
             next_manifest(plan, self.receipts, base, self.options),
-            layout=self.layout,
+            self.report.comparison.facts.labelled,
+        )
+        unlabelled = {*plan.unlabelled, *(base.unlabelled if base else ())}
+        return dataclasses.replace(
+            manifest,
+            layout=self.recipe.layout,
+            recipe=self.recipe.found,
+            unlabelled=[
+                split
+                for split, count in manifest.splits.items()
+                if split in unlabelled and labelled[split] < count
+            ],
             source_class_ids=(base.source_class_ids if base else {})
             | self.report.comparison.facts.source_class_ids,
             changes=self.changes.to_json(
@@ -235,6 +259,7 @@ class _Publishing:
         summary.shards = (summary.shards if base else 0) + sum(
             1 - len(shard.replaces) for shard in plan.shards
         )
+        summary.unlabelled = plan.unlabelled
         summary.first_rejects += map(str, plan.probe_rejects)
 
     def _tidy_up(self) -> None:

@@ -12,6 +12,7 @@ from ..dataset.changes import Cases, Changes
 from ..dataset.errors import TensorshardError
 from ..dataset.index import Entry, class_counts_of, schema_of_entries
 from ..dataset.manifest import Rejected, Shard
+from ..dataset.notes import observation_in
 from ..dataset.schema import Schema
 
 
@@ -40,4 +41,5 @@ class Receipt:
     def count_notes(self, entries: Iterable[Entry]) -> None:
         for together, records in Counter(entry.notes for entry in entries).items():
             for text, times in together:
-                self.notes[text] += records * times
+                if observation_in(text) is None:
+                    self.notes[text] += records * times

@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
-from ..sources.annotations.base import AnnotationFiles
-from ..sources.folders.layout import UNLABELLED
+from ..sources.companion import Companion
 from ..sources.listing import Listing
 from ..sources.source import Source
 from .assign import assign_to_shards, plan_run
@@ -39,14 +38,14 @@ def listing_stages(source: Source, job: Job) -> Chain:
     return {**stages, "List": partial(list_samples, source=source, reading=job.reading)}
 
 
-def pairing_stages(files: AnnotationFiles, job: Job) -> Join:
+def pairing_stages(companion: Companion, job: Job) -> Join:
     return Join(
-        partial(samples_by_name, files=files),
+        partial(samples_by_name, companion=companion),
         {
-            "List": partial(list_annotations, files=files),
-            "Read": partial(read_annotations, files=files, options=job.settings),
+            "List": partial(list_annotations, companion=companion),
+            "Read": partial(read_annotations, companion=companion),
         },
-        {"Pair": partial(pair_bucket, files=files, reading=job.reading)},
+        {"Pair": partial(pair_bucket, companion=companion, reading=job.reading)},
     )
 
 
@@ -72,7 +71,6 @@ def writing_stage(job: Job) -> Stage:
 
 
 def publishing_stage(job: Job) -> Stage:
-    layout = UNLABELLED if job.layout is None else job.layout
     return partial(
-        publish, draft=job.draft, options=job.settings, workspace=job.workspace, layout=layout
+        publish, draft=job.draft, options=job.settings, workspace=job.workspace, recipe=job.recipe
     )

@@ -12,10 +12,12 @@ from ..dataset.errors import DataError, UsageError
 from ..dataset.findings import DOUBTS
 from ..dataset.schema import Schema
 from ..dataset.storage import Storage, locate
-from ..formats.text import read_text
+from ..formats.legend import read_mask_legend
+from ..formats.text import TextReader, read_text
 from ..options.conversion import OPTIONS, Options, contradiction_in
 from ..options.declaration import Option
-from ..options.values import WrongValueError
+from ..options.values import WrongValueError, tables
+from ..sources.patterns.pattern import parse_pattern
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,7 +40,16 @@ class Settings(Options):
                 raise UsageError(f"--accept: there is no finding {code!r}.{_hint(code, DOUBTS)}")
         if "schema" in given:
             given["schema"] = _read_schema(given["schema"], storage or Storage())
-        return cls(**given)
+        for text in given.get("pattern", ()):
+            parse_pattern(text)
+        return cls(**given).with_legend(storage or Storage())
+
+    def with_legend(self, storage: Storage) -> Settings:
+        if not self.palette:
+            return self
+        return dataclasses.replace(
+            self, legend=read_mask_legend(self.palette, TextReader(storage, self.encoding))
+        )
 
     @property
     def records(self) -> Settings:
@@ -49,6 +60,7 @@ class Settings(Options):
     def paths(self) -> dict[str, str]:
         """The places that workers read besides SRC, by flag."""
         places = {each.flag: getattr(self, name) for name, each in OPTIONS.items() if each.is_path}
+        places |= {f"--table {path}": path for _, path in self.table}
         return {flag: place for flag, place in places.items() if isinstance(place, str)}
 
 
@@ -57,6 +69,8 @@ def parse_value(option: Option, value: Any) -> Any:
         parsed = option.parse(value)
     except WrongValueError as error:
         raise UsageError(f"{option.flag} needs {error}, not {value!r}.") from error
+    if option.parse is tables:
+        return tuple((split, locate(path)) for split, path in parsed)
     return locate(parsed) if option.is_path and isinstance(parsed, str) else parsed
 
 

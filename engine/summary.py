@@ -43,6 +43,8 @@ class Summary(Mapping[str, Any]):
     splits: dict[str, int] = dataclasses.field(default_factory=dict)
     classes: list[str] = dataclasses.field(default_factory=list)
     schema: dict[str, Any] = dataclasses.field(default_factory=dict)
+    unlabelled: list[str] = dataclasses.field(default_factory=list)
+    recipe: dict[str, Any] = dataclasses.field(default_factory=dict)
     conversions: dict[str, int] = dataclasses.field(default_factory=dict)
     statistics: dict[str, Any] = dataclasses.field(default_factory=dict)
     findings: list[dict[str, Any]] = dataclasses.field(default_factory=list)
@@ -77,6 +79,7 @@ class Summary(Mapping[str, Any]):
 
     def describe(self, manifest: Manifest) -> None:
         self.version, self.records = manifest.version, manifest.records
+        self.unlabelled = manifest.unlabelled
         self.rejected, self.splits = manifest.rejected, manifest.splits
         self.shards, self.size = len(manifest.shards), sum(s.size for s in manifest.shards)
         self.classes, self.schema = manifest.classes, manifest.schema.to_json()

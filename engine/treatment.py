@@ -14,8 +14,8 @@ from ..dataset.roles import role_of
 from ..dataset.stored_records import RecordReader
 from ..formats.input_file import Reading
 from ..options.conversion import Options
-from ..sources.annotations.base import NO_FILE_NOTE
 from ..sources.fingerprint import same_columns
+from ..sources.sample import NO_FILE_NOTE
 from .arrivals import Arrival
 from .decode import decode_sample
 

@@ -44,7 +44,13 @@ def write_shards(
     plan: Plan = workspace.load_shared(min(plan_paths))
     is_published = continued_version(draft, options) is not None
     encoder = Encoder(
-        Reading(options, draft.folder.storage), plan.schema, plan.class_ids, is_published
+        Reading(options, draft.folder.storage),
+        plan.schema,
+        plan.class_ids,
+        is_published,
+        plan.seen,
+        plan.roles,
+        plan.unlabelled,
     )
     pool = Pool(encoder, plan, workspace.execution)
 

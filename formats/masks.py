@@ -6,40 +6,137 @@ import numpy as np
 
 from ..dataset.errors import SampleError
 from ..dataset.features import storable
-from ..dataset.pixels import Array, upright
+from ..dataset.notes import Notes
+from ..dataset.pixels import Array, upright, with_channels
+from ..options.conversion import Options
 from .format import Decoded
 from .pictures.picture import Picture
 
+# A scan's labels are often stored scaled, and come back a little off.
+_NEARLY_WHOLE = 0.05
 
-def mask_indices(decoded: Decoded, size: tuple[int, int] | None, array: Array | None) -> Array:
-    """`size` is the upright picture's. Without one, the mask must match the sample's array."""
+
+def mask_indices(
+    decoded: Decoded, shape: tuple[int, ...] | None, options: Options, notes: Notes
+) -> Array:
+    """`shape` is the upright picture's height and width, or the array's. With a legend, the
+    indices are positions in it.
+    """
     if isinstance(decoded, dict):
-        raise SampleError(
-            "bad mask", "its mask holds named arrays", "Save the mask as PNG or .npy."
-        )
-    mask = _indices(decoded) if isinstance(decoded, Picture) else decoded
-    if size:
-        wanted: tuple[int, ...] = size
-    else:
-        wanted = mask.shape if array is None else array.shape[: max(mask.ndim, 1)]
-    if mask.shape != wanted:
+        raise _bad("holds named arrays", "Save the mask as PNG or .npy.")
+    mask = (
+        _indices(decoded, options, notes)
+        if isinstance(decoded, Picture)
+        else _looked_up(_whole(decoded, options), options)
+    )
+    if shape is not None and mask.shape != shape[: max(mask.ndim, 1)]:
         raise SampleError(
             "size mismatch",
-            f"its mask has the size {list(mask.shape)}, but the upright sample has {list(wanted)}",
+            f"its mask has the size {list(mask.shape)}, but the upright sample has "
+            f"{list(shape[: max(mask.ndim, 1)])}",
             "Use a mask that was drawn on this very sample.",
         )
     return storable(mask)
 
 
-def _indices(picture: Picture) -> Array:
+def _indices(picture: Picture, options: Options, notes: Notes) -> Array:
     pixels = upright(picture.pixels, picture.orientation)
     is_lossy = bool(picture.encoded and picture.encoded.startswith(b"\xff\xd8"))
-    if is_lossy or (pixels.shape[2] > 2 and np.ptp(pixels[..., :3], axis=2).any()):
-        raise SampleError(
-            "bad mask",
-            "its mask is a JPEG, which blurs class indices"
-            if is_lossy
-            else "its mask holds colours, not class indices",
-            "Save the mask as a palette or grey PNG.",
+    if options.legend and len(options.legend[0][1]) == 3:
+        colours = (
+            pixels
+            if picture.palette is None
+            else picture.palette.take(pixels[..., 0], 0, mode="clip")
         )
-    return pixels[..., 0]
+        return _by_colour(with_channels(colours, 3), options, is_lossy)
+    if is_lossy and not options.mask_values:
+        raise _bad(
+            "is a JPEG, which blurs class indices",
+            "Give --mask-values, such as 0-127=0,128-255=1, or save it as a palette or grey PNG.",
+        )
+    grey = _whole(with_channels(pixels, 1)[..., 0] if is_lossy else _grey(pixels, notes), options)
+    if not (options.mask_values or options.legend) and grey.dtype == np.uint8:
+        _observe(np.flatnonzero(np.bincount(grey.ravel())).tolist(), picture.palette, notes)
+    return _looked_up(grey, options)
+
+
+def _grey(pixels: Array, notes: Notes) -> Array:
+    channels = pixels.shape[2]
+    colours = pixels[..., : 3 if channels > 2 else 1]
+    is_grey = channels < 3 or not np.ptp(colours, axis=2).any()
+    if channels in (2, 4) and not (alpha := pixels[..., -1]).all():
+        strokes = colours[alpha > 0]
+        shows_the_same = is_grey and ((colours[..., 0] > 0) == (alpha > 0)).all()
+        if (strokes == strokes[:1]).all() and not shows_the_same:
+            notes.add("masks taken from alpha")
+            return alpha
+    if not is_grey:
+        raise _bad(
+            "holds colours, not class indices",
+            "Give their legend with --palette, or save it as a palette or grey PNG.",
+        )
+    return colours[..., 0]
+
+
+def _whole(mask: Array, options: Options) -> Array:
+    if mask.dtype.kind in "iu" or options.predates_recipes:
+        return mask
+    if mask.dtype.kind == "b":
+        return mask.astype(np.uint8)
+    if mask.dtype.kind == "f" and (np.abs(mask) < 2**31).all():
+        whole = np.rint(mask)
+        if (np.abs(mask - whole) <= _NEARLY_WHOLE).all():
+            return np.asarray(whole, np.uint8 if ((whole >= 0) & (whole < 256)).all() else np.int32)
+    raise _bad(
+        "holds fractions or NaN, not class indices",
+        "Round it, or store it as data with a named --pattern such as depth=...",
+    )
+
+
+def _looked_up(mask: Array, options: Options) -> Array:
+    ranges = options.mask_values or [
+        (value[0], value[0], n) for n, (_, value) in enumerate(options.legend)
+    ]
+    if not ranges:
+        return mask
+    lows, highs, ids = np.array(sorted(ranges)).T
+    found = np.searchsorted(lows, mask, "right") - 1
+    if (unknown := (found < 0) | (mask > highs[found])).any():
+        flag = "--mask-values" if options.mask_values else "--palette"
+        raise _bad(
+            f"holds the value {mask[unknown][0]}, which {flag} does not list", "Add it there."
+        )
+    return np.asarray(ids.astype(np.min_scalar_type(ids.max()))[found])
+
+
+def _by_colour(pixels: Array, options: Options, is_lossy: bool) -> Array:
+    """A JPEG's pixel takes the nearest colour."""
+    legend = np.array([colour for _, colour in options.legend])
+    weights = np.array([1 << 16, 1 << 8, 1], np.int32)
+    codes, inverse = np.unique(
+        (pixels >> 8 if pixels.dtype == np.uint16 else pixels) @ weights, return_inverse=True
+    )
+    colours = codes.astype(np.int32)[:, None] // weights % 256
+    distances = np.stack(
+        [np.square(colours - each).sum(axis=1, dtype=np.int32) for each in legend], axis=1
+    )
+    if not is_lossy and (unknown := distances.min(axis=1) > 0).any():
+        colour = ",".join(map(str, colours[unknown][0]))
+        raise _bad(f"holds the colour {colour}, which --palette does not list", "Add it there.")
+    positions = distances.argmin(axis=1).astype(np.min_scalar_type(len(legend)))
+    return np.asarray(positions[inverse].reshape(pixels.shape[:2]))
+
+
+def _observe(used: list[int], palette: Array | None, notes: Notes) -> None:
+    """What only other masks can show to be wrong."""
+    if palette is not None:
+        for index in (each for each in used if each < len(palette)):
+            notes.observe(f"colour {index} #{palette[index].tobytes().hex()}")
+    elif len(used) > 3 and used[0] == 0 and used[-1] == 255 and used[-2] >= 200:
+        notes.observe("blurred-masks")
+    if foreground := [each for each in used if each]:
+        notes.observe(f"foreground {foreground[0] if foreground in ([1], [255]) else 'other'}")
+
+
+def _bad(fault: str, remedy: str) -> SampleError:
+    return SampleError("bad mask", f"its mask {fault}", remedy)

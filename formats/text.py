@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import dataclasses
+import re
+from dataclasses import field
+
 import chardet
 
 from ..dataset.errors import DataError, SampleError
@@ -13,16 +17,49 @@ LARGEST_TEXT_FILE = 2_000_000_000
 _ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be cp1252".split()
 
 
-def read_text(storage: Storage, path: str, size: int | None = None) -> str:
-    """For a file that the whole run depends on. Raises DataError."""
-    try:
-        return read_sample_text(storage, path, size)
-    except SampleError as error:
-        raise DataError(str(error)) from error
+@dataclasses.dataclass
+class TextReader:
+    """Reads in the stated `encoding`, or else in the one found.
+
+    `guessed` gathers doubtful paths.
+    """
+
+    storage: Storage
+    encoding: str | None = None
+    guessed: list[str] = field(default_factory=list)
+
+    def whole(self, path: str, size: int | None = None) -> str:
+        """For a file that the whole run depends on. Raises DataError."""
+        try:
+            return self.decode(read_bytes(self.storage, path, size), path)
+        except SampleError as error:
+            raise DataError(str(error)) from error
+
+    def decode(self, data: bytes, path: str) -> str:
+        """Raises SampleError."""
+        found = (
+            self.encoding
+            or chardet.detect(data, max_bytes=len(data) or 1, include_encodings=_ENCODINGS)[
+                "encoding"
+            ]
+        )
+        try:
+            text = data.decode(found or "utf-8")
+        except UnicodeError as error:
+            remedy = "Name its encoding with --encoding, or save it as UTF-8."
+            raise SampleError("bad annotation", f"{path} is not text ({error})", remedy) from error
+        if not (self.encoding or text.isascii() or str(found).lower().startswith("utf")):
+            self.guessed.append(path)
+        # Marks recur where files were joined, and DOS tools end a file with Ctrl-Z.
+        return text.replace("\ufeff", "").rstrip("\x1a\0")
 
 
-def read_sample_text(storage: Storage, path: str, size: int | None = None) -> str:
-    """For a file that one sample depends on. Raises SampleError."""
+def read_text(storage: Storage, path: str) -> str:
+    return TextReader(storage).whole(path)
+
+
+def read_bytes(storage: Storage, path: str, size: int | None = None) -> bytes:
+    """A table or annotation file. Raises SampleError."""
     try:
         size = storage.stat(path).size if size is None else size
         if size > LARGEST_TEXT_FILE:
@@ -31,17 +68,15 @@ def read_sample_text(storage: Storage, path: str, size: int | None = None) -> st
                 "for a table or annotation file"
             )
             raise SampleError("bad annotation", reason, "Split it.")
-        data = storage.read(path)
-        found = chardet.detect(data, max_bytes=len(data) or 1, include_encodings=_ENCODINGS)
-        # Marks recur where files were joined, and DOS tools end a file with Ctrl-Z.
-        return data.decode(found["encoding"] or "utf-8").replace("\ufeff", "").rstrip("\x1a\0")
+        return storage.read(path)
     except OSError as error:
         reason = f"{path} cannot be read: {error.strerror}"
         raise SampleError("bad annotation", reason, "Check the path.") from error
-    except UnicodeError as error:
-        raise SampleError(
-            "bad annotation", f"{path} is not text ({error})", "Save it as UTF-8."
-        ) from error
+
+
+def is_writable_text(text: str) -> bool:
+    """False for half of a surrogate pair, as where an emoji was cut in two."""
+    return text.isascii() or not re.search("[\ud800-\udfff]", text)
 
 
 def lines_of(text: str) -> list[str]:

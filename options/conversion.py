@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from . import values
@@ -16,11 +16,16 @@ _LARGEST_RECORD = 2**31 - 2**20
 
 _shaping = functools.partial(option, shapes_records=True)
 _reading = functools.partial(option, shapes_records=True, files_only=True)
+_listed = functools.partial(_reading, unset=(), repeatable=True)
+
+
+def _pairs(pairs: Iterable[Sequence[str]]) -> str:
+    return ",".join(map("=".join, pairs))
 
 
 @dataclasses.dataclass(frozen=True)
 class Options:
-    """Each field is a flag, a config key and a keyword."""
+    """Each declared field is a flag, a config key and a keyword."""
 
     resize: tuple[int, int] | None = _reading(
         "common",
@@ -41,11 +46,44 @@ class Options:
         "common", "REGEX|COLUMN|FIELD", "keep a patient or scene in one split", values.regex_or_name
     )
     annotations: str | None = _reading(
-        "common", "PATH", "boxes from COCO, Pascal VOC or YOLO", values.path
+        "common", "PATH", "boxes from COCO, VOC, YOLO and other formats", values.path
     )
     masks: str | None = _reading("common", "DIR", "masks, paired by name", values.path)
     dry_run: bool = option(
         "common", None, "print the schema, classes, splits and size; write nothing", local_only=True
+    )
+
+    pattern: tuple[str, ...] = _listed(
+        "recipe",
+        "[FEATURE=]PATTERN",
+        "which files below SRC are samples, and what their names say",
+        values.texts,
+    )
+    table: tuple[tuple[str, str], ...] = _listed(
+        "recipe", "[SPLIT=]FILE", "a table whose rows are joined to the samples", values.tables
+    )
+    on: str | None = _reading(
+        "recipe",
+        "COLUMN[=FIELD]",
+        "the column that joins a row to its file, or to a pattern's field",
+        str,
+    )
+    root: str | None = _reading(
+        "recipe", "DIR", "where a table's file names are looked for", values.path
+    )
+    column: tuple[tuple[str, str], ...] = _listed(
+        "recipe",
+        "NAME=USE",
+        f"what a column or field is: {', '.join(values.COLUMN_USES)}",
+        values.column_uses,
+        shown=_pairs,
+    )
+    encoding: str | None = option(
+        "recipe",
+        "NAME",
+        "the encoding of tables and text annotations",
+        values.encoding,
+        files_only=True,
     )
 
     channels: int = _reading(
@@ -60,6 +98,9 @@ class Options:
         "keep pictures as pixels, or as JPEG and PNG",
         values.one_of("tensor", "encoded"),
         "tensor",
+    )
+    background: tuple[int, ...] | None = _reading(
+        "pictures and values", "COLOUR", "what lies behind transparent pixels", values.colour
     )
     schema: Any = option(
         "pictures and values",
@@ -77,8 +118,60 @@ class Options:
     classes: tuple[str, ...] = option(
         "labels and splits", "A,B", "give these classes the first ids", values.names, unset=()
     )
+    class_order: str = _shaping(
+        "labels and splits",
+        "sorted|numeric",
+        "the order of class ids",
+        values.one_of("sorted", "numeric"),
+        "sorted",
+    )
+    rename_class: tuple[tuple[str, str], ...] = _listed(
+        "labels and splits",
+        "OLD=NEW",
+        "rename or merge classes; an empty NEW drops one",
+        values.assignments,
+        shown=_pairs,
+        files_only=False,
+    )
+    rename_split: tuple[tuple[str, str], ...] = _listed(
+        "labels and splits",
+        "OLD=NEW",
+        "the split that a folder or cell stands for",
+        values.split_names,
+        shown=_pairs,
+        files_only=False,
+    )
     no_labels: bool = _shaping("labels and splits", None, "take no labels from folders or columns")
     allow_leaks: bool = option("labels and splits", None, "accept a group that lies in two splits")
+
+    annotation_fields: tuple[str, ...] = _reading(
+        "boxes and masks",
+        "A,B",
+        f"what to store of {', '.join(values.ANNOTATION_FIELDS)}",
+        values.annotation_fields,
+        "boxes",
+    )
+    yolo_lines: str | None = _reading(
+        "boxes and masks",
+        "box|pose2|pose3|polygon",
+        "what follows a YOLO line's class, where the files leave it unclear",
+        values.one_of("box", "pose2", "pose3", "polygon"),
+    )
+    palette: str | None = _reading(
+        "boxes and masks",
+        "FILE",
+        "the legend of colour masks",
+        values.path,
+        shown=lambda legend: f"{legend!s:.300}",
+    )
+    mask_values: tuple[tuple[int, int, int], ...] = _reading(
+        "boxes and masks",
+        "0-127=0,128-255=1",
+        "turn a mask's grey values into class ids",
+        values.value_ranges,
+        unset=(),
+        shown=lambda ranges: ",".join(f"{low}-{high}={new}" for low, high, new in ranges),
+    )
 
     members: tuple[str, ...] = _reading(
         "arrays and scans",
@@ -102,18 +195,16 @@ class Options:
     path_columns: tuple[str, ...] = _reading(
         "tables",
         "A,B",
-        "the columns that name files, if their cells do not show it",
+        "short for --column A=file",
         values.names,
         unset=(),
     )
-    label_column: str | None = _reading(
-        "tables", "NAME", "the column of classes, if it is not label, labels or class", str
-    )
+    label_column: str | None = _reading("tables", "NAME", "short for --column NAME=label", str)
     text_columns: tuple[str, ...] = _reading(
-        "tables", "A,B", "columns to keep as text", values.names, unset=()
+        "tables", "A,B", "short for --column A=text", values.names, unset=()
     )
     drop_columns: tuple[str, ...] = _reading(
-        "tables", "A,B", "columns to leave out", values.names, unset=()
+        "tables", "A,B", "short for --column A=drop", values.names, unset=()
     )
     decimal: str | None = _reading(
         "tables",
@@ -196,6 +287,13 @@ class Options:
         "later runs", "N", "afterwards, remove all but the last N versions", values.count
     )
 
+    # What --palette's file holds: each class, and its colour or its one value.
+    legend: tuple[tuple[str, tuple[int, ...]], ...] = ()
+    # The options that detection supplied. A pattern among them must cover every data file.
+    found: tuple[str, ...] = ()
+    # The dataset was begun before there were recipes, and its source is read as it was then.
+    predates_recipes: bool = False
+
     @property
     def gzip(self) -> bool:
         return self.compression == "gzip"
@@ -239,6 +337,10 @@ def contradiction_in(given: Mapping[str, Any]) -> str | None:
         return "--max-record-size must stay under 2GiB, the limit of a TFRecord Example."
     if given.get("stratify") and not given.get("split"):
         return "--stratify needs the shares that --split gives."
+    if "palette" in given and "mask_values" in given:
+        return "Give --palette or --mask-values, not both."
+    if "background" in given and given.get("channels") == 4:
+        return "--channels 4 keeps the transparency, so there is no --background."
     for first, second in RIVALS:
         if first in given and second in given:
             return f"Give {OPTIONS[first].flag} or {OPTIONS[second].flag}, not both."

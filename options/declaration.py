@@ -12,8 +12,10 @@ from .values import Limit
 # In the order in which --help and the manual show them.
 TOPICS = (
     "common",
+    "recipe",
     "pictures and values",
     "labels and splits",
+    "boxes and masks",
     "arrays and scans",
     "tables",
     "shards",
@@ -60,7 +62,16 @@ class Option:
 
     @property
     def is_path(self) -> bool:
-        return self.parse in (values.path, values.path_or_mapping)
+        return self.parse in (values.path, values.path_or_mapping, values.tables)
+
+    def with_paths(self, written: Any, change: Callable[[str], str]) -> Any:
+        """A value as the user writes it, with each path in it changed."""
+        if self.parse is values.tables:
+            return [
+                f"{split}={change(path)}" if split else change(path)
+                for split, path in values.tables(written)
+            ]
+        return change(written) if self.is_path and isinstance(written, str) else written
 
 
 def option(
@@ -85,4 +96,5 @@ def declared_in(owner: Any) -> dict[str, Option]:
     return {
         each.name: dataclasses.replace(each.metadata["option"], name=each.name)
         for each in dataclasses.fields(owner)
+        if each.metadata
     }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import shlex
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,7 +17,9 @@ def stored_options(options: Options) -> dict[str, Any]:
         for name, each in OPTIONS.items()
         if each.shapes_records
     }
-    return dict(json.loads(json.dumps(values)))
+    if options.predates_recipes:
+        values["pattern"] = ()
+    return dict(json.loads(json.dumps({**values, "palette": options.legend or False})))
 
 
 def changed_options(options: Options, stored: Mapping[str, Any]) -> dict[str, str]:
@@ -38,3 +41,12 @@ def _shown(name: str, value: Any) -> str:
     if shown := OPTIONS[name].shown:
         return shown(value)
     return ",".join(map(str, value)) if isinstance(value, list) else str(value)
+
+
+def flags_of(written: Mapping[str, Any]) -> str:
+    """Options in a config file's form, as they are typed in a shell."""
+    return " ".join(
+        f"{OPTIONS[name].flag} {shlex.quote(str(each))}"
+        for name, value in written.items()
+        for each in (value if isinstance(value, list) else [value])
+    )

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import codecs
 import contextlib
 import dataclasses
 import datetime
+import itertools
 import math
 import os
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -15,6 +18,8 @@ DTYPES = tuple(
     "bool complex128 complex64 float16 float32 float64 int16 int32 int64 int8 uint16 uint32 "
     "uint64 uint8".split()
 )
+COLUMN_USES = ("file", "mask", "label", "labels", "number", "text", "group", "split", "drop")
+ANNOTATION_FIELDS = ("boxes", "keypoints", "instances", "captions", "ids")
 # A split names a folder.
 SPLIT_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
 _SIZE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(?:([kmgt])(i)?)?b?\s*", re.IGNORECASE)
@@ -165,3 +170,102 @@ def limit(value: Any) -> Limit:
     if not match or float(match[2] or 0) > 100:
         raise WrongValueError("a count or a percentage, such as 10 or 2.5%")
     return Limit(float(match[1] or match[2]), match[1] is None, given=True)
+
+
+def texts(value: Any) -> tuple[str, ...]:
+    """For a repeatable flag whose values may hold commas."""
+    items = [value] if isinstance(value, (str, os.PathLike)) else value
+    if not isinstance(items, Iterable) or not all(
+        isinstance(i, (str, os.PathLike)) and i for i in items
+    ):
+        raise WrongValueError("a text, or a list of texts")
+    return tuple(dict.fromkeys(map(path, items)))
+
+
+def assignments(value: Any) -> tuple[tuple[str, str], ...]:
+    """NAME=VALUE pairs, by name, so that the order of writing them does not matter."""
+    if isinstance(value, Mapping):
+        return tuple(sorted((str(name), str(each)) for name, each in value.items()))
+    pairs = [each.rpartition("=") for each in texts(value)]
+    if not all(name.strip() for name, _, _ in pairs):
+        raise WrongValueError("NAME=VALUE")
+    return tuple(sorted({name.strip(): each.strip() for name, _, each in pairs}.items()))
+
+
+def column_name(header: str) -> str:
+    return "_".join(unicodedata.normalize("NFC", header).replace("\u200b", "").lower().split())
+
+
+def column_uses(value: Any) -> tuple[tuple[str, str], ...]:
+    uses = {column_name(name): use.lower() for name, use in assignments(value)}
+    if not set(uses.values()) <= set(COLUMN_USES):
+        raise WrongValueError(f"NAME=USE, where USE is one of {' '.join(COLUMN_USES)}")
+    return tuple(sorted(uses.items()))
+
+
+def split_names(value: Any) -> tuple[tuple[str, str], ...]:
+    names = {column_name(old): new.lower() for old, new in assignments(value)}
+    if not all(SPLIT_NAME.fullmatch(new) for new in names.values() if new):
+        raise WrongValueError("OLD=NEW, where NEW has only letters, digits, - and _")
+    return tuple(sorted(names.items()))
+
+
+def tables(value: Any) -> tuple[tuple[str, str], ...]:
+    """Each table's split, or "", and its path."""
+    given = (
+        [f"{name}={path(each)}" for name, each in value.items()]
+        if isinstance(value, Mapping)
+        else texts(value)
+    )
+    matches = [(re.fullmatch(r"([A-Za-z0-9][\w-]*)=(.+)", each, re.ASCII), each) for each in given]
+    return tuple((match[1].lower(), match[2]) if match else ("", each) for match, each in matches)
+
+
+def encoding(value: Any) -> str:
+    try:
+        b"".decode(name := codecs.lookup(value).name)
+        "a".encode(name)
+    except (LookupError, TypeError) as error:
+        raise WrongValueError("an encoding's name, such as utf-8, cp1251 or shift_jis") from error
+    return name
+
+
+def value_ranges(value: Any) -> tuple[tuple[int, int, int], ...]:
+    """The lowest and highest value of each range, and what it becomes."""
+    wrong = WrongValueError(
+        "ranges that do not overlap, each with its class id, such as 0-127=0,128-255=1"
+    )
+    given = (
+        [f"{old}={new}" for old, new in value.items()]
+        if isinstance(value, Mapping)
+        else repeated_names(value)
+    )
+    matches = [
+        re.fullmatch(r"(\d{1,9})(?:\s*-\s*(\d{1,9}))?\s*=\s*(\d{1,9})", each) for each in given
+    ]
+    ranges = sorted((int(m[1]), int(m[2] or m[1]), int(m[3])) for m in matches if m)
+    overlaps = any(low <= high for (_, high, _), (low, _, _) in itertools.pairwise(ranges))
+    if not ranges or not all(matches) or overlaps or any(low > high for low, high, _ in ranges):
+        raise wrong
+    return tuple(ranges)
+
+
+def colour(value: Any) -> tuple[int, ...]:
+    from PIL import ImageColor
+
+    text = ",".join(map(str, value)) if isinstance(value, (tuple, list)) else str(value).strip()
+    with contextlib.suppress(ValueError):
+        rgb = ImageColor.getrgb(f"rgb({text})" if "," in text and "(" not in text else text)[:3]
+        if max(rgb) < 256:
+            return rgb
+    raise WrongValueError("a colour such as white, #808080 or 128,128,128")
+
+
+def annotation_fields(value: Any) -> tuple[str, ...]:
+    """Key points and instances lie beside boxes, so they bring those along."""
+    chosen = set(repeated_names(value))
+    if not chosen or not chosen <= set(ANNOTATION_FIELDS):
+        raise WrongValueError(f"some of {','.join(ANNOTATION_FIELDS)}")
+    if chosen & {"keypoints", "instances"}:
+        chosen.add("boxes")
+    return tuple(name for name in ANNOTATION_FIELDS if name in chosen)

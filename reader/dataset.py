@@ -11,6 +11,7 @@ from ..dataset.errors import DataError, UsageError
 from ..dataset.features import Feature
 from ..dataset.folder import DatasetFolder
 from ..dataset.manifest import Rejected, Shard
+from ..dataset.roles import role_of
 from ..dataset.schema import Schema
 from ..dataset.storage import Storage, locate
 from ..dataset.stored_transforms import StoredTransform, stored_transforms
@@ -62,6 +63,11 @@ def open_dataset(
                 f"{folder.root} has records of {', '.join(map(repr, unknown[:10]))}, which "
                 "`classes` lacks. Add them to the end of that list."
             )
+        if manifest.options.get("palette") and names[: len(manifest.classes)] != manifest.classes:
+            raise DataError(
+                f"The masks of {folder.root} hold its own class ids, which cannot be "
+                f"renumbered. Convert it with --classes in the order wanted."
+            )
         members.append(
             OpenedVersion(folder, manifest, tuple(ids.get(n, -1) for n in manifest.classes))
         )
@@ -75,6 +81,7 @@ class Dataset:
         self.members = members
         self.classes = classes
         self.schema: Schema = merged_schema(members)
+        self.roles = {name: role_of(name, members[0].manifest.roles).name for name in self.schema}
         self.version = members[0].manifest.version
         counts: collections.Counter[str] = collections.Counter()
         for member in members:
@@ -155,8 +162,9 @@ class Dataset:
         names = select(schema, features)
         sides = None
         if as_supervised:
+            self._check_labelled(split)
             sides = Sides.of(
-                {name: len(schema[name].shape) for name in names}, features is not None
+                {name: len(schema[name].shape) for name in names}, features is not None, self.roles
             )
             names = [*sides.inputs, *sides.targets]
         parser = self._parser(fitted.sources(names) if fitted else names)
@@ -195,6 +203,13 @@ class Dataset:
     def source(self, split: str = "train", features: Names = None) -> RandomAccess:
         """Random access by index or key, for Grain or PyTorch. It needs no TensorFlow."""
         return RandomAccess(self._checked_shards(split), select(self.schema, features))
+
+    def _check_labelled(self, split: str) -> None:
+        if any(shard.split in member.manifest.unlabelled for member, shard in self._shards(split)):
+            raise UsageError(
+                f"The split {split!r} has records without labels, so it has no targets. "
+                f"Load it without as_supervised."
+            )
 
     def _shards(self, split: str) -> list[tuple[OpenedVersion, Shard]]:
         shards = [(member, shard) for member in self.members for shard in member.shards(split)]

@@ -56,13 +56,16 @@ class Parser:
             return values
         longest = max(self.class_ids, key=len)
         rows = [longest] if origin is None else self.class_ids
-        table = tf.constant([[*ids, *[-1] * (len(longest) - len(ids))] for ids in rows], tf.int64)
+        table = tf.constant(
+            [[-1, *ids, *[-1] * (len(longest) - len(ids))] for ids in rows], tf.int64
+        )
         for name, feature in self.features.items():
             if feature.holds_classes:
-                ids = values[name]
+                # The table's rows start with -1, which stands for no label.
+                ids = values[name] + 1
                 if origin is not None:
                     is_batch_of_lists = origin.shape.rank and feature.shape
-                    ids += (origin[:, None] if is_batch_of_lists else origin) * len(longest)
+                    ids += (origin[:, None] if is_batch_of_lists else origin) * (len(longest) + 1)
                 values[name] = tf.gather(tf.reshape(table, [-1]), ids)
         return values
 

@@ -75,7 +75,7 @@ class RandomAccess:
             raise folder.damaged(shard.path, f"is damaged at byte {offset}: {error}") from error
         for name in self._features:
             if schema[name].holds_classes:
-                values[name] = np.array(member.class_ids, np.int64)[values[name]]
+                values[name] = np.array([*member.class_ids, -1], np.int64)[values[name]]
         return values
 
     def keys(self) -> list[str]:

@@ -6,10 +6,13 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ..dataset.errors import UsageError
-from ..dataset.roles import ROLES, role_of
+from ..dataset.roles import DETAILS, MASK, ROLES, role_of
 
 _TARGETS = [
-    (name, *role.partners) for role in ROLES if role.side == "target" for name in role.names
+    (name, *role.partners)
+    for role in ROLES + DETAILS
+    if role.side == "target"
+    for name in role.names
 ]
 _USUAL_INPUTS = [name for role in ROLES if role.side == "input" for name in role.names]
 
@@ -19,10 +22,24 @@ class Sides(NamedTuple):
     targets: tuple[str, ...]
 
     @classmethod
-    def of(cls, ranks: Mapping[str, int], chosen: bool) -> Sides:
+    def of(
+        cls, ranks: Mapping[str, int], chosen: bool, roles: Mapping[str, str] | None = None
+    ) -> Sides:
         """Unless features were `chosen`, scalars beside a picture or array are left out."""
-        targets = next((names for names in _TARGETS if ranks.keys() >= set(names)), None)
-        inputs = [name for name in ranks if role_of(name).side == "input"]
+        sides = {name: role_of(name, roles).side for name in ranks}
+        masks = tuple(name for name in ranks if role_of(name, roles) is MASK)
+        candidates = (masks if names == MASK.names else names for names in _TARGETS)
+        targets = next(
+            (
+                names
+                for names in candidates
+                if names and sides.get(names[0]) == "target" and ranks.keys() >= set(names)
+            ),
+            (),
+        )
+        if targets and role_of(targets[0], roles).partners:
+            targets += tuple(name for name in ranks if sides[name] == "partner")
+        inputs = [name for name in ranks if sides[name] == "input"]
         if not targets or not inputs:
             raise UsageError(
                 "as_supervised needs an input and one of label, labels, boxes, mask or y, but the "

@@ -114,7 +114,7 @@ def _check_shard(folder: DatasetFolder, manifest: Manifest, shard: Shard) -> lis
         hashing = _Hashing(file)
         for payload in read_records(cast(BinaryIO, hashing), "GZIP" if manifest.gzip else "", path):
             try:
-                keys.append(_check_record(payload, manifest))
+                keys.append(_check_record(payload, manifest, shard.split in manifest.unlabelled))
             except (ValueError, OSError, RuntimeError) as error:
                 raise folder.damaged(
                     shard.path, f"breaks the schema in record {len(keys)}: {error}"
@@ -131,7 +131,7 @@ def _check_shard(folder: DatasetFolder, manifest: Manifest, shard: Shard) -> lis
     return list(map(xxhash.xxh3_64_intdigest, keys))
 
 
-def _check_record(payload: bytes, manifest: Manifest) -> bytes:
+def _check_record(payload: bytes, manifest: Manifest, is_unlabelled: bool) -> bytes:
     values = decode_record(payload, manifest.schema)
     for name, feature in manifest.schema.items():
         value = np.asarray(values[name])
@@ -139,6 +139,9 @@ def _check_record(payload: bytes, manifest: Manifest) -> bytes:
             value.dtype != feature.dtype or not feature.allows(value.shape)
         ):
             raise ValueError(f"{name} is {value.dtype} {list(value.shape)}, not {feature}")
-        if feature.holds_classes and ((value < 0) | (value >= len(manifest.classes))).any():
+        if (
+            feature.holds_classes
+            and ((value < -is_unlabelled) | (value >= len(manifest.classes))).any()
+        ):
             raise ValueError(f"{name} is {value}, outside the class list")
     return bytes(values["key"])

@@ -68,7 +68,7 @@ def boxes_text(boxes: Boxes) -> str:
             boxes.relative,
             boxes.notes,
         )
-    )
+    ) + (repr(tuple(boxes.details)) if boxes.details else "")
 
 
 def short_hash(text: str) -> str:

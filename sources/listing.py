@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
+from collections import Counter
 from dataclasses import field
 from typing import Self
 
+from ..dataset.changes import Cases
 from ..dataset.errors import TensorshardError
 from ..dataset.findings import Findings
 from .sample import Sample
@@ -16,6 +18,8 @@ class ListingFacts:
     """What a listing learns besides samples. Any number of them add up to one.
 
     `class_orders` are class lists that files declare. `class_ranks` only order the classes found.
+    `labelled` and `unlabelled` count samples by the split that the source gives them, and
+    `unsplit` are those that it gives none.
     `paired` counts the samples that an annotation file names. `unsettled` are tables and
     annotations too young to be read. The records below `broken_links`, and the DICOM series in
     `unclear_folders`, may still have their files, though the listing does not show them.
@@ -23,6 +27,9 @@ class ListingFacts:
 
     ignored: int = 0
     paired: int = 0
+    labelled: Counter[str] = field(default_factory=Counter)
+    unlabelled: Counter[str] = field(default_factory=Counter)
+    unsplit: Cases = field(default_factory=Cases)
     refusals: list[TensorshardError] = field(default_factory=list)
     findings: Findings = field(default_factory=Findings)
     unsettled: list[str] = field(default_factory=list)
@@ -38,6 +45,9 @@ class ListingFacts:
     def __iadd__(self, other: ListingFacts) -> Self:
         self.ignored += other.ignored
         self.paired += other.paired
+        self.labelled += other.labelled
+        self.unlabelled += other.unlabelled
+        self.unsplit += other.unsplit
         self.refusals += other.refusals
         self.findings += other.findings
         self.unsettled += other.unsettled

@@ -11,11 +11,15 @@ from typing import Any
 import numpy as np
 
 from ..dataset.errors import SampleError
+from ..dataset.features.texts import TextList
 from ..dataset.roles import role_of
+from ..dataset.roles.captions import CAPTIONS
 from ..dataset.splits import split_name
 from ..options.conversion import Options
 from .listing import Listing, ListingFacts
 from .sample import ClassNames, Sample
+
+_NO_LABEL = SampleError("bad value", "its label is None", "Give it one, or leave the pair out.")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,6 +47,9 @@ class PairReader:
         key, values = pair[0], {str(name): value for name, value in pair[1].items()}
         sample = Sample(os.fsdecode(key) if isinstance(key, bytes) else str(key))
         try:
+            if values.get("label", "") is None:
+                del values["label"]
+                sample = sample._replace(lacks=None if self.options.no_labels else _NO_LABEL)
             label = self._take_label(values, facts)
             split, group = self._take(values, "split"), self._take(values, "group")
             if self.options.group_by in values:
@@ -96,6 +103,12 @@ class PairReader:
         role = role_of(name)
         if role.holds_classes and role.per_object and self._names_classes(name, value):
             return ClassNames(_text(name, item) for item in value)
+        if (
+            name in CAPTIONS.names
+            and isinstance(value, (list, tuple))
+            and all(isinstance(each, str) for each in value)
+        ):
+            return TextList(value)
         if np.ma.is_masked(value):
             if value.dtype.kind not in "fc":
                 reason = f"{name} is a masked array of {value.dtype}, which has no NaN for its mask"

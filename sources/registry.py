@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from ..dataset.storage import Storage
 from .folders.source import FolderSource
 from .source import Source, SourceContext
 from .tables.source import TableSource
+from .tree import Tree
 
 # The first that opens a path is used. A folder comes last, as it refuses what does not exist.
 SOURCES: tuple[type[Source], ...] = (TableSource, FolderSource)
@@ -12,3 +14,8 @@ SOURCES: tuple[type[Source], ...] = (TableSource, FolderSource)
 
 def open_source(path: str, context: SourceContext) -> Source:
     return next(filter(None, (source.open(path, context) for source in SOURCES)))
+
+
+def folder_of(path: str, storage: Storage) -> str:
+    """The folder to which the source's keys are relative."""
+    return Tree.of(path, storage).root

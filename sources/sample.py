@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..dataset.errors import SampleError
@@ -11,13 +11,31 @@ from ..dataset.manifest import Rejected
 from ..formats.part import Part
 
 WAITING = SampleError("waiting", "it has not arrived whole", "A later run takes it.")
+NO_FILE_NOTE = "no annotation file, kept with no boxes"
+NO_MASK = SampleError("no mask", "no mask has its name", "Add one, or leave it out of SRC.")
 MISSING_FILE = "missing file"
+
+
+class Details(NamedTuple):
+    """What --annotation-fields adds to boxes. A field that was not asked for is None.
+
+    `keypoints` has x, y and visibility of each of `point_count` points, or nothing, for each box.
+    An outline is COCO's: polygons, or run lengths. `ids` are the picture's id and the boxes' areas.
+    """
+
+    keypoints: tuple[tuple[float, ...], ...] | None = None
+    point_count: int = 0
+    outlines: tuple[Any, ...] | None = None
+    captions: tuple[str, ...] | None = None
+    ids: tuple[int | str, tuple[float, ...]] | None = None
+    has_boxes: bool = True
 
 
 class Boxes(NamedTuple):
     """Corners are xmin, ymin, xmax, ymax: in pixels, or in 0..1 if `relative`.
 
     `flag_name` names the feature that holds `flags`; `size` is the stated width and height.
+    `notes` enter the fingerprint, and `remarks` do not. The summary counts both.
     """
 
     corners: tuple[tuple[float, float, float, float], ...] = ()
@@ -27,6 +45,26 @@ class Boxes(NamedTuple):
     size: tuple[float, float] | None = None
     relative: bool = False
     notes: tuple[str, ...] = ()
+    details: Details | None = None
+    remarks: tuple[str, ...] = ()
+
+    def only(self, kept: Sequence[int]) -> Boxes:
+        """The boxes at these positions, with all that lies beside them."""
+
+        def chosen(column: Any) -> Any:
+            return tuple(column[i] for i in kept) if column else column
+
+        details = self.details and self.details._replace(
+            keypoints=chosen(self.details.keypoints),
+            outlines=chosen(self.details.outlines),
+            ids=self.details.ids and (self.details.ids[0], chosen(self.details.ids[1])),
+        )
+        return self._replace(
+            corners=chosen(self.corners),
+            labels=chosen(self.labels),
+            flags=chosen(self.flags),
+            details=details,
+        )
 
 
 class Scan(NamedTuple):
@@ -47,7 +85,9 @@ class ClassNames(tuple[str, ...]):
 class Sample(NamedTuple):
     """`label` is one class name or, for multi-label data, a tuple of them.
 
-    `values` are features given directly. A sample with a `problem` is rejected unread.
+    `values` are features given directly. A sample with a `problem` is rejected unread. One that
+    `lacks` its label is rejected with that error, unless its whole split has none. `fields` are
+    what a pattern captured.
     """
 
     key: str
@@ -60,6 +100,8 @@ class Sample(NamedTuple):
     problem: SampleError | None = None
     line: int = 0
     scan: Scan | None = None
+    lacks: SampleError | None = None
+    fields: Mapping[str, str] | None = None
 
     def pack(self) -> bytes:
         # Plain tuples pickle several times faster than named ones.
@@ -99,7 +141,18 @@ class Sample(NamedTuple):
         ]
         if self.label is not None:
             names.append("label" if isinstance(self.label, str) else "labels")
-        return (*names, "box_labels") if self.boxes else tuple(names)
+        has_boxes = self.boxes and (not self.boxes.details or self.boxes.details.has_boxes)
+        return (*names, "box_labels") if has_boxes else tuple(names)
+
+    def is_labelled(self) -> bool | None:
+        """None for a sample that has no label, and needs none."""
+        if self.lacks or (self.boxes and NO_FILE_NOTE in self.boxes.notes):
+            return False
+        return (
+            True
+            if self.label is not None or self.boxes or self.values or len(self.parts) > 1
+            else None
+        )
 
     def source_size(self) -> int:
         """The bytes from which the record's size is estimated."""

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from ..dataset.schema import Schema
 from ..formats.input_file import Reading
+from .companion import Companion
 from .listing import Listing
 
 
@@ -16,21 +17,15 @@ class Source(abc.ABC):
 
     A piece of work is whatever the source likes, if it can be pickled. `start` gives the first
     pieces, `divide` is applied `divisions` times, and `samples` ends it. None of them raises a
-    refusal: it goes into the facts of a listing. `layout` is stored, and handed to later runs.
+    refusal: it goes into the facts of a listing.
     """
 
     divisions: ClassVar[int] = 0
-    layout: str
 
     @classmethod
     @abc.abstractmethod
     def open(cls, path: str, context: SourceContext) -> Source | None:
         """The source at this path, or None if it is some other sort of source."""
-
-    @property
-    def root(self) -> str | None:
-        """The folder whose files it lists, if it lists one."""
-        return None
 
     @abc.abstractmethod
     def start(self) -> Iterable[Any]: ...
@@ -43,9 +38,10 @@ class Source(abc.ABC):
 
 
 class SourceContext(NamedTuple):
-    """`skipped` folders hold no samples. `layout` and `schema` are those already settled."""
+    """`skipped` folders hold no samples. `schema` and `classes` are those already settled."""
 
     reading: Reading
     skipped: tuple[str, ...] = ()
-    layout: str | None = None
     schema: Schema | None = None
+    classes: tuple[str, ...] = ()
+    companions: tuple[Companion, ...] = ()

@@ -6,12 +6,15 @@ import dataclasses
 import fnmatch
 import os
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, TypeVar
 
-from ..dataset.errors import DataError, MissingSourceError
+from ..dataset.errors import DataError, missing_source
 from ..dataset.folder import MARKER
 from ..dataset.storage import FileInfo, Storage, is_remote, join, parent
+from ..dataset.storage.base import SPECIAL
+
+T = TypeVar("T")
 
 _WILDCARD = re.compile(r"[*?\[]")
 _CLUTTER = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "lost+found", "DICOMDIR"})
@@ -23,13 +26,19 @@ def is_clutter(name: str) -> bool:
 
 
 class Folder(NamedTuple):
-    """`path` is relative to the root. `above` holds the real paths that led here."""
+    """`path` is relative to the root. `real` is without links.
+
+    `above` holds the real folders from which links led here.
+    """
 
     path: str = ""
+    real: str = ""
     above: tuple[str, ...] = ()
 
 
 class Contents(NamedTuple):
+    """`clutter` counts the files that are no data whatever their names."""
+
     files: list[FileInfo]
     folders: list[Folder]
     clutter: int = 0
@@ -53,43 +62,75 @@ class Tree:
         while _WILDCARD.search(root) and not storage.names_in(root):
             root, pattern = parent(root), [root.rpartition("/")[2], *pattern]
         if not is_remote(root) and not os.path.isdir(root):
-            missing = MissingSourceError(
-                f"{source} does not exist. Give a folder, a glob or a table as SRC."
-            )
-            missing.path = source
-            raise missing
+            raise missing_source(source, "Give a folder, a glob or a table as SRC.")
         return cls(root, storage, tuple(pattern) or ("**",), tuple(map(_real, skipped)))
 
     def contents(self, folder: Folder) -> Contents:
+        files, names = self._listed(folder, self.storage.list_folder)
+        if self._is_dataset(folder, (file.name for file in files), names):
+            return Contents([], [], self._count_files(folder.path))
+        ordinary = [file for file in files if file.size != SPECIAL]
+        clutter = len(files) - len(ordinary)
+        if self.pattern != ("**",):
+            ordinary = [file for file in ordinary if self._is_chosen(folder, file.name)]
+        hidden = [
+            name for name in names if is_clutter(name) and self._is_chosen(folder, name, True)
+        ]
+        clutter += sum(self._count_files(join(folder.path, name)) for name in hidden)
+        return Contents(ordinary, self._folders(folder, names), clutter)
+
+    def holds(self, name: str) -> bool:
+        return self._is_chosen(Folder(), name)
+
+    def peek(self, folder: Folder, most: int | None) -> tuple[list[str], list[Folder]]:
+        """The names of its files, perhaps only `most`, and its sub-folders. No file is touched."""
+        files, names = self._listed(folder, lambda path: self.storage.peek(path, most))
+        if self._is_dataset(folder, files, names):
+            return [], []
+        if self.pattern != ("**",):
+            files = [name for name in files if self._is_chosen(folder, name)]
+        return files, self._folders(folder, names)
+
+    def _listed(
+        self, folder: Folder, list_it: Callable[[str], tuple[list[T], list[str]]]
+    ) -> tuple[list[T], list[str]]:
         path = join(self.root, folder.path)
         try:
-            files, names = self.storage.list_folder(path)
+            return list_it(path)
         except OSError as error:
             if isinstance(error, FileNotFoundError) and folder.path:
-                return Contents([], [])
+                return [], []
             # Going on would remove this folder's records from the dataset.
             raise DataError(
                 f"{path} cannot be listed: {error.strerror}. Check the folder and its permissions."
             ) from error
-        if folder.path and "versions" in names and any(file.name == MARKER for file in files):
-            return Contents([], [])
 
-        levels = folder.path.split("/") if folder.path else []
-        if self.pattern != ("**",):
-            files = [file for file in files if _matches([*levels, file.name], self.pattern)]
-            names = [name for name in names if _matches([*levels, name], self.pattern, True)]
-        above = (*folder.above, _real(path))
-        folders, clutter = [], 0
+    def _is_dataset(self, folder: Folder, files: Iterable[str], names: list[str]) -> bool:
+        return bool(folder.path) and "versions" in names and MARKER in files
+
+    def _is_chosen(self, folder: Folder, name: str, as_folder: bool = False) -> bool:
+        return self.pattern == ("**",) or _matches(
+            join(folder.path, name).split("/"), self.pattern, as_folder
+        )
+
+    def _count_files(self, relative: str) -> int:
+        return sum(1 for _ in self.storage.walk(join(self.root, relative)))
+
+    def _folders(self, folder: Folder, names: list[str]) -> list[Folder]:
+        here, found = folder.real or _real(self.root), []
         for name in sorted(names):
-            real = _real(join(path, name))
-            loops = any(f"{seen}/".startswith(join(real) + "/") or real == "/" for seen in above)
-            if loops or real in self.skipped:
-                continue
-            if is_clutter(name):
-                clutter += sum(1 for _ in self.storage.walk(join(path, name)))
-            else:
-                folders.append(Folder(f"{folder.path}/{name}" if folder.path else name, above))
-        return Contents(files, folders, clutter)
+            real, above = join(here, name) if here != "/" else f"/{name}", folder.above
+            if not is_remote(real) and os.path.islink(real):
+                real, above = _real(real), (*above, here)
+                if any(f"{seen}/".startswith(real.rstrip("/") + "/") for seen in above):
+                    continue
+            if (
+                real not in self.skipped
+                and not is_clutter(name)
+                and self._is_chosen(folder, name, True)
+            ):
+                found.append(Folder(join(folder.path, name), real, above))
+        return found
 
     def walk(self, folder: Folder | None = None) -> Iterator[tuple[Folder, Contents]]:
         """Depth first, in the order of names."""
@@ -119,3 +160,11 @@ def _matches(names: list[str], pattern: tuple[str, ...], as_folder: bool = False
             or _matches(names[1:], pattern)
         )
     return fnmatch.fnmatchcase(names[0], pattern[0]) and _matches(names[1:], pattern[1:], as_folder)
+
+
+def files_in(tree: Tree) -> Iterator[FileInfo]:
+    """Named by their paths below the root."""
+    for folder, contents in tree.walk():
+        for file in sorted(contents.files):
+            if not is_clutter(file.name):
+                yield file._replace(name=join(folder.path, file.name))

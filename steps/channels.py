@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from ..dataset.errors import SampleError
 from ..dataset.features import storable
 from ..dataset.notes import Notes
-from ..dataset.pixels import with_channels
+from ..dataset.pixels import Array, with_channels
 from ..options.conversion import Options
 from .step import Step, Value
 
@@ -19,8 +21,14 @@ def _set_channels(values: dict[str, Value], options: Options, notes: Notes) -> N
             _check_bands(present, options.channels, notes)
         elif present != options.channels:
             notes.update(dict.fromkeys(_channel_notes(present, options.channels), 1))
+            if present % 2 == 0 and options.channels != 4 and _is_only_alpha(value.data):
+                notes.observe("blank-without-alpha")
             value.data = with_channels(value.data, options.channels)
         value.data = storable(value.data)
+
+
+def _is_only_alpha(pixels: Array) -> bool:
+    return bool(np.ptp(pixels[..., -1]) and (pixels[..., :-1] == pixels[0, 0, :-1]).all())
 
 
 def _check_bands(bands: int, channels: int, notes: Notes) -> None:

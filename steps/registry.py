@@ -3,10 +3,17 @@
 from __future__ import annotations
 
 from ..options.conversion import Options
-from . import cast, channels, encode, resize, upright
+from . import background, cast, channels, encode, resize, upright
 from .step import Step
 
-STEPS = (upright.UPRIGHT, channels.CHANNELS, resize.RESIZE, cast.CAST, encode.ENCODE)
+STEPS = (
+    upright.UPRIGHT,
+    background.BACKGROUND,
+    channels.CHANNELS,
+    resize.RESIZE,
+    cast.CAST,
+    encode.ENCODE,
+)
 
 
 def steps_for(options: Options) -> list[Step]:

@@ -49,7 +49,7 @@ def resize_smooth(pixels: Array, size: tuple[int, int], has_alpha: bool = False)
 def resize_nearest(mask: Array, size: tuple[int, int]) -> Array:
     rows, columns = (
         (2 * np.arange(new) + 1) * old // (2 * new)
-        for old, new in zip(mask.shape, size, strict=True)
+        for old, new in zip(mask.shape, size, strict=False)
     )
     return np.asarray(mask[rows[:, None], columns])
 
@@ -78,7 +78,10 @@ def _resize(values: dict[str, Value], options: Options, _notes: Notes) -> None:
     if not any(value.picture for value in values.values()):
         return
     for value in values.values():
-        if value.role.resampling == "nearest":
+        if value.role.resampling == "nearest" and value.role.per_object:
+            planes = resize_nearest(value.data.transpose(1, 2, 0), options.resize)
+            value.data = storable(planes.transpose(2, 0, 1))
+        elif value.role.resampling == "nearest":
             value.data = storable(resize_nearest(value.data, options.resize))
         elif value.role.resampling == "smooth":
             has_alpha = value.data.shape[2] == 4 and not (value.picture and value.picture.bands)

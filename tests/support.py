@@ -61,7 +61,7 @@ def records(dataset, version=None):
             assert key not in found, f"{key} is stored twice"
             for name, feature in data.schema.items():
                 if feature.holds_classes:
-                    record[name] = np.array(data.classes, object)[record[name]]
+                    record[name] = np.array([*data.classes, None], object)[record[name]]
             found[key] = {**record, "split": split}
     return found
 

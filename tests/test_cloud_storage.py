@@ -36,6 +36,7 @@ def npy(value):
     return buffer.getvalue()
 
 
+@pytest.mark.slow
 def test_a_build_and_a_rerun_of_over_a_page_with_503s(server, root, capsys):
     for number in range(1010):
         STORAGE.write(f"{root}/src/a/{number}.npy", npy([number]))

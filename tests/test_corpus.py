@@ -3,6 +3,7 @@
 import csv
 import gzip
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -133,3 +134,20 @@ def test_chess_labels(corpus):
     for record in loaded:
         names = [data.classes[label].encode() for label in record["box_labels"]]
         assert names == record["image/object/class/text"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "pictures", "annotations"),
+    [("coco-tiny", ".", "annotations"), ("voc-bccd", "JPEGImages", "Annotations")],
+)
+def test_downloads_need_no_flags(corpus, tmp_path, name, pictures, annotations):
+    convert(corpus / name, tmp_path / "found")
+    convert(corpus / name / pictures, tmp_path / "stated", annotations=corpus / name / annotations)
+    found, stated = (
+        {
+            Path(key).name: (r["split"], r["boxes"].tolist(), list(r["box_labels"]))
+            for key, r in records(tmp_path / each).items()
+        }
+        for each in ("found", "stated")
+    )
+    assert found == stated and len(found) >= 10

@@ -234,6 +234,7 @@ def long_job(tmp_path_factory):
 
 
 @pytest.mark.parametrize("victim", ["SIGKILL", "SIGTERM", "SIGINT", "worker"])
+@pytest.mark.slow
 def test_a_stopped_run_leaves_nothing_in_the_way(long_job, dst, victim, capsys):
     arguments = [COMMAND, *long_job, dst]
     # Started in a shell's background, the tests would pass on an ignored SIGINT to the command.

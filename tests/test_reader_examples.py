@@ -42,6 +42,7 @@ def test_scans_stack_inside_map(tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_a_detection_export_trains(tmp_path):
     chess = ROOT.parent / "shared/corpus/tfrecord-roboflow-chess/test/pieces.tfrecord"
     path = chess if chess.exists() else detection_export(tmp_path)

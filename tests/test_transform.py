@@ -111,6 +111,7 @@ def prepare(inputs):
 """
 
 
+@pytest.mark.slow
 def test_a_users_function_from_the_command_line(src, dst, tmp_path, capsys):
     arrays = np.random.default_rng(1).random((4, 3))
     rows = [
@@ -207,6 +208,7 @@ def test_wrong_requests(src, dst):
             transform(dst, name, **options)
 
 
+@pytest.mark.slow
 def test_without_tft_only_this_command_fails(src, dst):
     photos(src)
     script = (

@@ -29,7 +29,7 @@ class ConvertFiles(beam.PTransform):
         super().__init__()
         self._src, self._dst, self._options = locate(src), locate(dst), options
         # Wrong values are refused now. A schema's file may need the pipeline's storage.
-        Settings.parse(**{**options, "schema": None})
+        Settings.parse(**{**options, "schema": None, "palette": None})
 
     def display_data(self) -> dict[str, Any]:
         return {"source": self._src, "dataset": self._dst}

@@ -32,7 +32,10 @@ class JobStage(beam.PTransform):
     def follow(self, elements: beam.PCollection) -> Job:
         """Takes over the job of the stage before, whose work this one goes on with."""
         if before := upstream(elements, JobStage):
-            if (before.job.folder, before.job.settings) != (self.job.folder, self.job.settings):
+            if (before.job.folder, before.job.given_settings) != (
+                self.job.folder,
+                self.job.given_settings,
+            ):
                 raise UsageError(
                     f"{type(self).__name__} has another dataset or other settings than the "
                     f"{type(before).__name__} before it. Give both the same job."

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import os
 from typing import Any
 
@@ -19,22 +18,22 @@ from .shuffle import JoinListings, start
 
 @beam.typehints.with_output_types(Listing)
 class ListSamples(JobStage):
-    """Gives a PCollection of `Listing`s. Its `job` has learnt the folder layout."""
+    """Gives a PCollection of `Listing`s. Its `job` has the recipe."""
 
     def __init__(self, source: str | os.PathLike[str], job: Job, look: bool = True) -> None:
         """Without `look`, storage is left alone; such a graph is for checking, not for running."""
         self._path = locate(source)
         self._inputs = open_inputs(source, job, look)
-        super().__init__(dataclasses.replace(job, layout=self._inputs.source.layout))
+        super().__init__(self._inputs.job)
 
     def display_data(self) -> dict[str, Any]:
-        return {**super().display_data(), "source": self._path, "layout": self.job.layout}
+        return {**super().display_data(), "source": self._path}
 
     def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection:
-        job, (source, annotations) = self.job, self._inputs
+        job, source, companions = self._inputs
         listings = start(begin.pipeline, listing_stages(source, job), job.execution, Listing)
-        for name, files in annotations.items():
+        for name, companion in companions.items():
             listings |= f"Pair{name}" >> JoinListings(
-                pairing_stages(files, job), job.execution, Listing
+                pairing_stages(companion, job), job.execution, Listing
             )
         return listings

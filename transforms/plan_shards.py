@@ -31,7 +31,7 @@ class PlanShards(JobStage):
     def expand(self, listings: beam.PCollection) -> beam.PCollection:
         listing = upstream(listings, JobStage)
         if isinstance(listing, ListSamples):
-            self.job = _with_layout_of(listing.job, self.job)
+            self.job = _with_recipe_of(listing.job, self.job)
         return (
             listings
             | "Count" >> emit(_count, output=Listing)
@@ -40,16 +40,18 @@ class PlanShards(JobStage):
         )
 
 
-def _with_layout_of(listed: Job, job: Job) -> Job:
-    differences = list(changed_options(job.settings, stored_options(listed.settings)).values())
-    if job.layout not in (None, listed.layout):
-        differences.append(f"the layout was {listed.layout!r} and is now {job.layout!r}")
-    if differences:
+def _with_recipe_of(listed: Job, job: Job) -> Job:
+    given = job.given_settings
+    if differences := changed_options(given, stored_options(listed.given_settings)):
         raise UsageError(
-            f"PlanShards has another job than ListSamples: {'; '.join(differences)}. "
+            f"PlanShards has another job than ListSamples: {'; '.join(differences.values())}. "
             "Give it `listing.job`."
         )
-    return dataclasses.replace(job, layout=listed.layout)
+    names = (*listed.settings.found, "found", "legend", "predates_recipes")
+    settings = dataclasses.replace(
+        given, **{name: getattr(listed.settings, name) for name in names}
+    )
+    return dataclasses.replace(job, settings=settings, given=given, recipe=listed.recipe)
 
 
 def _count(listing: Listing) -> list[Listing]:

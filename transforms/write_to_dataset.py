@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -17,7 +16,6 @@ from ..engine.job import Job
 from ..engine.settings import Settings
 from ..engine.summary import Summary
 from ..options.conversion import OPTIONS, Options
-from ..sources.folders.layout import UNLABELLED
 from ..sources.listing import Listing
 from ..sources.pairs import PairReader
 from .job_stage import upstream
@@ -74,7 +72,7 @@ class WriteToDataset(beam.PTransform):
             | "Batch" >> batch.with_output_types(Any)
             | "ToSamples" >> emit(lambda each: [reader.listing(each)], output=Listing)
         )
-        return plan_write_publish(listings, dataclasses.replace(job, layout=UNLABELLED))
+        return plan_write_publish(listings, job)
 
 
 def _in_one_window(pairs: beam.PCollection) -> beam.PCollection:

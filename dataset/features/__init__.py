@@ -2,9 +2,11 @@
 
 from .base import Feature, Shape, shape_text
 from .kinds import KINDS, FeatureForm, feature_from_json, feature_of, form_of
+from .packed import PackedArray
 from .picture import EncodedPicture, PictureBytes
 from .scalars import Integer, Text
 from .tensor import Tensor, storable
+from .texts import TextList
 
 __all__ = [
     "KINDS",
@@ -12,10 +14,12 @@ __all__ = [
     "Feature",
     "FeatureForm",
     "Integer",
+    "PackedArray",
     "PictureBytes",
     "Shape",
     "Tensor",
     "Text",
+    "TextList",
     "feature_from_json",
     "feature_of",
     "form_of",

@@ -65,6 +65,10 @@ class Feature(abc.ABC):
         """What `encode` was given. `shape` is the value's own, if that is known."""
         return self.from_numpy(self.decode(name, stored))
 
+    def stored_batch(self, batch: Any) -> Any:
+        """What parsing would give for this batch. None if that is each one's serialized tensor."""
+        return batch if self.is_plain else None
+
     def decoded(self) -> Feature:
         """The feature that stores what reading this one gives."""
         return self

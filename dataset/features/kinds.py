@@ -8,15 +8,17 @@ from typing import Any
 import numpy as np
 
 from .base import Feature
+from .packed import PackedArray, PackedTensor
 from .picture import EncodedPicture, PictureBytes
 from .scalars import Integer, Text
 from .tensor import DTYPE_NAMES, Tensor
+from .texts import TextList, Texts
 
 # What one record holds under one name: the name, kind, dtype and exact shape.
 FeatureForm = tuple[str, str, str, tuple[int, ...]]
 
 KINDS: dict[str, type[Feature]] = {
-    kind.kind: kind for kind in (Tensor, EncodedPicture, Integer, Text)
+    kind.kind: kind for kind in (Tensor, PackedTensor, EncodedPicture, Integer, Text, Texts)
 }
 
 
@@ -25,6 +27,10 @@ def form_of(name: str, value: Any) -> FeatureForm:
         return name, "tensor", DTYPE_NAMES[value.dtype], value.shape
     if isinstance(value, PictureBytes):
         return name, "picture", value.dtype, value.shape
+    if isinstance(value, PackedArray):
+        return name, "packed", DTYPE_NAMES[value.array.dtype], value.array.shape
+    if isinstance(value, TextList):
+        return name, "texts", "string", (len(value),)
     return (
         (name, "integer", "int64", ()) if isinstance(value, int) else (name, "text", "string", ())
     )
@@ -49,7 +55,7 @@ def feature_from_json(fields: Mapping[str, Any], strict: bool = False) -> Featur
         size is None or (type(size) is int and size >= 0) for size in shape
     ):
         raise ValueError(f"the shape {shape!r} is not a list of sizes and nulls")
-    kind = fields.get("kind", "text" if dtype == "string" else "tensor")
+    kind = fields.get("kind", ("texts" if shape else "text") if dtype == "string" else "tensor")
     if kind not in KINDS:
         raise ValueError(f"the kind {kind!r} is not one of {', '.join(KINDS)}")
     if strict and (unknown := fields.keys() - {"kind", "dtype", "shape", "holds_classes"}):

@@ -13,6 +13,7 @@ BOX_LABELS = Role(
 BOX_FLAGS = Role(
     "box flags", ("box_crowd", "box_difficult"), is_annotation=True, per_object=True, side=None
 )
+BOX_AREA = Role("box area", ("box_area",), is_annotation=True, per_object=True, side=None)
 BOXES = Role(
     "boxes",
     ("boxes",),

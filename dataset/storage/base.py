@@ -12,6 +12,10 @@ from ..errors import UsageError
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 
 
+# The size given for a pipe, a socket or a device.
+SPECIAL = -2
+
+
 class FileInfo(NamedTuple):
     """A listed file. `stamp` changes when the file is rewritten; a broken link has size -1."""
 
@@ -26,6 +30,9 @@ class Backend(Protocol):
 
     def list_folder(self, path: str) -> tuple[list[FileInfo], list[str]]:
         """The files and the sub-folder names directly in a folder."""
+
+    def peek(self, path: str, most: int | None) -> tuple[list[str], list[str]]:
+        """The names of a folder's files and sub-folders, as cheaply as can be. `most` may do."""
 
     def walk(self, path: str) -> Iterator[FileInfo]:
         """Every file below a folder, named relative to it. A missing folder is empty."""

@@ -35,6 +35,9 @@ class Storage:
     def list_folder(self, path: str) -> tuple[list[FileInfo], list[str]]:
         return self._backend(path).list_folder(path)
 
+    def peek(self, path: str, most: int | None = None) -> tuple[list[str], list[str]]:
+        return self._backend(path).peek(path, most)
+
     def walk(self, path: str) -> Iterator[FileInfo]:
         return self._backend(path).walk(path)
 

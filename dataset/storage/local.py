@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import itertools
 import os
 import secrets
 import stat
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from .base import FileInfo
+from .base import SPECIAL, FileInfo
 
 PARTIAL_PREFIX = ".partial-"
 _NO_HARD_LINKS = {errno.EPERM, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOSYS, errno.EMLINK}
@@ -36,8 +37,21 @@ class LocalBackend:
                         files.append(_info(entry.name, status))
                     elif stat.S_ISDIR(status.st_mode):
                         folders.append(entry.name)
+                    else:
+                        files.append(FileInfo(entry.name, SPECIAL, "", 0.0))
         finally:
             os.close(descriptor)
+        return files, folders
+
+    def peek(self, path: str, most: int | None) -> tuple[list[str], list[str]]:
+        files, folders = [], []
+        with os.scandir(path) as entries:
+            for entry in itertools.islice(entries, most):
+                with contextlib.suppress(OSError):
+                    if entry.is_file():
+                        files.append(entry.name)
+                    elif entry.is_dir():
+                        folders.append(entry.name)
         return files, folders
 
     def walk(self, path: str) -> Iterator[FileInfo]:

@@ -6,6 +6,7 @@ import abc
 import errno
 import functools
 import io
+import itertools
 import os
 from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO, NamedTuple, TypeVar
@@ -62,6 +63,11 @@ class ObjectBackend(abc.ABC):
             files += page.files
             folders.update(page.prefixes)
         return files, sorted(folders - {""})
+
+    def peek(self, path: str, most: int | None) -> tuple[list[str], list[str]]:
+        pages = list(itertools.islice(self._pages(path, "/"), 1 if most else None))
+        folders = {name for page in pages for name in page.prefixes}
+        return [file.name for page in pages for file in page.files], sorted(folders - {""})
 
     def walk(self, path: str) -> Iterator[FileInfo]:
         for page in self._pages(path, ""):

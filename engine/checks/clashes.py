@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -53,12 +53,14 @@ CLASHES = {
 DUPLICATE_CODES = frozenset(code for code, clash in CLASHES.items() if clash.signs is _digests)
 
 
-def find_clashes(folder: DatasetFolder, manifest: Manifest) -> Findings:
+def find_clashes(folder: DatasetFolder, manifest: Manifest, indexes: Iterable[Index]) -> Findings:
     """Holds 16 bytes a record for each check. Examples take a second look at the indexes."""
     seen: dict[str, list[tuple[_Hashes, _Hashes]]] = collections.defaultdict(list)
-    for index in folder.indexes(manifest.shards):
+    for index in indexes:
         for code, clash in CLASHES.items():
             has_sides = len(manifest.splits if clash.side == "split" else manifest.classes) > 1
+            if clash.side == "labels" and index.shard["split"] in manifest.unlabelled:
+                continue
             if has_sides and (signs := clash.signs(index)):
                 seen[code].append((_as_numbers(signs), _sides(index, clash)))
     findings = Findings()

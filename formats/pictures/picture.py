@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import warnings
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from ...dataset.pixels import TURNS, Array
 
@@ -17,13 +19,14 @@ class Picture(NamedTuple):
     """`pixels` is [H, W, C] as the file stores it: grey or RGB, perhaps with alpha last.
 
     `bands` marks channels that are something else. `encoded` holds the file's own bytes if
-    TensorFlow can decode them.
+    TensorFlow can decode them. `palette` has the colours of a mask's indices.
     """
 
     pixels: Array
     orientation: int = 1
     bands: bool = False
     encoded: bytes | None = None
+    palette: Array | None = None
 
     @property
     def upright_size(self) -> tuple[int, int]:
@@ -41,3 +44,8 @@ def exif_orientation(block: bytes) -> int:
     except Exception:  # Viewers, too, show a picture with broken EXIF as it is stored.
         return 1
     return int(orientation) if orientation in TURNS else 1
+
+
+def palette_of(image: Any) -> Array | None:
+    """For a picture that Pillow has opened."""
+    return np.array(image.getpalette(), np.uint8).reshape(-1, 3) if image.mode == "P" else None

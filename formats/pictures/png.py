@@ -12,7 +12,7 @@ import numpy as np
 from ...dataset.notes import Notes
 from ..format import Format, starts_with
 from ..input_file import InputFile, corrupt, cut_short
-from .picture import FIRST_FRAME_ONLY, Picture, exif_orientation
+from .picture import FIRST_FRAME_ONLY, Picture, exif_orientation, palette_of
 
 _HEADER = struct.Struct(">8s4x4sIIBB")
 _CHUNK = struct.Struct(">I4s")
@@ -37,8 +37,9 @@ def read_png(file: InputFile) -> Picture:
     if file.wants_indices and colours == _PALETTE:
         from PIL.PngImagePlugin import PngImageFile
 
-        pixels = np.asarray(PngImageFile(io.BytesIO(data)))
-    elif file.wants_indices and colours == _GREY and depth < 8:
+        image = PngImageFile(io.BytesIO(data))
+        return Picture(np.atleast_3d(np.asarray(image)), orientation, palette=palette_of(image))
+    if file.wants_indices and colours == _GREY and depth < 8:
         pixels = np.atleast_3d(pixels)[..., 0] // (255 // (2**depth - 1))
     return Picture(pixels if pixels.ndim == 3 else pixels[..., None], orientation, False, data)
 

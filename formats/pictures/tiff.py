@@ -87,7 +87,9 @@ def _read_page(page: Any, file: InputFile) -> Picture:
     if pixels.dtype.kind == "c":
         raise unsupported("it holds complex numbers", "Save it as .npy.")
     if file.wants_indices:
-        return Picture(pixels, orientation)
+        return Picture(
+            pixels, orientation, palette=None if page.colormap is None else _palette(page)
+        )
     pixels, colours = _to_grey_or_rgb(pixels, page, file.notes)
     extra = pixels.shape[2] - colours
     has_alpha = extra == 1 and any(sample in _ALPHA for sample in page.extrasamples)
@@ -100,10 +102,9 @@ def _to_grey_or_rgb(pixels: Array, page: Any, notes: Notes) -> tuple[Array, int]
 
     model, bits = page.photometric, page.bitspersample
     if model == PHOTOMETRIC.PALETTE:
-        table = page.colormap.T
-        # The table has 16 bits, but some writers fill only the low 8.
-        colours = (table >> 8 if table.max() > 255 else table).astype(np.uint8)
-        return np.concatenate([colours[pixels[..., 0]], pixels[..., 1:].astype(np.uint8)], 2), 3
+        return np.concatenate(
+            [_palette(page)[pixels[..., 0]], pixels[..., 1:].astype(np.uint8)], 2
+        ), 3
     if isinstance(bits, int) and bits < 8:
         pixels, bits = np.rint(pixels * (255 / (2**bits - 1))).astype(np.uint8), 8
     if model == PHOTOMETRIC.MINISWHITE and pixels.dtype.kind == "u":
@@ -130,6 +131,12 @@ def _to_grey_or_rgb(pixels: Array, page: Any, notes: Notes) -> tuple[Array, int]
 
 def _is_tiff(head: bytes, name: str) -> bool:
     return head.startswith(_MAGIC) and extension_of(name) not in CAMERA_RAW_EXTENSIONS
+
+
+def _palette(page: Any) -> Array:
+    """The table has 16 bits, but some writers fill only the low 8."""
+    table = page.colormap.T
+    return np.asarray(table >> 8 if table.max() > 255 else table, np.uint8)
 
 
 TIFF = Format("TIFF", ("tif", "tiff"), _is_tiff, read_tiff)

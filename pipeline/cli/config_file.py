@@ -1,17 +1,18 @@
-"""Reads `convert`'s options from a TOML file."""
+"""`convert`'s options as a TOML file."""
 
 from __future__ import annotations
 
+import contextlib
 import os
 import tomllib
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ...dataset.errors import DataError, UsageError
 from ...dataset.storage import Storage, is_remote, join, locate, parent
 from ...formats.text import read_text
 from ...options.conversion import OPTIONS
-
-_PATHS = ("src", "dst", *(name for name, each in OPTIONS.items() if each.is_path))
+from ...options.values import WrongValueError
 
 
 def read_config(path: str) -> dict[str, Any]:
@@ -26,13 +27,19 @@ def read_config(path: str) -> dict[str, Any]:
     except DataError as error:
         raise UsageError(str(error)) from error
     options = {name.lower().replace("-", "_"): value for name, value in document.items()}
-    for name in _PATHS:
-        value = options.get(name)
-        if isinstance(value, str) and not is_remote(value):
-            value = os.path.expanduser(value)
-            options[name] = value if os.path.isabs(value) else join(parent(path), value)
-        elif name in ("src", "dst") and not isinstance(value, (str, type(None))):
+
+    def placed(value: str) -> str:
+        value = os.path.expanduser(value)
+        return value if is_remote(value) or os.path.isabs(value) else join(parent(path), value)
+
+    for name, value in options.items():
+        if name in ("src", "dst") and not isinstance(value, str):
             raise UsageError(f"In {path}, {name} needs a path in quotes, not {value!r}.")
+        if name in ("src", "dst"):
+            options[name] = placed(value)
+        elif name in OPTIONS:
+            with contextlib.suppress(WrongValueError):
+                options[name] = OPTIONS[name].with_paths(value, placed)
     beam = options.pop("beam", {})
     if not isinstance(beam, dict):
         raise UsageError(f"In {path}, Beam's flags belong in a [beam] table.")
@@ -43,3 +50,11 @@ def read_config(path: str) -> dict[str, Any]:
         if item is not False
     ]
     return options
+
+
+def config_text(options: Mapping[str, Any], comments: Iterable[str]) -> str:
+    import tomli_w
+
+    return (
+        "".join(f"# {ascii(line)[1:-1]}\n" for line in comments) + tomli_w.dumps(options).rstrip()
+    )

@@ -81,9 +81,7 @@ def build_parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argumen
     convert = command(
         "convert", "make or update a dataset", _CONVERT_EXAMPLES, "%(prog)s SRC DST [options]"
     )
-    convert.add_argument(
-        "src", metavar="SRC", nargs="?", help="folder, glob, or CSV/TSV/JSONL table"
-    )
+    convert.add_argument("src", metavar="SRC", nargs="?", help="folder, glob or table")
     convert.add_argument("dst", metavar="DST", nargs="?", help="the dataset: local, gs:// or s3://")
     for topic, options in FLAGS_BY_TOPIC.items():
         group = convert.add_argument_group(topic)
@@ -95,6 +93,12 @@ def build_parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argumen
                 takes["action"] = "append"
             group.add_argument(each.flag, help=each.help.replace("%", "%%"), **takes)
 
+    detect = command(
+        "detect",
+        "print the recipe that convert would use, as a config file",
+        "download >recipe.toml",
+    )
+    detect.add_argument("src", metavar="SRC", help="folder, glob or table")
     inspect = command("inspect", "describe a dataset, or anyone's TFRecords", "'logs/*.tfrecord'")
     inspect.add_argument("--emit-parser", action="store_true", help="print a stand-alone parser")
     report = command("report", "write a page that shows the data", "out/photos -o report.html")

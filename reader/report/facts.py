@@ -75,6 +75,7 @@ class Facts:
     values: dict[str, Values] = dataclasses.field(
         default_factory=lambda: collections.defaultdict(Values)
     )
+    roles: Mapping[str, str] = dataclasses.field(default_factory=dict)
     looked_at: int = 0
     shown: list[Shown] = dataclasses.field(default_factory=list)
     alerts: list[Alert] = dataclasses.field(default_factory=list)

@@ -13,6 +13,8 @@ from PIL import Image
 
 from ...dataset.pixels import Array
 from ...dataset.roles import BOX_LABELS, BOXES, MASK, Role, role_of
+from ...dataset.roles.instances import INSTANCES
+from ...dataset.roles.keypoints import KEYPOINTS
 
 _SIDE = 240
 _MOST_BOXES = 60
@@ -38,14 +40,18 @@ class Figure(NamedTuple):
     url: str = ""
     boxes: tuple[Box, ...] = ()
     points: str = ""
+    dots: tuple[Box, ...] = ()
 
 
-def figures_of(values: Mapping[str, Any], box_names: list[str]) -> list[Figure]:
+def figures_of(
+    values: Mapping[str, Any], box_names: list[str], roles: Mapping[str, str]
+) -> list[Figure]:
+    by_role = {role_of(name, roles): value for name, value in values.items()}
     arrays = {
         name: np.abs(value) if value.dtype.kind == "c" else value
         for name, value in values.items()
         if isinstance(value, np.ndarray) and value.dtype.kind in "biufc" and value.size > 1
-        and not role_of(name).is_annotation and not name.startswith("image/object/")
+        and not role_of(name, roles).is_annotation and not name.startswith("image/object/")
     }  # fmt: skip
     figures = []
     for name in sorted(arrays, key=lambda name: -arrays[name].size)[:_MOST_FIGURES]:
@@ -54,7 +60,10 @@ def figures_of(values: Mapping[str, Any], box_names: list[str]) -> list[Figure]:
             figures.append(_plot(name, array))
             continue
         is_first = not figures
-        mask = _with_role(values, MASK) if is_first else None
+        drawn = by_role if is_first else {}
+        mask = drawn.get(MASK)
+        if len(instances := drawn.get(INSTANCES, ())):
+            mask = (instances.argmax(axis=0) + 1) * instances.any(axis=0)
         if not isinstance(mask, np.ndarray) or mask.shape != array.shape[: mask.ndim]:
             mask = None
         plane, position = _middle(array)
@@ -64,7 +73,10 @@ def figures_of(values: Mapping[str, Any], box_names: list[str]) -> list[Figure]:
         )
         figures.append(
             Figure(
-                caption, _data_url(picture), tuple(_boxes(values, box_names)) if is_first else ()
+                caption,
+                _data_url(picture),
+                tuple(_boxes(drawn, box_names)),
+                dots=tuple(_dots(drawn)),
             )
         )
     return figures
@@ -74,10 +86,6 @@ def colour_of(number: int) -> tuple[int, int, int]:
     """Neighbouring numbers get distant hues."""
     red, green, blue = colorsys.hsv_to_rgb(number * 0.618 % 1, 0.7, 1)
     return round(255 * red), round(255 * green), round(255 * blue)
-
-
-def _with_role(values: Mapping[str, Any], role: Role) -> Any:
-    return next((value for name, value in values.items() if role_of(name) is role), ())
 
 
 def _middle(array: Array) -> tuple[Array, tuple[Any, ...]]:
@@ -119,11 +127,24 @@ def _data_url(picture: Image.Image) -> str:
     return f"data:image/{encoding};base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
-def _boxes(values: Mapping[str, Any], names: list[str]) -> Iterator[Box]:
-    boxes = np.asarray(_with_role(values, BOXES))
+def _dots(values: Mapping[Role, Any]) -> Iterator[Box]:
+    for number, points in enumerate(values.get(KEYPOINTS, ())[:_MOST_BOXES]):
+        for y, x, visibility in points[points[:, 2] > 0].tolist():
+            yield Box(
+                round(100 * y, 2),
+                round(100 * x, 2),
+                0,
+                0,
+                "hidden" * (visibility < 2),
+                f"#{bytes(colour_of(number + 1)).hex()}",
+            )
+
+
+def _boxes(values: Mapping[Role, Any], names: list[str]) -> Iterator[Box]:
+    boxes = np.asarray(values.get(BOXES, ()))
     if boxes.ndim != 2 or boxes.shape[1] != 4 or boxes.dtype.kind != "f":
         return
-    labels = np.ravel(_with_role(values, BOX_LABELS))
+    labels = np.ravel(values.get(BOX_LABELS, ()))
     for number, box in enumerate(np.clip(np.nan_to_num(boxes[:_MOST_BOXES]), 0, 1) * 100):
         top, left, bottom, right = (round(float(side), 2) for side in box)
         label = int(labels[number]) if number < len(labels) and labels.dtype.kind in "iu" else -1

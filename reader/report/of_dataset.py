@@ -25,7 +25,8 @@ def facts_of_dataset(data: Dataset) -> Facts:
         classes=data.classes,
         features={name: str(feature) for name, feature in data.schema.items()},
         code=_code(data),
-        class_counts=manifest.class_counts if data.classes else {},
+        class_counts={split: row for split, row in manifest.class_counts.items() if any(row)},
+        roles=data.roles,
         rejects=data.rejected(),
         changes={**manifest.changes, "version": manifest.version},
         scope="Counts, shapes and duplicates cover every record.",
@@ -65,7 +66,7 @@ def _sampled_records(data: Dataset) -> Iterator[Shown]:
     def read(pick: tuple[float, int, str, int]) -> Shown:
         values = sources[pick[2]][pick[3]]
         ids = (np.ravel(values[n]) for n, feature in data.schema.items() if feature.holds_classes)
-        labels = list(dict.fromkeys(data.classes[i] for each in ids for i in each))
+        labels = list(dict.fromkeys(data.classes[i] for each in ids for i in each if i >= 0))
         return Shown(values["key"].decode("utf-8", "surrogateescape"), pick[2], labels, values)
 
     return folder.storage.map(read, sorted(picks), folder.root)

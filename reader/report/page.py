@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import re
+from collections.abc import Mapping
 from importlib import resources
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 
 from ...dataset.manifest import Rejected
 from ...dataset.roles import KEY, LABEL, role_of
+from ...dataset.roles.captions import CAPTIONS
 from ..dataset import Dataset
 from ..foreign.tfrecords import TFRecords
 from .facts import EXAMPLES, Facts, Shown, Values
@@ -47,7 +49,11 @@ def render_report(data: Dataset | TFRecords, path: str) -> str:
         style=(files / "report.css").read_text("utf-8"),
         records=sum(facts.splits.values()),
         cards=[
-            (shown, figures_of(shown.values, data.classes), _scalars(shown))
+            (
+                shown,
+                figures_of(shown.values, data.classes, facts.roles),
+                _scalars(shown, facts.roles),
+            )
             for shown in facts.shown
         ],
         balance=_balance(facts),
@@ -88,17 +94,19 @@ def _described(values: Values) -> tuple[str, str, str]:
     return shapes if values.shapes.keys() != {()} else "", span, odd if span or values.nan else ""
 
 
-def _scalars(shown: Shown) -> list[tuple[str, Any]]:
+def _scalars(shown: Shown, roles: Mapping[str, str]) -> list[tuple[str, Any]]:
     found = []
     for name, value in shown.values.items():
-        is_text = isinstance(value, bytes)
+        role = role_of(name, roles)
+        is_text = isinstance(value, bytes) or (role is CAPTIONS and len(value) > 0)
         if (
-            role_of(name) in (KEY, LABEL)
+            role in (KEY, LABEL)
+            or role.per_object
             or name.startswith("image/")
             or not (is_text or np.size(value) == 1)
         ):
             continue
-        item = value if is_text else np.ravel(value)[0]
+        item = value if isinstance(value, bytes) else np.ravel(value)[0]
         found.append(
             (name, item[:60].decode(errors="replace") if isinstance(item, bytes) else item)
         )

@@ -4,73 +4,79 @@ from __future__ import annotations
 
 import abc
 import dataclasses
-from collections.abc import Callable, Iterator
-from typing import ClassVar
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, ClassVar
 
-from ...dataset.errors import SampleError
-from ...dataset.storage import FileInfo, Storage, join
+from ...dataset.errors import DataError, SampleError
+from ...dataset.splits import usual_split
+from ...dataset.storage import FileInfo, join
 from ...formats.names import extension_of
-from ...formats.text import read_sample_text
+from ...formats.text import TextReader, read_bytes
 from ...options.conversion import Options
 from ..arriving import is_young, name_after_upload
-from ..listing import ListingFacts
-from ..sample import WAITING, Boxes
-from ..tree import Tree, is_clutter
-from .pairing import Annotation, Pairing
+from ..companion import Annotation, Companion
+from ..listing import Listing, ListingFacts
+from ..sample import NO_FILE_NOTE, WAITING, Boxes, Sample
+from ..tree import Tree, files_in
+from .pairing import ambiguous, attached, match_names, split_of_name
+from .shapes import FAULTS, Drawn, bad_annotation, boxes_of
 
-_PROBED_FILES = 20
-_UPLOADING = -2
-NO_FILE_NOTE = "no annotation file, kept with no boxes"
+_UPLOADING = -3
+# Such a file is an annotation only if a picture has its name.
+_DOCUMENT = re.compile(
+    r"(readme|licen[cs]e|requirements)\b|(train|val|valid|test|trainval)(\d{4})?\.txt$"
+)
 
 
 @dataclasses.dataclass(frozen=True)
-class AnnotationFiles(abc.ABC):
+class AnnotationFiles(Companion):
     """The files of one format in a tree. `single_file` says that the user named this very one.
 
-    `signs` are bytes, in lower case, that a file's start holds. `first_bytes` are those that it
-    may begin with. `pairing` says what becomes of a picture that no file names.
+    `split` is the one that the tree's own path names. `sign` is found in the start of each of the
+    format's files, in lower case. A format whose files each describe many pictures reads them
+    one in a batch.
     """
 
     tree: Tree
+    options: Options
     single_file: bool = False
+    split: str | None = None
 
     extension: ClassVar[str] = ""
-    signs: ClassVar[tuple[bytes, ...]] = ()
-    first_bytes: ClassVar[tuple[bytes, ...]] = ()
+    sign: ClassVar[re.Pattern[bytes]]
     files_in_batch: ClassVar[int] = 2000
-    pairing: ClassVar[Pairing]
+    flag_name: ClassVar[str] = ""
+    what: ClassVar[str] = "annotation"
+
+    def opened(self, files: list[FileInfo]) -> AnnotationFiles:
+        """With what all its files have in common. `files` are the first of the tree."""
+        return self
 
     @classmethod
-    def open(cls, tree: Tree, files: list[FileInfo], single_file: bool) -> AnnotationFiles:
-        return cls(tree, single_file)
-
-    @classmethod
-    def described_by(
-        cls, path: str, storage: Storage, skipped: tuple[str, ...]
-    ) -> AnnotationFiles | None:
-        """The annotations that a file such as data.yaml stands for, if it is such a file."""
-        return None
-
-    @classmethod
-    def found_among(cls, tree: Tree, files: list[FileInfo]) -> bool:
-        for file in [f for f in files if extension_of(f.name) == cls.extension][:_PROBED_FILES]:
-            with tree.storage.open(join(tree.root, file.name)) as stream:
-                start = stream.read(1 << 16).replace(b"\0", b"").lower()
-            if any(sign in start for sign in cls.signs):
-                return True
+    def is_legend(cls, name: str) -> bool:
+        """Whether a file such as data.yaml stands for the annotations in its folder."""
         return False
 
     @abc.abstractmethod
     def read(self, files: list[FileInfo], facts: ListingFacts) -> list[Annotation]:
         """Raises DataError only for a fault that concerns more than one sample."""
 
-    def owns(self, name: str) -> bool:
-        is_document = name.rpartition("/")[2].lower().startswith(("readme", "license"))
-        return self.single_file or (extension_of(name) == self.extension and not is_document)
+    def without_annotation(self, sample: Sample, facts: ListingFacts) -> Sample | None:
+        return sample._replace(boxes=self.boxes([])._replace(notes=(NO_FILE_NOTE,)))
 
-    def is_sample(self, key: str) -> bool:
-        """False for a file that the source lists, but that is one of these."""
-        return True
+    def boxes(self, shapes: Sequence[Drawn], **traits: Any) -> Boxes:
+        return boxes_of(shapes, self.options.annotation_fields, flag_name=self.flag_name, **traits)
+
+    def owns(self, name: str) -> bool:
+        is_list = any(path == join(self.tree.root, name) for _, path in self.options.table)
+        return self.single_file or (extension_of(name) == self.extension and not is_list)
+
+    def uses(self, path: str) -> bool:
+        name = path.removeprefix(f"{self.tree.root}/")
+        is_inside = name != path and self.tree.holds(name)
+        return is_inside and (self.is_legend(name) or (self.owns(name) and not _is_document(name)))
 
     def batches(self) -> Iterator[list[FileInfo]]:
         """A picture's annotation that is still being uploaded is given under its final name."""
@@ -83,37 +89,110 @@ class AnnotationFiles(abc.ABC):
         for start in range(0, len(ordered), self.files_in_batch):
             yield ordered[start : start + self.files_in_batch]
 
-    def read_settled(
-        self, files: list[FileInfo], facts: ListingFacts, options: Options
-    ) -> list[Annotation]:
+    def read_settled(self, files: list[FileInfo], facts: ListingFacts) -> list[Annotation]:
         """A young file holds back its picture or, if it describes many, the whole run."""
-        young = {file.name for file in files if file.size == _UPLOADING or is_young(file, options)}
+        young = {
+            file.name for file in files if file.size == _UPLOADING or is_young(file, self.options)
+        }
         if self.files_in_batch == 1 and young:
             facts.unsettled += map(self.path_of, files)
             return []
         settled = self.read([file for file in files if file.name not in young], facts)
         return settled + [Annotation(name, WAITING) for name in sorted(young)]
 
+    def join(self, samples: list[Sample], annotations: list[Annotation], listing: Listing) -> None:
+        facts, annotations = (
+            listing.facts,
+            sorted(annotations, key=lambda each: (each.name, each.origin)),
+        )
+        places = [self._place_of(each.name) for each in annotations]
+        matches = match_names([sample.key for sample in samples], places)
+        for sample, chosen in zip(samples, matches, strict=True):
+            if chosen is None:
+                joined: Sample | None = ambiguous(sample, annotations, self.what)
+            elif chosen:
+                facts.paired += 1
+                joined = attached(
+                    sample, [annotations[index] for index in chosen], self.what, facts
+                )
+            else:
+                joined = self.without_annotation(sample, facts)
+            listing.samples += [joined] if joined else []
+        used = {index for chosen in matches for index in chosen or ()}
+        for name in {each.name for index, each in enumerate(annotations) if index not in used}:
+            if not _is_document(name):
+                facts.warn(f"unused-{self.what}", name)
+
+    def _place_of(self, name: str) -> str:
+        return name if not self.split or split_of_name(name) else f"{self.split}/{name}"
+
     def path_of(self, file: FileInfo) -> str:
         return join(self.tree.root, file.name)
 
+    def bytes_of(self, file: FileInfo) -> bytes:
+        return read_bytes(self.tree.storage, self.path_of(file), file.size)
+
+    def text_of(self, file: FileInfo, facts: ListingFacts) -> str:
+        reader = TextReader(self.tree.storage, self.options.encoding)
+        text = reader.decode(self.bytes_of(file), self.path_of(file))
+        if reader.guessed:
+            facts.warn("guessed-encoding", file.name)
+        return text
+
+    def json_of(self, file: FileInfo, facts: ListingFacts) -> Any:
+        """For a file that describes many pictures. Raises DataError."""
+        try:
+            return json.loads(self.text_of(file, facts))
+        except SampleError as error:
+            raise DataError(str(error)) from error
+        except (ValueError, RecursionError) as error:
+            raise DataError(
+                f"{self.path_of(file)} is not valid JSON: {error}. Export it again."
+            ) from error
+
     def read_each(
-        self, files: list[FileInfo], parse: Callable[[str, str], Boxes | SampleError]
+        self,
+        files: list[FileInfo],
+        facts: ListingFacts,
+        parse: Callable[[FileInfo, ListingFacts], Any],
     ) -> list[Annotation]:
-        """For a format with one text file for each picture. `parse` takes its text and its name."""
+        """For a format with one file for each picture."""
 
-        def read_one(file: FileInfo) -> Annotation:
+        def read_one(file: FileInfo) -> tuple[Annotation, ListingFacts]:
+            own = ListingFacts()
             try:
-                text = read_sample_text(self.tree.storage, self.path_of(file), file.size)
+                return Annotation(file.name, parse(file, own)), own
             except SampleError as error:
-                return Annotation(file.name, error)
-            return Annotation(file.name, parse(text, file.name))
+                return Annotation(file.name, error), own
+            except FAULTS as error:
+                return Annotation(
+                    file.name, bad_annotation(file.name, error, "Correct that file.")
+                ), own
 
-        return list(self.tree.storage.map(read_one, files, self.tree.root))
+        found = []
+        for annotation, own in self.tree.storage.map(read_one, files, self.tree.root):
+            found.append(annotation)
+            if own.findings and not _is_document(annotation.name):
+                facts += own
+        return found
+
+    def entry_name(self, file: FileInfo, picture: Any) -> str:
+        """The name of a picture that a file lists.
+
+        The file's place helps to tell pictures apart.
+        """
+        name = str(picture.strip()).replace("\\", "/")
+        if split_of_name(name):
+            return name
+        return "/".join(
+            filter(None, [*file.name.split("/")[:-1], split_in_file_name(file.name), name])
+        )
 
 
-def files_in(tree: Tree) -> Iterator[FileInfo]:
-    for folder, contents in tree.walk():
-        for file in sorted(contents.files):
-            if not is_clutter(file.name):
-                yield file._replace(name=f"{folder.path}/{file.name}".lstrip("/"))
+def split_in_file_name(name: str) -> str | None:
+    found = re.search(r"(?<![a-z])(trainval|train|val|test)", name.rpartition("/")[2].lower())
+    return usual_split(found[1]) if found else None
+
+
+def _is_document(name: str) -> bool:
+    return bool(_DOCUMENT.match(name.rpartition("/")[2].lower()))

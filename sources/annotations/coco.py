@@ -1,88 +1,200 @@
-"""COCO detection JSON."""
+"""COCO JSON, with its files of instances, key points and captions, and LVIS."""
 
 from __future__ import annotations
 
 import collections
-import json
+import dataclasses
 import math
 import re
+from collections import Counter
+from collections.abc import Collection
 from typing import Any
 
 from ...dataset.errors import DataError, SampleError
 from ...dataset.storage import FileInfo
-from ...formats.text import read_text
+from ...formats.text import is_writable_text
+from ..companion import Annotation
 from ..listing import ListingFacts
-from ..sample import Boxes
-from ..tree import Tree
-from .base import AnnotationFiles
-from .pairing import Annotation, Pairing
+from ..sample import Boxes, Sample
+from .base import AnnotationFiles, split_in_file_name
+from .pairing import Unlabelled, split_of_name
+from .shapes import FAULTS, Drawn, bad_annotation, box_shape, checked, label_in
 
-FLAG_NAME = "box_crowd"
+_UNLISTED = SampleError(
+    "not annotated",
+    "the COCO file does not list it under images",
+    "Add it there, even with no boxes, or leave it out of SRC.",
+)
+_ONLY_LISTED = SampleError(
+    "not annotated", "its COCO file has no `annotations`", "Add them, or leave it out of SRC."
+)
+# These describe the same pictures as COCO's instances, but regions and not objects.
+_REGIONS = re.compile(r"(?:^|/)(stuff|panoptic)_[^/]*$")
 
 
+@dataclasses.dataclass(frozen=True)
 class Coco(AnnotationFiles):
-    extension = "json"
-    signs = (b'"images"', b'"categories"', b'"annotations"')
-    first_bytes = (b"{", b"[")
-    files_in_batch = 1
-    pairing = Pairing(
-        "annotation",
-        SampleError(
-            "not annotated",
-            "the COCO file does not list it under images",
-            "Add it there, even with no boxes, or leave it out of SRC.",
-        ),
-    )
+    """With `declares_splits`, a file's name gives the split.
 
-    @classmethod
-    def found_among(cls, tree: Tree, files: list[FileInfo]) -> bool:
-        # Label Studio puts a notes.json with only categories beside YOLO files.
-        return super().found_among(tree, [f for f in files if not f.name.endswith("notes.json")])
+    LVIS `is_subset` of COCO's pictures.
+    """
+
+    declares_splits: bool = False
+    is_subset: bool = False
+
+    extension = "json"
+    sign = re.compile(
+        rb'^\s*\{.*"(images|annotations|categories)"\s*:\s*\[.*"(file_name|coco_url|image_id|bbox|supercategory|synset)"',
+        re.DOTALL,
+    )
+    files_in_batch = 1
+    flag_name = "box_crowd"
+
+    def opened(self, files: list[FileInfo]) -> Coco:
+        options, names = self.options, [file.name for file in files if self.owns(file.name)]
+        splits = set(map(split_in_file_name, names)) - {None}
+        is_divided_anew = options.split and not options.pattern
+        declares = (options.pattern or len(splits) > 1) and not (
+            is_divided_anew or options.predates_recipes
+        )
+        return dataclasses.replace(
+            self,
+            declares_splits=bool(declares),
+            is_subset=any("lvis" in name.lower() for name in names),
+        )
+
+    def without_annotation(self, sample: Sample, facts: ListingFacts) -> Sample | None:
+        if self.is_subset and not sample.problem:
+            facts.warn("in-no-split", sample.key)
+            facts.ignored += len(sample.parts)
+            return None
+        return sample._replace(boxes=self.boxes([]), lacks=_UNLISTED)
 
     def read(self, files: list[FileInfo], facts: ListingFacts) -> list[Annotation]:
         (file,) = files
-        path = self.path_of(file)
+        document = (
+            self.json_of(file, facts)
+            if self.single_file or not _REGIONS.search(file.name)
+            else None
+        )
         try:
-            document = json.loads(read_text(self.tree.storage, path, file.size))
-        except (ValueError, RecursionError) as error:
-            raise DataError(f"{path} is not valid JSON: {error}. Export it again.") from error
-        if isinstance(document, dict) and {"images", "categories"} <= document.keys():
-            return read_coco(document, file.name, facts)
+            if isinstance(document, dict) and "images" in document:
+                is_captions = any(
+                    "caption" in each for each in (document.get("annotations") or [])[:1]
+                )
+                if is_captions and "captions" not in self.options.annotation_fields:
+                    if self.single_file:
+                        raise DataError(
+                            f"{file.name} holds captions, not boxes. Add "
+                            f"--annotation-fields captions."
+                        )
+                    return []
+                if is_captions or "categories" in document:
+                    return self._annotations(document, file, facts)
+        except FAULTS as error:
+            fault = f"an entry lacks {error}" if isinstance(error, KeyError) else error
+            raise DataError(f"{file.name} is not valid COCO: {fault}. Export it again.") from error
         if self.single_file:
-            raise DataError(f"{path} is not COCO: it lacks `images` or `categories`.")
+            raise DataError(f"{self.path_of(file)} is not COCO: it lacks `images` or `categories`.")
         facts.warn("not-coco", file.name)
         return []
 
-
-def read_coco(document: Any, name: str, facts: ListingFacts) -> list[Annotation]:
-    """`name` is the file's path below --annotations; its folders help to tell pictures apart."""
-    try:
-        classes = _classes(document["categories"], name)
+    def _annotations(
+        self, document: dict[str, Any], file: FileInfo, facts: ListingFacts
+    ) -> list[Annotation]:
+        name, categories = file.name, document.get("categories") or []
+        classes = _classes(categories, name, facts)
+        point_count = max((len(each.get("keypoints") or ()) for each in categories), default=0)
         images = {_id(image["id"]): image for image in document["images"]}
         if len(images) < len(document["images"]):
             raise DataError(f"{name} gives two images the same id. Give each its own.")
         by_image = collections.defaultdict(list)
-        for annotation in document.get("annotations") or []:
-            by_image[_id(annotation["image_id"])].append(annotation)
-        folders = name.split("/")[:-1]
-        folders += re.findall(r"(?<![a-z])(train|val|test)", name.rpartition("/")[2].lower())[:1]
-        annotations = [
-            Annotation(
-                "/".join([*folders, image["file_name"].strip().replace("\\", "/")]),
-                _boxes(image, by_image.get(image_id, []), classes, name),
+        for entry in document.get("annotations") or []:
+            by_image[_id(entry["image_id"])].append(entry)
+        for image_id in by_image.keys() - images.keys():
+            facts.warn("boxes-without-image", f"{image_id} in {name}")
+        if "boxes" in self.options.annotation_fields:
+            facts.class_orders[name] = list(classes.values())
+            facts.source_class_ids |= {
+                label: int(own) for own, label in classes.items() if _is_number(own)
+            }
+
+        split, found = split_in_file_name(name), []
+        is_only_list = not by_image and (split or split_of_name(name)) not in (None, "train")
+        for image_id, image in images.items():
+            payload: Any = self._boxes(
+                image, by_image.get(image_id, []), classes, point_count, name
             )
-            for image_id, image in images.items()
-        ]
-    except (KeyError, TypeError, AttributeError) as error:
-        fault = f"an entry lacks {error}" if isinstance(error, KeyError) else error
-        raise DataError(f"{name} is not valid COCO: {fault}. Export it again.") from error
-    for image_id in by_image.keys() - images.keys():
-        facts.warn("boxes-without-image", f"{image_id} in {name}")
-    facts.class_orders[name] = list(classes.values())
-    facts.source_class_ids.update(
-        {label: int(own) for own, label in classes.items() if own.lstrip("-").isdigit()}
-    )
-    return annotations
+            if (
+                is_only_list
+                and isinstance(payload, Boxes)
+                and not self.options.predates_recipes
+                and ("annotations" not in document or split == "test")
+            ):
+                payload = Unlabelled(payload, _ONLY_LISTED)
+            # LVIS names a picture by its address, whose folder is COCO's split and not its own.
+            by_address = "file_name" not in image and "coco_url" in image
+            picture = (
+                "/".join(image["coco_url"].split("/")[-2:]) if by_address else image["file_name"]
+            )
+            declared = split if self.declares_splits or by_address else None
+            found.append(Annotation(self.entry_name(file, picture), payload, declared, name))
+        return found
+
+    def _boxes(
+        self,
+        image: dict[str, Any],
+        entries: list[dict[str, Any]],
+        classes: dict[str, str],
+        point_count: int,
+        name: str,
+    ) -> Boxes | SampleError:
+        shapes, captions, where = [], [], f"image {image['id']}"
+        try:
+            size = (float(image.get("width") or 0), float(image.get("height") or 0))
+            for entry in entries:
+                where = f"annotation {entry.get('id', '')}".strip()
+                if "caption" in entry:
+                    captions.append(label_in(entry["caption"]))
+                if "bbox" in entry or "caption" not in entry:
+                    shapes.append(_shape(entry, classes, self.options.annotation_fields))
+        except FAULTS as error:
+            return bad_annotation(f"{name}, {where}", error)
+        image_id = _id(image["id"])
+        return self.boxes(
+            shapes,
+            size=size,
+            image_id=int(image_id) if _is_number(image_id) else image_id,
+            captions=captions,
+            point_count=point_count,
+        )
+
+
+def _shape(entry: dict[str, Any], classes: dict[str, str], fields: Collection[str]) -> Drawn:
+    box = entry.get("bbox")
+    if not isinstance(box, list) or len(box) != 4:
+        raise ValueError("its bbox is not four numbers")
+    x, y, width, height = map(float, box)
+    # Detectron2 marks a bbox of corners so.
+    has_corners = entry.get("bbox_mode") == 0
+    if not math.isfinite(x + y + width + height) or width < 0 or height < 0:
+        raise ValueError(f"its bbox {box} has no valid width and height")
+    if (category := _id(entry.get("category_id"))) not in classes:
+        raise ValueError(f"its category_id {category} is not among the categories")
+    corners = checked((x, y, width, height) if has_corners else (x, y, x + width, y + height))
+    attributes = entry.get("attributes")
+    degrees = float(attributes.get("rotation") or 0) if isinstance(attributes, dict) else 0.0
+    shape = box_shape(classes[category], corners, degrees, entry.get("iscrowd") in (1, "1", "true"))
+    if "instances" in fields:
+        shape = shape._replace(outline=entry.get("segmentation") or shape.outline)
+    if "keypoints" in fields:
+        points = tuple(map(float, entry.get("keypoints") or ()))
+        if len(points) % 3:
+            raise ValueError("its keypoints are not triples of x, y and visibility")
+        shape = shape._replace(keypoints=points)
+    if "ids" in fields and entry.get("area") is not None:
+        shape = shape._replace(area=float(entry["area"]))
+    return shape
 
 
 def _id(value: Any) -> str:
@@ -90,37 +202,26 @@ def _id(value: Any) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
 
 
-def _classes(categories: list[dict[str, Any]], name: str) -> dict[str, str]:
+def _is_number(text: str) -> bool:
+    return bool(re.fullmatch(r"-?[0-9]{1,18}", text))
+
+
+def _classes(categories: list[dict[str, Any]], name: str, facts: ListingFacts) -> dict[str, str]:
     classes = {_id(category["id"]): str(category["name"]).strip() for category in categories}
     if any(category["name"] is None for category in categories) or not all(classes.values()):
         raise DataError(f"{name} has a category with an empty name. Give it one.")
+    if not all(map(is_writable_text, classes.values())):
+        raise DataError(f"{name} has a category whose name holds half of a character. Correct it.")
     if len(classes) < len(categories):
         raise DataError(f"{name} gives two categories the same id. Give each its own.")
-    return classes
-
-
-def _boxes(
-    image: dict[str, Any], annotations: list[dict[str, Any]], classes: dict[str, str], name: str
-) -> Boxes | SampleError:
-    corners, labels, flags = [], [], []
-    where = f"image {image['id']}"
-    try:
-        size = (float(image.get("width") or 0), float(image.get("height") or 0))
-        for annotation in annotations:
-            where = f"annotation {annotation.get('id', '')}".strip()
-            box = annotation.get("bbox")
-            if not isinstance(box, list) or len(box) != 4:
-                raise ValueError("its bbox is not four numbers")
-            x, y, width, height = map(float, box)
-            if not math.isfinite(x + y + width + height) or width < 0 or height < 0:
-                raise ValueError(f"its bbox {box} has no valid width and height")
-            if (category := _id(annotation.get("category_id"))) not in classes:
-                raise ValueError(f"its category_id {category} is not among the categories")
-            corners.append((x, y, x + width, y + height))
-            labels.append(classes[category])
-            flags.append(annotation.get("iscrowd") in (1, "1", "true"))
-    except (ValueError, TypeError) as error:
-        return SampleError("bad annotation", f"{name}, {where}: {error}", "Correct that entry.")
-    return Boxes(
-        tuple(corners), tuple(labels), FLAG_NAME, tuple(flags), size if all(size) else None
+    # Roboflow adds a parent of all categories, which has no boxes and may share a name.
+    parents = {each.get("supercategory") for each in categories}
+    own = (
+        each
+        for each in categories
+        if not (each.get("supercategory") == "none" and each["name"] in parents)
     )
+    for label, times in Counter(classes[_id(each["id"])] for each in own).items():
+        if times > 1:
+            facts.warn("merged-categories", f"{label!r} in {name}")
+    return classes

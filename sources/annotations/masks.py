@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 
-from ...dataset.errors import SampleError
 from ...dataset.storage import FileInfo
 from ...formats.names import extension_of
 from ...formats.part import Part
 from ...formats.registry import is_data
+from ..companion import Annotation, has_mask_suffix, pairing_key
 from ..listing import ListingFacts
+from ..sample import NO_MASK, Sample
 from .base import AnnotationFiles
-from .pairing import Annotation, Pairing, has_mask_suffix
 
 
 @dataclasses.dataclass(frozen=True)
@@ -19,16 +19,21 @@ class Masks(AnnotationFiles):
     # Masks that lie among the pictures are told from them by a suffix such as _mask.
     beside_pictures: bool = False
 
-    pairing = Pairing(
-        "mask", SampleError("no mask", "no mask has its name", "Add one, or leave it out of SRC.")
-    )
+    what = "mask"
 
     def owns(self, name: str) -> bool:
         is_mask = has_mask_suffix(name) or not self.beside_pictures
         return is_mask and bool(is_data(extension_of(name)))
 
-    def is_sample(self, key: str) -> bool:
-        return not (self.beside_pictures and has_mask_suffix(key))
+    def key_of_sample(self, sample: Sample) -> str | None:
+        return (
+            None
+            if self.beside_pictures and has_mask_suffix(sample.key)
+            else pairing_key(sample.key)
+        )
+
+    def without_annotation(self, sample: Sample, facts: ListingFacts) -> Sample:
+        return sample._replace(lacks=NO_MASK)
 
     def read(self, files: list[FileInfo], facts: ListingFacts) -> list[Annotation]:
         return [

@@ -3,92 +3,87 @@
 from __future__ import annotations
 
 import collections
-import re
-import unicodedata
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from ...dataset.errors import SampleError
-from ...formats.part import Part
+from ...dataset.splits import hinted_split, split_named_in, split_order
 from ...formats.registry import stem_of
-from ..folders.layout import split_named_in
-from ..listing import Listing, ListingFacts
+from ..companion import Annotation, folded, folded_stem
+from ..listing import ListingFacts
 from ..sample import WAITING, Boxes, Sample
 
 _CONTAINER_FOLDERS = {"images", "jpegimages", "labels", "annotations", "masks", "."}
-_MASK_SUFFIX = re.compile(r"[-_.](mask|seg|segmentation|label|gt)$")
 
 
-class Annotation(NamedTuple):
-    """What one annotation or mask gives the picture that `name` stands for."""
+class Unlabelled(NamedTuple):
+    """A picture that a file only lists, as COCO's test files do."""
 
-    name: str
-    payload: Boxes | Part | SampleError
-
-
-class Pairing(NamedTuple):
-    """`what` names the annotations. `fallback` is for a picture with none: boxes, or a fault."""
-
-    what: str
-    fallback: Boxes | SampleError
+    boxes: Boxes
+    error: SampleError
 
 
-def pairing_key(name: str) -> str:
-    """Names that can pair have the same key."""
-    return _MASK_SUFFIX.sub("", _stem(name))
-
-
-def has_mask_suffix(name: str) -> bool:
-    return pairing_key(name) != _stem(name)
-
-
-def pair(samples: Iterable[Sample], annotations: Iterable[Annotation], pairing: Pairing) -> Listing:
-    groups: dict[str, tuple[list[Sample], list[Annotation]]] = collections.defaultdict(
-        lambda: ([], [])
-    )
-    for sample in samples:
-        groups[pairing_key(sample.key)][0].append(sample)
-    for annotation in annotations:
-        groups[pairing_key(annotation.name)][1].append(annotation)
-
-    listing = Listing()
-    for pictures, candidates in groups.values():
-        matches = _match([picture.key for picture in pictures], [c.name for c in candidates])
-        for picture, chosen in zip(pictures, matches, strict=True):
-            listing.samples.append(_attach(picture, chosen, candidates, pairing, listing.facts))
-        used = {index for chosen in matches for index in chosen or ()}
-        for index in set(range(len(candidates))) - used:
-            listing.facts.warn(f"unused-{pairing.what}", candidates[index].name)
-    return listing
-
-
-def _attach(
-    sample: Sample,
-    chosen: list[int] | None,
-    candidates: list[Annotation],
-    pairing: Pairing,
-    facts: ListingFacts,
-) -> Sample:
-    payloads = [candidates[index].payload for index in chosen or ()]
-    if chosen is None or any(payload != payloads[0] for payload in payloads):
-        names = ", ".join(sorted(candidate.name for candidate in candidates)[:3])
-        return sample.with_problem(
-            "ambiguous name",
-            f"its name does not settle which {pairing.what} is its own ({names})",
-            f"Give each picture one {pairing.what}, in folders that mirror the pictures'.",
+def attached(sample: Sample, chosen: list[Annotation], what: str, facts: ListingFacts) -> Sample:
+    payloads = [each.payload for each in chosen]
+    payloads = [each for each in payloads if not isinstance(each, Unlabelled)] or payloads[:1]
+    if splits := sorted({each.split for each in chosen if each.split}, key=split_order):
+        sample = sample._replace(split=splits[0])
+        if len(splits) > 1:
+            facts.warn("in-two-splits", f"{sample.key} ({' and '.join(splits)})")
+    if error := next((each for each in payloads if isinstance(each, SampleError)), None):
+        return (
+            sample.waiting()
+            if error.cause == WAITING.cause
+            else sample._replace(problem=sample.problem or error)
         )
-    facts.paired += bool(payloads)
-    payload = payloads[0] if payloads else pairing.fallback
-    if isinstance(payload, SampleError):
-        if payload.cause == WAITING.cause:
-            return sample.waiting()
-        return sample._replace(problem=sample.problem or payload)
+    payload = payloads[0]
+    if any(each != payload for each in payloads):
+        are_views = isinstance(payload, Boxes) and len(
+            {each.origin for each in chosen} - {""}
+        ) == len(chosen)
+        if not (payload := _merged(payloads) if are_views else None):
+            return ambiguous(sample, chosen, what)
+    if isinstance(payload, Unlabelled):
+        return sample._replace(boxes=payload.boxes, lacks=payload.error)
     if isinstance(payload, Boxes):
         return sample._replace(boxes=payload)
     return sample._replace(parts=(*sample.parts, payload))
 
 
-def _match(pictures: list[str], annotations: list[str]) -> list[list[int] | None]:
+def ambiguous(sample: Sample, candidates: list[Annotation], what: str) -> Sample:
+    names = (
+        f"{each.name} in {each.origin}" if each.origin else each.name for each in candidates[:3]
+    )
+    return sample.with_problem(
+        "ambiguous name",
+        f"its name does not settle which {what} is its own ({', '.join(names)})",
+        f"Give each picture one {what}, in folders that mirror the pictures', or name one file.",
+    )
+
+
+def _merged(views: list[Boxes]) -> Boxes | None:
+    """The fullest, with the others' key points and captions. None if they have other objects."""
+    whole, *others = sorted(views, key=lambda boxes: -len(boxes.corners))
+    objects = list(zip(whole.labels, whole.corners, strict=True))
+    details = whole.details
+    for other in others:
+        theirs = list(zip(other.labels, other.corners, strict=True))
+        if not set(theirs) <= set(objects):
+            return None
+        if details and other.details and details.keypoints is not None:
+            points = dict(zip(theirs, other.details.keypoints or (), strict=True))
+            details = details._replace(
+                keypoints=tuple(
+                    own or points.get(each, ())
+                    for own, each in zip(details.keypoints, objects, strict=True)
+                ),
+                point_count=max(details.point_count, other.details.point_count),
+            )
+        if details and other.details and other.details.captions:
+            details = details._replace(captions=details.captions or other.details.captions)
+    return whole._replace(details=details)
+
+
+def match_names(pictures: list[str], annotations: list[str]) -> list[list[int] | None]:
     """Each picture's best annotations, or None where another picture has as good a claim."""
     by_folders = collections.defaultdict(list)
     for index, name in enumerate(annotations):
@@ -113,22 +108,28 @@ def _match(pictures: list[str], annotations: list[str]) -> list[list[int] | None
 def _score(picture: str, annotation: str) -> tuple[int, ...]:
     """Higher is closer. Empty if the two lie in different splits."""
     mine, theirs = _folders(picture), _folders(annotation)
-    if len({split_named_in(list(mine)), split_named_in(list(theirs))} - {None}) > 1:
+    if len({split_of_name(picture), split_of_name(annotation)} - {None}) > 1:
         return ()
-    same_name = _fold(picture).rpartition("/")[2] == _fold(annotation).rpartition("/")[2]
+    same_name = folded(picture).rpartition("/")[2] == folded(annotation).rpartition("/")[2]
     shared = len(set(mine) & set(theirs))
     same_case = stem_of(picture) == stem_of(annotation)
-    return mine == theirs, shared, _stem(picture) == _stem(annotation), same_case, same_name
+    return (
+        mine == theirs,
+        shared,
+        folded_stem(picture) == folded_stem(annotation),
+        same_case,
+        same_name,
+    )
 
 
 def _folders(name: str) -> tuple[str, ...]:
-    folders = (folder for folder in _fold(name).split("/")[:-1] if folder not in _CONTAINER_FOLDERS)
+    folders = (
+        folder for folder in folded(name).split("/")[:-1] if folder not in _CONTAINER_FOLDERS
+    )
     return tuple(dict.fromkeys(split_named_in([folder]) or folder for folder in folders))
 
 
-def _stem(name: str) -> str:
-    return stem_of(_fold(name))
-
-
-def _fold(name: str) -> str:
-    return unicodedata.normalize("NFC", name).lower()
+def split_of_name(name: str) -> str | None:
+    """The split that one of its folders names or, failing that, hints at."""
+    folders = name.split("/")[:-1]
+    return split_named_in(folders) or next(filter(None, map(hinted_split, folders)), None)

@@ -39,8 +39,13 @@ def batches_of_files(files: list[FileInfo]) -> Iterator[list[FileInfo]]:
         yield alone[start : start + BATCH_SIZE]
 
 
-def samples_in_folder(root: str, folder: str, files: list[FileInfo], reading: Reading) -> Listing:
-    """Samples without labels or splits. Only files with unclear names, and DICOM, are opened."""
+def samples_in_folder(
+    root: str, folder: str, files: list[FileInfo], reading: Reading, others: list[str] | None = None
+) -> Listing:
+    """Samples without labels or splits. Only files with unclear names, and DICOM, are opened.
+
+    `others` gets the names of the files whose extension says that they are no data.
+    """
     facts, options = ListingFacts(), reading.options
     samples: list[Sample] = []
     unclear: list[Sample] = []
@@ -58,6 +63,8 @@ def samples_in_folder(root: str, folder: str, files: list[FileInfo], reading: Re
                 uploads[key_prefix + final] = part
             elif size < 0:
                 facts.broken_links.append(key_prefix + name)
+            if named_as_data is False and others is not None:
+                others.append(name)
             if final or named_as_data is False or size <= 0:
                 facts.ignored += 1
                 continue

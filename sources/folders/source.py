@@ -10,13 +10,15 @@ from ...dataset.errors import DataError
 from ...dataset.storage import FileInfo, join
 from ...formats.input_file import Reading
 from ..arriving import Markers
+from ..companion import Companion
 from ..listing import Listing, ListingFacts
+from ..patterns.placing import Placing
+from ..sample import Sample
 from ..source import Source, SourceContext
 from ..tree import Folder, Tree
 from .files import BATCH_SIZE, batches_of_files, samples_in_folder
-from .layout import UNLABELLED, detect_layout, place
+from .label_files import label_files_among
 
-# Pascal VOC keeps its masks beside its pictures.
 _MASK_FOLDERS = ("SegmentationClass", "SegmentationObject")
 
 
@@ -38,24 +40,16 @@ class FolderSource(Source):
 
     tree: Tree
     reading: Reading
-    layout: str = UNLABELLED
+    companions: tuple[Companion, ...] = ()
 
     @classmethod
     def open(cls, path: str, context: SourceContext) -> FolderSource:
-        reading = context.reading
-        masks, skipped = reading.options.masks, list(context.skipped)
-        if masks or reading.options.annotations:
-            skipped += [join(path, name) for name in _MASK_FOLDERS]
-        tree = Tree.of(path, reading.storage, (*skipped, masks) if masks else tuple(skipped))
+        options, skipped = context.reading.options, context.skipped
+        if options.masks and options.masks != path:
+            skipped = (*skipped, options.masks)
         return cls(
-            tree,
-            reading,
-            detect_layout(tree, reading) if context.layout is None else context.layout,
+            Tree.of(path, context.reading.storage, skipped), context.reading, context.companions
         )
-
-    @property
-    def root(self) -> str:
-        return self.tree.root
 
     def start(self) -> Iterator[_Work]:
         return self.divide([Folder()])
@@ -73,6 +67,7 @@ class FolderSource(Source):
 
     def samples(self, work: Iterable[_Work]) -> Iterator[Listing]:
         listing, markers = Listing(), Markers(self.tree.root, self.reading)
+        placing = Placing(self.reading.options)
         while work:
             deeper = []
             for item in self.divide(work):
@@ -81,18 +76,42 @@ class FolderSource(Source):
                 elif isinstance(item, ListingFacts):
                     listing.facts += item
                 else:
-                    files = list(map(FileInfo._make, item.files))
-                    found = samples_in_folder(self.tree.root, item.folder, files, self.reading)
-                    listing.facts += found.facts
-                    if not markers.admit(join(self.tree.root, item.folder)):
-                        found.samples = [sample.waiting() for sample in found.samples]
-                        listing.facts.unclear_folders.append(item.folder)
-                    listing.samples += place(found.samples, item.folder, self.layout)
+                    found = self._samples_among(item, markers, listing.facts)
+                    listing.samples += placing.place(found, item.folder, listing.facts)
                 if len(listing.samples) >= BATCH_SIZE:
                     yield listing
                     listing = Listing()
             work = deeper
         yield listing
+
+    def _samples_among(self, item: _Files, markers: Markers, facts: ListingFacts) -> list[Sample]:
+        root, options, files = (
+            self.tree.root,
+            self.reading.options,
+            list(map(FileInfo._make, item.files)),
+        )
+        # Pascal VOC keeps its masks beside its pictures.
+        if (options.masks or options.annotations) and item.folder.partition("/")[
+            0
+        ] in _MASK_FOLDERS:
+            facts.ignored += len(files)
+            return []
+        others: list[str] = []
+        found = samples_in_folder(root, item.folder, files, self.reading, others)
+        facts += found.facts
+        for key in (
+            () if options.no_labels else label_files_among(item.folder, others, found.samples)
+        ):
+            path = join(root, key)
+            is_legend = (
+                options.palette and path.rpartition("/")[2] == options.palette.rpartition("/")[2]
+            )
+            if not (is_legend or any(each.uses(path) for each in self.companions)):
+                facts.warn("unused-label-file", key)
+        if markers.admit(join(root, item.folder)):
+            return found.samples
+        facts.unclear_folders.append(item.folder)
+        return [sample.waiting() for sample in found.samples]
 
     def _open_folder(self, folder: Folder) -> list[_Work]:
         try:

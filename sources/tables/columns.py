@@ -3,131 +3,158 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Collection, Mapping
+from dataclasses import field
+from typing import Any, NamedTuple
 
 from ...dataset.errors import DataError, UsageError
 from ...dataset.features import Feature
 from ...formats.arrays.dicom import is_keyword
 from ...options.conversion import Options
-from ..listing import ListingFacts
-from .grid import PATH_NAMES, Grid, column_name, looks_like_path
-from .values import CellReader, decimal_marks, delimited_reader, json_reader, text_reader
+from ...options.values import column_name
+from ..patterns.pattern import parse_pattern
+from ..patterns.placing import stated_uses
+from .grid import PATH_NAMES, Grid, looks_like_path
 
-_LABEL_NAMES = ("label", "labels", "class")
+LABEL_NAMES = ("label", "labels", "class")
+_CORNER_NAMES = (
+    ("xmin", "ymin", "xmax", "ymax"),
+    ("x_min", "y_min", "x_max", "y_max"),
+    ("x1", "y1", "x2", "y2"),
+    ("left", "top", "right", "bottom"),
+    ("bbox_x", "bbox_y", "bbox_width", "bbox_height"),
+)
+_SIZE_NAMES = (("width", "height"), ("image_width", "image_height"))
 
 
-@dataclasses.dataclass(frozen=True)
+class BoxColumns(NamedTuple):
+    """With `has_extent`, the last two corners are a width and a height."""
+
+    corners: tuple[str, ...]
+    size: tuple[str, ...]
+    has_extent: bool
+
+
+@dataclasses.dataclass
 class Columns:
-    """`paths` maps each path column to its feature; an empty name lets the content decide."""
+    """`paths` maps each path column to its feature; an empty name lets the content decide.
+
+    The first of them names the row. `one_hot` gives the class of each column of zeros and ones.
+    `further` are the columns that are stored as they are.
+    """
 
     paths: dict[str, str]
-    label: str | None
-    multi_label: bool
-    split: str | None
-    group: str | None
-    further: dict[str, CellReader]
+    masks: set[str]
+    label: str | None = None
+    multi_label: bool = False
+    one_hot: dict[str, str] = field(default_factory=dict)
+    split: str | None = None
+    group: str | None = None
+    boxes: BoxColumns | None = None
+    further: list[str] = field(default_factory=list)
+
+    @property
+    def has_labels(self) -> bool:
+        return bool(self.label or self.one_hot or self.masks)
+
+
+def check_columns_exist(present: Collection[str], path: str, options: Options) -> None:
+    """`present` are the columns of all the run's tables. A name may also be a pattern's field."""
+    fields = {name for text in options.pattern for name in parse_pattern(text).fields}
+    fields |= {parse_pattern(text).feature for text in options.pattern}
+    stated = {
+        "--drop-columns": options.drop_columns,
+        "--text-columns": options.text_columns,
+        "--path-columns": options.path_columns,
+        "--label-column": [options.label_column] if options.label_column else [],
+        "--column": [] if "column" in options.found else [name for name, _ in options.column],
+        "--on": [options.on.partition("=")[0]] if options.on else [],
+    }
+    if options.group_by and options.group_by.isidentifier() and not is_keyword(options.group_by):
+        stated["--group-by"] = [options.group_by]
+    for flag, names in stated.items():
+        for name in map(column_name, names):
+            if name not in present and (flag == "--on" or name not in fields):
+                raise UsageError(
+                    f"{flag}: {path} has no column {name!r}, only {', '.join(present)}."
+                )
 
 
 def assign_columns(
-    grid: Grid, path: str, options: Options, known: Mapping[str, Feature], facts: ListingFacts
+    grid: Grid, path: str, options: Options, known: Mapping[str, Feature]
 ) -> Columns:
-    """`known` is the schema already published or given, which settles unclear types."""
+    """`known` is the schema already published or given."""
+    uses = {name: use for name, use in stated_uses(options).items() if name in grid.columns}
+    cells = {name: values for name, values in grid.cells().items() if uses.get(name) != "drop"}
 
-    def named(flag: str, names: tuple[str, ...]) -> list[str]:
-        for name in map(column_name, names):
-            if name not in grid.columns:
-                raise UsageError(
-                    f"{flag}: {path} has no column {name!r}, only {', '.join(grid.columns)}."
-                )
-        return list(map(column_name, names))
+    def stated(*wanted: str) -> list[str]:
+        return [name for name in cells if uses.get(name) in wanted]
 
-    dropped = named("--drop-columns", options.drop_columns)
-    texts = named("--text-columns", options.text_columns)
-    cells = {
-        name: [cell for row in grid.rows if (cell := row.cells.get(name)) is not None]
-        for name in grid.columns
-        if name not in dropped
-    }
-    paths = named("--path-columns", options.path_columns) or _path_columns(cells, texts, path)
-    labels = named("--label-column", (options.label_column,) if options.label_column else ())
-    labels += [name for name in _LABEL_NAMES if name in cells and name not in paths]
-    label = labels[0] if labels and not options.no_labels else None
-    group = "group" if "group" in cells else None
-    if options.group_by and (
-        column_name(options.group_by) in cells
-        or (options.group_by.isidentifier() and not is_keyword(options.group_by))
-    ):
-        (group,) = named("--group-by", (options.group_by,))
-    elif options.group_by:
-        group = None
-    split = "split" if "split" in cells else None
+    def usual(*names: str) -> list[str]:
+        return [name for name in names if name in cells and name not in uses]
 
-    taken = {*paths, *labels[:1], split, "group" if group == "group" else None}
-    further = {name: values for name, values in cells.items() if name not in taken}
-    for name in [name for name, values in further.items() if not values]:
-        facts.warn("empty-column", name)
-        del further[name]
-    readers = _readers(further, grid.delimiter, path, options, known, facts)
-    return Columns(
-        _feature_names(paths),
-        label,
-        label is not None and (label == "labels" or any(isinstance(c, list) for c in cells[label])),
-        split,
-        group,
-        {**readers, **dict.fromkeys(further.keys() & texts, text_reader)},
-    )
+    paths, masks = _path_columns(cells, uses, options, path)
+    labels = stated("label", "labels") or [
+        name for name in usual(*LABEL_NAMES) if name not in paths
+    ]
+    columns = Columns(_feature_names(paths, masks), masks)
+    if len(labels) > 1 and all(uses.get(name) == "labels" for name in labels):
+        columns.one_hot = {name: grid.columns[name] for name in labels}
+    elif labels:
+        label = columns.label = labels[0]
+        is_list = any(isinstance(cell, list) for cell in cells[label])
+        columns.multi_label = (
+            is_list
+            or uses.get(label) == "labels"
+            or (label == "labels" and dict(options.column).get(label) != "label")
+        )
+    columns.split = next(iter(stated("split") or usual("split")), None)
+    columns.group = next(iter(stated("group") or usual("group")), None)
+    taken = {*paths, columns.label, *columns.one_hot, columns.split, columns.group}
+    if options.group_by and column_name(options.group_by) != columns.group:
+        taken.discard(columns.group)
+        columns.group = name if (name := column_name(options.group_by)) in cells else None
+    if not (options.predates_recipes and "boxes" not in known):
+        columns.boxes = _box_columns(set(usual(*cells)))
+    if options.no_labels:
+        columns.label, columns.one_hot = None, {}
+    # With one box a row, the other cells describe a box, and have no place in the record.
+    columns.further = [
+        name for name in cells if name not in taken and (not columns.boxes or name in uses)
+    ]
+    return columns
 
 
-def _path_columns(cells: Mapping[str, list[Any]], texts: list[str], path: str) -> list[str]:
+def _path_columns(
+    cells: Mapping[str, list[Any]], uses: Mapping[str, str], options: Options, path: str
+) -> tuple[list[str], set[str]]:
     def holds_paths(name: str, values: list[Any]) -> bool:
-        if name in texts or any("://" in str(v) and str(v).startswith("http") for v in values[:1]):
+        if name in uses or any("://" in str(v) and str(v).startswith("http") for v in values[:1]):
             return False
         return 2 * sum(map(looks_like_path, values)) > len(values)
 
-    paths = [name for name, values in cells.items() if holds_paths(name, values)]
-    paths = paths or [name for name in cells if name in PATH_NAMES][:1]
+    in_order = [*map(column_name, options.path_columns), *cells]
+    paths = [name for name in dict.fromkeys(in_order) if uses.get(name) == "file"]
+    if options.on and (on := column_name(options.on.partition("=")[0])) in cells:
+        paths = list(dict.fromkeys([on, *paths]))
+    paths = paths or [name for name, values in cells.items() if holds_paths(name, values)]
+    paths = paths or [name for name in cells if name in PATH_NAMES and name not in uses][:1]
+    masks = {name for name in cells if uses.get(name) == "mask"} | ({"mask"} & set(paths))
     if not paths:
         raise DataError(
             f"No column of {path} holds file names; it has {', '.join(cells) or 'none'}. "
-            "Name one `path`, or give --path-columns."
+            "Name one `path`, or give --column NAME=file, for which --path-columns NAME is short."
         )
-    return sorted(paths, key=lambda name: name == "mask")
+    return sorted(dict.fromkeys([*paths, *sorted(masks)]), key=masks.__contains__), masks
 
 
-def _feature_names(paths: list[str]) -> dict[str, str]:
-    main = [name for name in paths if name != "mask"] or paths
-    return {name: "" if main == [name] or name in ("path", "file") else name for name in paths}
+def _feature_names(paths: list[str], masks: set[str]) -> dict[str, str]:
+    main = [name for name in paths if name not in masks] or paths
+    names = {name: "" if main == [name] or name in ("path", "file") else name for name in paths}
+    return names | dict.fromkeys(masks if len(masks) == 1 and main != paths else (), "mask")
 
 
-def _readers(
-    further: Mapping[str, list[Any]],
-    delimiter: str | None,
-    path: str,
-    options: Options,
-    known: Mapping[str, Feature],
-    facts: ListingFacts,
-) -> dict[str, CellReader]:
-    if delimiter is None:
-        for name, cells in further.items():
-            if (
-                name not in known
-                and all(isinstance(c, str) for c in cells)
-                and decimal_marks(cells)
-            ):
-                facts.warn("quoted-numbers", name)
-        return {name: json_reader(cells, known.get(name)) for name, cells in further.items()}
-    texts = set(map(column_name, options.text_columns))
-    further = {name: cells for name, cells in further.items() if name not in texts}
-    shown = {min(marks) for marks in map(decimal_marks, further.values()) if len(marks) == 1}
-    mark = options.decimal or (min(shown) if len(shown) == 1 else None)
-    readers = {}
-    for name, cells in further.items():
-        # Semicolons separate cells where the comma is taken for decimals.
-        by_delimiter = "," if delimiter == ";" and any("," in cell for cell in cells) else None
-        readers[name] = delimited_reader(name, cells, mark or by_delimiter, known.get(name), path)
-        if readers[name] is text_reader and name not in known:
-            odd = [cell for cell in cells[:1000] if not decimal_marks([cell])]
-            if odd and 2 * len(odd) < len(cells[:1000]):
-                facts.warn("mostly-numeric", f"{name}, for {odd[0]!r}")
-    return readers
+def _box_columns(free: set[str]) -> BoxColumns | None:
+    corners = next((names for names in _CORNER_NAMES if free.issuperset(names)), None)
+    size = next((names for names in _SIZE_NAMES if free.issuperset(names)), ())
+    return BoxColumns(corners, size, corners[2].endswith("width")) if corners else None

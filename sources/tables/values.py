@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -77,9 +78,11 @@ def delimited_reader(
             raise ValueError(f"is {cell!r}, not a number")
         text = digits(cell)
         whole = re.sub(r"\.0*$", "", text) if as_integer else ""
-        return _as_known(
-            _int64(int(whole)) if _INTEGER.fullmatch(whole) else np.array(float(text)), known
-        )
+        if _INTEGER.fullmatch(whole):
+            return _as_known(_int64(int(whole)), known)
+        if math.isinf(number := float(text)) and not _SPECIAL.fullmatch(cell):
+            raise ValueError("is too large for a float")
+        return _as_known(np.array(number), known)
 
     return read
 
@@ -107,22 +110,44 @@ def json_reader(cells: list[Any], known: Feature | None) -> CellReader:
     return read
 
 
+def is_missing(cell: Any) -> bool:
+    return cell is None or (isinstance(cell, str) and cell.lower() in _MISSING)
+
+
 def class_name(cell: Any) -> str:
     """`NA` may be a class, such as North America. A spreadsheet's error, or JSON's NaN, is none."""
     if cell != cell or (isinstance(cell, str) and cell.upper() in _SPREADSHEET_ERRORS):
         raise SampleError("bad cell", f"its label is the error value {cell}", "Fill in the class.")
+    # ImageNet's solution files follow the class with its boxes.
+    if isinstance(cell, str) and (
+        located := re.fullmatch(r"(n\d{8})( \d+){4}( \1( \d+){4})*", cell)
+    ):
+        return located[1]
     whole = isinstance(cell, float) and cell.is_integer()
     return unicodedata.normalize("NFC", text_reader(int(cell) if whole else cell).strip())
 
 
-def split_labels(cell: Any) -> tuple[str, ...]:
+def spaces_separate(cells: Iterable[Any], classes: Collection[str] = ()) -> bool:
+    """Whether cells such as `rust scab` are lists: some word also stands alone, or elsewhere."""
+    texts = {cell for cell in cells if isinstance(cell, str)}
+    if any(re.search("[|;,]", text) for text in texts):
+        return False
+    spaced = [text.split() for text in texts if " " in text]
+    words = {word for each in spaced for word in each}
+    known = words & {*texts, *classes} | {each[0] for each in spaced} & {
+        each[-1] for each in spaced
+    }
+    return 2 * len(known) > len(words) or (bool(words) and all(map(str.isdecimal, words)))
+
+
+def split_labels(cell: Any, by_spaces: bool = False) -> tuple[str, ...]:
     """The class names in a multi-label cell: a list, or names between `|`, `;` or `,`."""
     if cell is None:
         return ()
     if not isinstance(cell, list):
         text = text_reader(cell)
         bracketed = text.startswith("[") and text.endswith("]")
-        separator = next((mark for mark in "|;" if mark in text), ",")
+        separator = next((mark for mark in "|;" if mark in text), " " if by_spaces else ",")
         cell = (text[1:-1] if bracketed else text).split(separator)
         cell = [name.strip().strip("'\"") if bracketed else name for name in cell]
     return tuple(dict.fromkeys(filter(None, (class_name(name) for name in cell))))

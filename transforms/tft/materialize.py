@@ -127,6 +127,8 @@ def _publish(origin: Draft, copy: Draft, _: int, results: Iterable[_Written]) ->
                 "fit": stored.path,
             },
         },
+        roles={name: role for name, role in base.roles.items() if name in schema},
+        unlabelled=base.unlabelled,
         shards=[each.shard for each in written],
     )
     if manifest.splits != base.splits:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from ....dataset.errors import UsageError
 from ....dataset.units import plural, size_text
 from ....options.conversion import RIVALS
+from ....options.stored import flags_of
 from ...api import convert
 from ..config_file import read_config
 from ..console import classes_text, counts_text, say, say_fields, schema_lines
@@ -24,6 +25,8 @@ def run(arguments: argparse.Namespace) -> int:
     for rivals in RIVALS:
         if given.keys() & rivals:
             options = {name: value for name, value in options.items() if name not in rivals}
+    if "src" in options and "dst" not in {*options, *given} and "src" in given:
+        given["dst"] = given.pop("src")
     options.update(given)
     if "src" not in options or "dst" not in options:
         raise UsageError("convert needs SRC and DST. See `tensorshard convert --help`.")
@@ -69,7 +72,9 @@ def print_summary(summary: Summary, dst: str) -> None:
     sampled = "The schema and size come from a sample; sizes may turn out to vary."
     say_fields(
         {
-            "splits": counts_text(summary.splits),
+            "recipe": [flags_of({name: value}) for name, value in summary.recipe.items() if news],
+            "splits": counts_text(summary.splits)
+            + "".join(f"; {split} has no labels" for split in summary.unlabelled),
             "classes": classes_text(summary.classes) if news else "",
             "schema": schema_lines(summary.schema) if news else "",
             "samples": counts_text({name: summary[name] for name in (*names, *rare)}),

@@ -52,6 +52,9 @@ def _dataset_fields(data: Dataset) -> dict[str, Any]:
         "classes",
         "class_counts",
         "source_class_ids",
+        "recipe",
+        "roles",
+        "unlabelled",
     )
     return {
         "path": folder.root,

@@ -1,0 +1,105 @@
+"""Reads the legend of masks: each class, and its colour or its one value."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ..dataset.errors import DataError
+from ..options.values import colour
+from .text import TextReader, lines_of
+
+MaskLegend = tuple[tuple[str, tuple[int, ...]], ...]
+_RGB_NAMES = (("r", "g", "b"), ("red", "green", "blue"))
+
+
+def read_mask_legend(path: str, reader: TextReader) -> MaskLegend:
+    """Raises DataError."""
+    text = reader.whole(path).strip()
+    try:
+        legend = tuple(
+            _from_json(json.loads(text)) if text[:1] in ("{", "[") else _from_lines(text)
+        )
+        if {len(value) for _, value in legend} not in ({1}, {3}) or not all(
+            name for name, _ in legend
+        ):
+            raise ValueError("not every line has a name and a colour")
+        if len({value for _, value in legend}) < len(legend):
+            raise ValueError("two lines have the same colour")
+        if any(len(value) == 3 and not 0 <= min(value) <= max(value) < 256 for _, value in legend):
+            raise ValueError("a colour is not in 0..255")
+    except (ValueError, TypeError, KeyError, IndexError, RecursionError) as error:
+        raise DataError(
+            f"{path} is not a legend: {error}. Write lines such as road,128,64,128."
+        ) from error
+    return legend
+
+
+def _from_json(document: Any) -> Iterator[tuple[str, tuple[int, ...]]]:
+    if (
+        isinstance(document, dict)
+        and len(lists := [document[n] for n in ("classes", "labels") if n in document]) == 1
+    ):
+        document = lists[0]
+    pairs = (
+        document.items()
+        if isinstance(document, dict)
+        else ((each.get("name") or each["title"], each["color"]) for each in document)
+    )
+    for name, value in pairs:
+        yield (
+            str(name),
+            colour(value) if isinstance(value, str) else tuple(map(int, np.ravel(value))),
+        )
+
+
+def _from_lines(text: str) -> Iterator[tuple[str, tuple[int, ...]]]:
+    lines = [
+        line.strip()
+        for line in lines_of(text)
+        if line.strip() and not re.match(r"#(?![0-9a-fA-F]{6}\b)", line)
+    ]
+    rows = [_cells(line) for line in lines]
+    header = (
+        [cell.lower() for cell in rows.pop(0)] if rows and not re.search(r"\d|#", lines[0]) else []
+    )
+    columns = next(
+        (
+            [header.index(name) for name in names]
+            for names in _RGB_NAMES
+            if set(names) <= set(header)
+        ),
+        None,
+    )
+    if "id" in header:
+        rows.sort(key=lambda row: int(row[header.index("id")]))
+    for row in rows:
+        numbers = [cell for cell in row if cell.isdecimal()]
+        hexadecimal = next((cell for cell in row if re.fullmatch("#[0-9a-fA-F]{6}", cell)), None)
+        words = [cell for cell in row if not cell.isdecimal() and cell != hexadecimal] or numbers[
+            :1
+        ]
+        chosen = (
+            [row[number] for number in columns]
+            if columns
+            else numbers[-3:]
+            if len(numbers) > 2
+            else numbers[:1]
+        )
+        yield words[0], colour(hexadecimal) if hexadecimal else tuple(map(int, chosen))
+
+
+def _cells(line: str) -> list[str]:
+    """Numbers stand alone, whatever separates them. The words of a name stay together."""
+    cells = (cell.strip(" \"'") for cell in re.split(r"[,;:\t|()\[\]]", line))
+    pieces = (
+        re.split(r"(?:^|(?<=\s))(\d+|#\w+)(?=\s|$)", cell)
+        if len(re.findall(r"[,;:|]|\t+", line)) < 2
+        else [cell]
+        for cell in cells
+    )
+    return [piece.strip() for each in pieces for piece in each if piece.strip()]

@@ -1,0 +1,76 @@
+from __future__ import annotations
+
+import argparse
+import json
+import os
+from collections import Counter
+from typing import Any
+
+from ....dataset.findings import finding_line
+from ....dataset.splits import split_order
+from ....engine.inline import list_inline
+from ....engine.inputs import Inputs, open_inputs
+from ....engine.job import Job
+from ....engine.recipe import located
+from ....engine.rejects import reject_lines
+from ....engine.workspace import Execution
+from ....sources.detection.detect import UnsureError
+from ....sources.finishing import finished_samples
+from ....sources.listing import ListingFacts
+from ....sources.registry import folder_of
+from ..config_file import config_text
+from ..console import classes_text, counts_text
+from . import folder_at
+
+
+def run(arguments: argparse.Namespace) -> int:
+    source = folder_at(arguments.src, arguments)
+    path, storage = source.root, source.storage
+    folder = folder_of(path, storage)
+    try:
+        inputs = open_inputs(path, Job.unopened(os.devnull, None, storage, Execution(1, 1)))
+    except UnsureError as error:
+        error.summary = {"recipe": located(error.guess, folder)}
+        if not arguments.json:
+            print(
+                config_text({"src": path, **error.summary["recipe"]}, ["This is a guess. Edit it."])
+            )
+        raise
+    recipe, counts = located(inputs.job.recipe.found or {}, folder), _counts(inputs)
+    if arguments.json:
+        print(json.dumps({"status": 0, "src": path, "recipe": recipe, **counts}))
+        return 0
+    comments = [
+        f"samples: {counts_text(counts['splits']) or 'none'}",
+        *[f"classes: {classes_text(counts['classes'])}"] * bool(counts["classes"]),
+        *[f"without labels: {counts_text(counts['unlabelled'])}"] * bool(counts["unlabelled"]),
+        f"rejected {counts['rejected']:,}, ignored {counts['ignored']:,}",
+        *counts["first_rejects"],
+        *map(finding_line, counts["findings"]),
+    ]
+    print(config_text({"src": path, **recipe}, comments))
+    return 0
+
+
+def _counts(inputs: Inputs) -> dict[str, Any]:
+    """From names and annotations alone. No sample is decoded."""
+    facts, splits, classes, rejects = ListingFacts(), Counter[str](), set[str](), []
+    for _, listing in list_inline(inputs):
+        for sample in finished_samples(listing, inputs.job.settings):
+            if sample.problem:
+                rejects.append(sample.rejected(sample.problem))
+            else:
+                splits[sample.split or "train"] += 1
+                classes.update(sample.class_names())
+        facts += listing.facts
+    if facts.refusals:
+        raise facts.refusals[0]
+    return {
+        "splits": {name: splits[name] for name in sorted(splits, key=split_order)},
+        "classes": list(dict.fromkeys([*facts.declared_classes(), *sorted(classes)])),
+        "unlabelled": {split or "train": count for split, count in facts.unlabelled.items()},
+        "rejected": len(rejects),
+        "ignored": facts.ignored,
+        "first_rejects": reject_lines(rejects),
+        "findings": facts.findings.described(),
+    }

@@ -1,0 +1,72 @@
+"""What the engine joins with a source's samples: annotations, tables, or their own other files."""
+
+from __future__ import annotations
+
+import abc
+import re
+import unicodedata
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from ..dataset.storage import FileInfo
+from ..formats.registry import stem_of
+from .listing import Listing, ListingFacts
+from .sample import Sample
+
+
+class Annotation(NamedTuple):
+    """What one file, or one entry of it, gives the sample that `name` stands for.
+
+    `split` is the one that it declares, and `origin` the file, where the name does not tell it.
+    """
+
+    name: str
+    payload: Any
+    split: str | None = None
+    origin: str = ""
+
+
+class Companion(abc.ABC):
+    """Samples and annotations with equal join keys meet in one call of `join`."""
+
+    def batches(self) -> Iterator[list[FileInfo]]:
+        return iter(())
+
+    def read_settled(self, files: list[FileInfo], facts: ListingFacts) -> list[Annotation]:
+        """Raises DataError or UsageError only for a fault that concerns more than one sample."""
+        return []
+
+    def key_of_sample(self, sample: Sample) -> str | None:
+        """None for a file that the source lists, but that is one of the companion's own."""
+        return pairing_key(sample.key)
+
+    def key_of_annotation(self, annotation: Annotation) -> str:
+        return pairing_key(annotation.name)
+
+    def uses(self, path: str) -> bool:
+        """Whether it reads this file, which is then no unused file of labels."""
+        return False
+
+    @abc.abstractmethod
+    def join(self, samples: list[Sample], annotations: list[Annotation], listing: Listing) -> None:
+        """Adds the samples to `listing`, each with what belongs to it."""
+
+
+_MASK_SUFFIX = re.compile(r"[-_.](mask|seg|segmentation|label|gt)$")
+
+
+def pairing_key(name: str) -> str:
+    """Names that can pair have the same key."""
+    return _MASK_SUFFIX.sub("", folded_stem(name))
+
+
+def has_mask_suffix(name: str) -> bool:
+    return pairing_key(name) != folded_stem(name)
+
+
+def folded_stem(name: str) -> str:
+    return stem_of(folded(name))
+
+
+def folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).lower()

@@ -1,0 +1,77 @@
+"""What a folder's name says about its contents."""
+
+from __future__ import annotations
+
+import re
+
+from ...dataset.splits import dated_split, hinted_split, words_in
+
+_PICTURE_WORDS = frozenset(
+    "image images img imgs jpegimages jpeg jpg png photo photos "
+    "pictures pics input inputs frames volumes".split()
+)
+_WRAPPER_WORDS = _PICTURE_WORDS | frozenset("data dataset datasets raw files".split())
+_MASK_WORDS = frozenset(
+    "mask masks label labels labeled labelled annotation annotations annot ann gt "
+    "groundtruth truth seg segs segmentation segmentations trimaps manual".split()
+)
+_NO_CLASS = frozenset({"unknown", "unlabeled", "unlabelled"})
+# Beside a training split, these are splits too.
+OTHER_SPLITS = {
+    **dict.fromkeys(("dev", "development"), "val"),
+    **{
+        name: name
+        for name in (
+            "eval",
+            "evaluation",
+            "holdout",
+            "pred",
+            "predict",
+            "prediction",
+            "unlabeled",
+            "unlabelled",
+        )
+    },
+}
+
+
+def _words(name: str) -> set[str]:
+    joined = re.fullmatch(r"(?:train|val|test)(annot|images?|masks?|labels?)", name.lower())
+    return {*words_in(name), name.lower(), *(joined.groups() if joined else ())}
+
+
+def names_pictures(name: str) -> bool:
+    return bool(_words(name) & _PICTURE_WORDS)
+
+
+def names_masks(name: str) -> bool:
+    return bool(_words(name) & _MASK_WORDS)
+
+
+def is_wrapper(name: str) -> bool:
+    return bool(_words(name) & _WRAPPER_WORDS) or means_no_label(name)
+
+
+def names_no_class(name: str) -> bool:
+    """`mask` and `cat_images` may well be classes."""
+    is_plain = name.lower() in _WRAPPER_WORDS | {"masks", "labels", "annotations", "gt"}
+    return (
+        is_plain
+        or bool(dated_split(name))
+        or bool(hinted_split(name) and _words(name) & (_WRAPPER_WORDS | _MASK_WORDS | {"set"}))
+    )
+
+
+def other_split(name: str) -> str | None:
+    return next((OTHER_SPLITS[word] for word in words_in(name) if word in OTHER_SPLITS), None)
+
+
+def is_telling(name: str) -> bool:
+    """Whether the folder is likely to differ from its neighbours."""
+    return bool(
+        hinted_split(name) or other_split(name) or is_wrapper(name) or names_masks(name)
+    ) or name in ("ImageSets", "Main")
+
+
+def means_no_label(name: str) -> bool:
+    return name.lower() in _NO_CLASS

@@ -1,0 +1,34 @@
+"""The last that happens to listed samples: renaming, and taking stock of their labels."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from ..dataset.changes import Cases
+from ..options.conversion import Options
+from .listing import Listing
+from .renaming import renamed
+from .sample import Sample
+
+
+def finished_samples(listing: Listing, options: Options) -> list[Sample]:
+    """Adds to the listing's facts."""
+    samples, facts = listing.samples, listing.facts
+    if options.rename_class or options.rename_split:
+        classes, splits = dict(options.rename_class), dict(options.rename_split)
+        pairs = [(sample, renamed(sample, classes, splits)) for sample in samples]
+        facts.ignored += sum(len(sample.parts) for sample, kept in pairs if not kept)
+        samples = [kept for _, kept in pairs if kept]
+    # Only a held-out split can turn out to have no labels at all.
+    samples = [
+        each._replace(problem=each.problem or each.lacks)
+        if each.lacks and (each.split in (None, "train") or options.predates_recipes)
+        else each
+        for each in samples
+    ]
+    tally = Counter((each.split or "", each.is_labelled()) for each in samples if not each.problem)
+    for (split, is_labelled), count in tally.items():
+        (facts.unlabelled if is_labelled is False else facts.labelled)[split] += count
+    if unsplit := [each.key for each in samples if not (each.split or each.problem)]:
+        facts.unsplit += Cases(len(unsplit), [min(unsplit)])
+    return samples

@@ -1,0 +1,35 @@
+"""Tells by its name a file that probably holds labels or splits."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from ...dataset.storage import join
+from ...formats.names import extension_of
+from ...formats.registry import stem_of
+from ..sample import Sample
+from ..tree import is_clutter
+
+_TABLES = frozenset({"csv", "tsv", "jsonl", "ndjson", "parquet", "xlsx", "xls"})
+_TEXTS = frozenset({"txt", "json", "xml"})
+_SUGGESTIVE = re.compile(
+    r"label|annot|instances|metadata|ground.?truth|split|(?<![a-z])(train|val|test)"
+)
+_DOCUMENTS = re.compile(
+    r"submission|readme|licen[cs]e|requirements|dataset[-_](info|metadata)|^(classes|labels)\.txt"
+)
+
+
+def label_files_among(folder: str, others: list[str], samples: list[Sample]) -> Iterator[str]:
+    """`others` are the names of the folder's files that are no data."""
+    in_labels = re.search("label|annot|imagesets", folder.lower())
+    stems: set[str] | None = None
+    for name in others:
+        extension, lower = extension_of(name), name.lower()
+        if _DOCUMENTS.search(lower) or is_clutter(name) or extension not in _TABLES | _TEXTS:
+            continue
+        if stems is None:
+            stems = {stem_of(sample.key) for sample in samples}
+        if extension in _TABLES or in_labels or _SUGGESTIVE.search(lower) or stem_of(name) in stems:
+            yield join(folder, name)

@@ -1,0 +1,1 @@
+"""Patterns: which files are samples, and what their names say."""

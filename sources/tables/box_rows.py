@@ -1,0 +1,72 @@
+"""Makes one sample of the rows that each give one box of the same picture."""
+
+from __future__ import annotations
+
+import collections
+from typing import Any
+
+from ...options.conversion import Options
+from ..annotations.shapes import Drawn, boxes_of, checked
+from ..sample import Sample
+from .columns import BoxColumns
+from .grid import Row, is_number
+from .values import is_missing
+
+# The class of every box, where the table has no column of classes.
+_ONLY_CLASS = "object"
+
+
+def with_boxes(
+    samples: list[Sample], rows: list[Row], columns: BoxColumns, options: Options
+) -> list[Sample]:
+    by_key = collections.defaultdict(list)
+    for sample, row in zip(samples, rows, strict=True):
+        by_key[sample.key].append((sample, row))
+    cells = [row.cells.get(name) for row in rows for name in columns.corners]
+    numbers = [_number(cell) for cell in cells if is_number(cell)]
+    # Open Images and others give fractions of the picture.
+    relative = bool(numbers) and max(numbers) <= 1 and any(0 < number < 1 for number in numbers)
+    return [_joined(members, columns, relative, options) for members in by_key.values()]
+
+
+def _joined(
+    members: list[tuple[Sample, Row]], columns: BoxColumns, relative: bool, options: Options
+) -> Sample:
+    shapes, size = [], (0.0, 0.0)
+    for sample, row in members:
+        cells = [row.cells.get(name) for name in columns.corners]
+        if sample.problem:
+            return sample
+        # A row without a box lists a picture that has none.
+        if all(map(is_missing, cells)):
+            continue
+        try:
+            if sample.lacks:
+                raise ValueError("its box has no class")
+            left, top, right, bottom = map(_number, cells)
+            corners = (
+                (left, top, left + right, top + bottom)
+                if columns.has_extent
+                else (left, top, right, bottom)
+            )
+            shapes.append(Drawn(str(sample.label or _ONLY_CLASS), checked(corners)))
+            if columns.size and all(is_number(row.cells.get(name)) for name in columns.size):
+                size = (_number(row.cells[columns.size[0]]), _number(row.cells[columns.size[1]]))
+        except ValueError as error:
+            return sample.with_problem("bad annotation", str(error), "Correct that row.")
+    first = members[0][0]
+    if any((sample.split, sample.group) != (first.split, first.group) for sample, _ in members):
+        return first.with_problem(
+            "bad row", "its rows differ in their split or group", "Correct them."
+        )
+    return first._replace(
+        label=None,
+        lacks=None,
+        boxes=boxes_of(shapes, options.annotation_fields, size=size, relative=relative),
+    )
+
+
+def _number(cell: Any) -> float:
+    if not is_number(cell):
+        raise ValueError(f"a corner of its box is {cell!r}, not a number")
+    return float(str(cell).replace(",", "."))

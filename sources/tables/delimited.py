@@ -1,0 +1,146 @@
+"""CSV, TSV and plain lists of files."""
+
+from __future__ import annotations
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ...dataset.errors import DataError
+from ...formats.names import extension_of
+from ...options.values import column_name
+from .grid import (
+    HEADER_WITHIN,
+    KNOWN_NAMES,
+    Grid,
+    Row,
+    header_position,
+    is_number,
+    looks_like_path,
+    name_cells,
+)
+
+_DELIMITERS = ",;\t|"
+_LONGEST_CELL = 1 << 24
+_LIST_EXTENSIONS = ("txt", "lst", "list", "tsv", "tab")
+# A path, which may hold spaces, and then perhaps a label.
+_PATH_AND_LABEL = re.compile(r"(.+?\.[A-Za-z][\w.]{1,6})(?:\s+(\S.*))?|(\S+)(?:\s+(\S.*))?")
+_BOX_HEADER = ["file", "xmin", "ymin", "xmax", "ymax", "class"]
+
+
+def parse_delimited(text: str, path: str) -> Grid:
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
+    hint = re.match(r'"?sep=(.)"?[^\r\n]*', text)
+    if hint:
+        text = text[hint.end() :]
+    delimiter = hint[1] if hint else max(_DELIMITERS, key=lambda d: _plausibility(text, d))
+    strays: list[int] = []
+    try:
+        lines = list(_rows(text, delimiter, strays))
+    except csv.Error as error:
+        raise DataError(f"{path}, {error}. Check for a quote that is never closed.") from error
+    first = lines[0][1] if lines else [""]
+    is_headless = header_position([cells for _, cells in lines[:HEADER_WITHIN]]) is None
+    if is_headless and len(first) == len(_BOX_HEADER) and all(map(is_number, first[1:5])):
+        return name_cells([(0, _BOX_HEADER), *lines], delimiter, path)
+    if extension_of(path) in _LIST_EXTENSIONS and (is_headless or _is_list_of_ids(lines)):
+        return _parse_list(text, lines, delimiter)
+    return name_cells(lines, delimiter, path)._replace(stray_quotes=strays)
+
+
+def _is_list_of_ids(lines: list[tuple[int, list[str]]]) -> bool:
+    """Such as Pascal VOC's: the first line looks like all others, and names no known column."""
+    start = [cells for _, cells in lines[:HEADER_WITHIN]]
+    if any(len(cells) > 1 for cells in start) or not start:
+        return False
+    names_files = any(looks_like_path(word) for cells in start[1:] for word in cells[0].split())
+    is_header = column_name(start[0][0]) in KNOWN_NAMES or (
+        names_files and not any(map(looks_like_path, start[0][0].split()))
+    )
+    return not is_header
+
+
+def _parse_list(text: str, lines: list[tuple[int, list[str]]], delimiter: str) -> Grid:
+    """Its columns are `file`, `label`, `column_3` and so on."""
+    if all(len(cells) == 1 for _, cells in lines):
+        matches = ((line, _PATH_AND_LABEL.fullmatch(cells[0])) for line, cells in lines)
+        lines = [(line, list(filter(None, match.groups()))) for line, match in matches if match]
+    width = max((len(cells) for _, cells in lines), default=1)
+    names = ["file", "label", *(f"column_{number}" for number in range(3, width + 1))][:width]
+    rows = [
+        Row(line, {n: cell or None for n, cell in zip(names, cells, strict=False)})
+        for line, cells in lines
+    ]
+    return Grid(dict(zip(names, names, strict=True)), rows, delimiter, is_list=True)
+
+
+def _rows(text: str, delimiter: str, strays: list[int] | None) -> Iterator[tuple[int, list[str]]]:
+    """The rows that hold anything, each with the line on which it starts.
+
+    A line whose quote would swallow other rows is read alone, and noted in `strays`.
+    """
+    lines, start = io.StringIO(text, newline=None).readlines(), 0
+    dialect: dict[str, Any] = {"delimiter": delimiter, "skipinitialspace": True}
+    while start < len(lines):
+        rest = (lines[number] for number in range(start, len(lines)))
+        reader, offset = csv.reader(rest, strict=strays is not None, **dialect), start
+        try:
+            for cells in reader:
+                if offset + reader.line_num > start + 1 and _swallows_rows(cells, delimiter):
+                    break
+                yield from _filled(start + 1, cells)
+                start = offset + reader.line_num
+            else:
+                return
+        except csv.Error as error:
+            if "expected after" not in str(error) and not (
+                delimiter == "\t" and "end of data" in str(error)
+            ):
+                raise csv.Error(f"line {start + 1}: {error}") from error
+        # Text after a closing quote is harmless.
+        is_stray = lines[start].count('"') % 2
+        quoting: Any = csv.QUOTE_NONE if is_stray else csv.QUOTE_MINIMAL
+        yield from _filled(start + 1, next(csv.reader([lines[start]], quoting=quoting, **dialect)))
+        if is_stray and strays is not None:
+            strays.append(start + 1)
+        start += 1
+
+
+def _filled(line: int, cells: list[str]) -> list[tuple[int, list[str]]]:
+    stripped = [cell.strip().strip("\u200b") for cell in cells]
+    return [(line, stripped)] if any(stripped) else []
+
+
+def _swallows_rows(cells: list[str], delimiter: str) -> bool:
+    """Whether a further line within a quoted cell starts as a row would."""
+    for number, cell in enumerate(cells):
+        for line in cell.split("\n")[1:]:
+            pieces = [piece.strip() for piece in line.split(delimiter)]
+            starts_with_id = len(pieces) > number > 0 and re.fullmatch(
+                r"[\w./-]*\d[\w./-]*", pieces[0]
+            )
+            if len(pieces) > 1 and (starts_with_id or any(map(looks_like_path, pieces))):
+                return True
+    return False
+
+
+def _plausibility(text: str, delimiter: str) -> tuple[float, ...]:
+    try:
+        rows = [
+            row
+            for _, row in itertools.islice(_rows(text[: 1 << 18], delimiter, None), HEADER_WITHIN)
+        ]
+    except csv.Error:
+        return ()
+    position = header_position(rows)
+    if position is None:
+        # Files named in the very first row: the delimiter fits, but the header is missing.
+        return 0, bool(rows), False, 0, len(rows[0]) if rows else 0
+    header, body = rows[position], rows[position + 1 :]
+    known = sum(column_name(cell) in KNOWN_NAMES for cell in header)
+    names_files = len(header) > 1 and any(looks_like_path(cell) for row in body for cell in row)
+    even = sum(len(row) == len(header) for row in body) / max(len(body), 1)
+    return known, names_files, len(header) > 1, even, len(header)

@@ -1,0 +1,58 @@
+"""What a table's columns give reason to doubt."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from ...dataset.splits import usual_split
+from ...options.conversion import Options
+from ..listing import ListingFacts
+from ..patterns.placing import stated_uses
+from .columns import Columns
+from .grid import Grid, is_number
+from .values import spaces_separate, split_labels
+
+_SPLIT_FLAGS = re.compile(r"is_?(valid|val|test|train)(ation|ing)?")
+_MANY_VALUES = 20
+
+
+def are_measurements(cells: list[Any]) -> bool:
+    """Whether the cells are surely no classes: fractions, most of them different."""
+    values = {str(cell) for cell in cells}
+    return (
+        all(map(is_number, values))
+        and _has_fractions(values)
+        and len(values) > min(_MANY_VALUES, max(5, len(cells) / 2))
+    )
+
+
+def doubt_columns(grid: Grid, columns: Columns, options: Options, facts: ListingFacts) -> None:
+    cells, uses = grid.cells(), stated_uses(options)
+    label = columns.label
+    is_stated = label in dict(options.column) and "column" not in options.found
+    if label and not (columns.multi_label or is_stated):
+        _doubt_label(label, cells[label], facts)
+    for name in columns.further if not columns.split else ():
+        values = {str(cell) for cell in cells[name][:1000]}
+        names_splits = len(values) > 1 and all(map(usual_split, values))
+        if name not in uses and (names_splits or _SPLIT_FLAGS.fullmatch(name)):
+            facts.warn("splits-in-column", name)
+
+
+def _doubt_label(name: str, cells: list[Any], facts: ListingFacts) -> None:
+    values = {str(cell) for cell in cells}
+    if values and all(map(is_number, values)):
+        is_varied = len(values) > max(_MANY_VALUES, len(cells) / 2)
+        if is_varied or (len(values) > 2 and _has_fractions(values)):
+            facts.warn("measurements-as-classes", name)
+        return
+    by_spaces = spaces_separate(values)
+    for value in values:
+        names = split_labels(value, by_spaces) if re.search("[|;, ]", value) else ()
+        if len(names) > 1 and ("|" in value or by_spaces or values.intersection(names)):
+            facts.warn("classes-in-one-cell", f"{value!r} in the column {name}")
+
+
+def _has_fractions(values: set[str]) -> bool:
+    return any(not float(value.replace(",", ".")).is_integer() for value in values)

@@ -1,0 +1,177 @@
+"""Finds the files that a table's cells name."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import dataclasses
+import os
+import threading
+import unicodedata
+from pathlib import Path
+
+from ...dataset.errors import SampleError
+from ...dataset.storage import FileInfo, is_remote, join, parent
+from ...formats.arrays.dicom import DICOM, is_keyword
+from ...formats.input_file import Reading
+from ...formats.names import extension_of
+from ...formats.part import Part
+from ...formats.read import explain
+from ...formats.registry import stem_of
+from ..arriving import Markers, is_young
+from ..companion import folded, folded_stem
+from ..folders.dicom_series import describe
+from ..folders.files import samples_in_folder
+from ..sample import MISSING_FILE, WAITING, Sample
+from ..tree import Tree, files_in
+from .grid import looks_like_path
+
+
+@dataclasses.dataclass
+class FileFinder:
+    """A name may lack its extension and, with --root, the folders between that and the file."""
+
+    folder: str
+    reading: Reading
+
+    def __post_init__(self) -> None:
+        self._markers = Markers(self.folder, self.reading)
+        self._listings: dict[str, dict[str, list[str]]] = {}
+        self._lock = threading.Lock()
+
+    def with_files(self, sample: Sample) -> Sample:
+        if sample.problem:
+            return sample._replace(parts=())
+        try:
+            found = [self.find(part) for part in sample.parts]
+        except SampleError as error:
+            return sample._replace(parts=(), problem=error)
+        scan, group = found[0].scan, found[0].group
+        return sample._replace(
+            parts=tuple(part for each in found for part in each.parts),
+            group=group if sample.group is None else sample.group,
+            # The table gives the key, so the series needs none of its own.
+            scan=scan and scan._replace(first_file=""),
+        )
+
+    def find(self, part: Part) -> Sample:
+        """The file, or the slices if the cell names the folder of a DICOM series."""
+        storage = self.reading.storage
+        try:
+            # macOS and Windows spell accents differently in file names.
+            spellings = (unicodedata.normalize(form, part.path) for form in ("NFC", "NFD"))
+            for path in dict.fromkeys([part.path, *spellings]):
+                with contextlib.suppress(FileNotFoundError):
+                    return self._file(part, path)
+            if storage.names_in(part.path):
+                return self._series(part)
+            paths = self._completions(part)
+            if len(paths) == 1:
+                return self._file(part, paths[0])
+        except (OSError, ValueError) as error:
+            raise explain(error, "named") from error
+        if paths:
+            names = ", ".join(path.removeprefix(f"{self.folder}/") for path in sorted(paths)[:3])
+            raise SampleError(
+                "ambiguous name", f"{part.named} may be any of {names}", "Write the whole path."
+            )
+        self._check_arrived(part.path)
+        if _lies_behind_broken_link(part.path):
+            raise SampleError(
+                "broken link", f"{part.named} lies behind a broken link", "Mend the link."
+            )
+        raise SampleError(
+            MISSING_FILE,
+            f"the file {part.named} is missing",
+            "Correct the path, which is relative to the table or to --root, or remove the row.",
+        )
+
+    def _check_arrived(self, folder: str, file: FileInfo | None = None) -> None:
+        if (file and is_young(file, self.reading.options)) or not self._markers.admit(folder):
+            raise SampleError(*WAITING.args)
+
+    def _file(self, part: Part, path: str) -> Sample:
+        found = self.reading.storage.stat(path)
+        self._check_arrived(parent(path), found)
+        sample = Sample("", (part._replace(path=path, size=found.size, stamp=found.stamp),))
+        is_dicom = extension_of(path) in DICOM.extensions or is_keyword(
+            self.reading.options.group_by
+        )
+        return _checked(describe(sample, self.reading).sample) if is_dicom else sample
+
+    def _series(self, part: Part) -> Sample:
+        self._check_arrived(part.path)
+        files = self.reading.storage.list_folder(part.path)[0]
+        inside = samples_in_folder(part.path, "", files, self.reading).samples
+        if any(each.problem is WAITING for each in inside):
+            raise SampleError(*WAITING.args)
+        if len(inside) != 1:
+            reason = f"{part.named} is a folder of {len(inside)} samples, not one DICOM series"
+            cause = "bad cell" if files else MISSING_FILE
+            raise SampleError(cause, reason, "Name one file, or a folder with one series.")
+        parts = tuple(
+            item._replace(feature=part.feature, named=join(part.named, item.named))
+            for item in inside[0].parts
+        )
+        return _checked(inside[0]._replace(parts=parts))
+
+    def _completions(self, part: Part) -> list[str]:
+        name, is_rooted = part.path.rpartition("/")[2], bool(self.reading.options.root)
+        if looks_like_path(name) and not is_rooted:
+            return []
+        beside = self._by_id(parent(part.path), False).get(id_in(name), [])
+        anywhere = (
+            self._by_id(self.folder, True).get(id_in(name), []) if is_rooted and not beside else []
+        )
+        return closest_files(
+            part.named, beside or [each for each in anywhere if agree(part.named, each)]
+        )
+
+    def _by_id(self, folder: str, deep: bool) -> dict[str, list[str]]:
+        with self._lock:
+            if (key := f"{deep}{folder}") not in self._listings:
+                found = self._listings[key] = collections.defaultdict(list)
+                tree = Tree(folder, self.reading.storage, ("**",) if deep else ("*",))
+                for file in files_in(tree) if self.reading.storage.names_in(folder) else ():
+                    if looks_like_path(file.name):
+                        found[id_in(file.name)].append(join(folder, file.name))
+            return self._listings[key]
+
+
+def id_in(name: str) -> str:
+    """What a cell and a file that it may name have in common. A spreadsheet drops leading zeros."""
+    stem = folded_stem(name)
+    return (stem.lstrip("0") or "0") if stem.isdecimal() else stem
+
+
+def agree(cell: str, path: str) -> bool:
+    """Whether the folders of one end as the other's do, and a written extension is the file's."""
+    mine, theirs = (
+        [name for name in folded(each).split("/")[:-1] if name not in ("", ".", "..")]
+        for each in (cell, path)
+    )
+    same_extension = not looks_like_path(cell) or extension_of(cell) == extension_of(path)
+    return same_extension and all(
+        a == b for a, b in zip(reversed(mine), reversed(theirs), strict=False)
+    )
+
+
+def closest_files(cell: str, paths: list[str]) -> list[str]:
+    fitting = [
+        path
+        for path in paths
+        if not looks_like_path(cell) or extension_of(cell) == extension_of(path)
+    ]
+    return [path for path in fitting if stem_of(path) == stem_of(cell)] or fitting
+
+
+def _checked(found: Sample) -> Sample:
+    """A column may give the group that a header lacks. If none does, planning rejects the row."""
+    if found.problem and found.problem.cause != "no group":
+        raise found.problem
+    return found
+
+
+def _lies_behind_broken_link(path: str) -> bool:
+    places = () if is_remote(path) else (Path(path), *Path(path).parents)
+    return any(os.path.islink(place) and not os.path.exists(place) for place in places)

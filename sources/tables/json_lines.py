@@ -1,0 +1,65 @@
+"""JSON Lines, whose cells have types of their own."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from ...dataset.errors import DataError
+from ...formats.text import is_writable_text, lines_of
+from ...options.values import column_name
+from .grid import Grid, Row
+
+_DEEPEST = 32
+
+
+def parse_json_lines(text: str, path: str) -> Grid:
+    rows = []
+    for line, written in enumerate(lines_of(text), 1):
+        if not written.strip():
+            continue
+        try:
+            fields = json.loads(written.strip(), parse_float=_finite)
+            if not isinstance(fields, dict):
+                raise ValueError("not an object")
+        except (ValueError, RecursionError) as error:
+            rows.append(
+                Row(line, {}, f"it is not one JSON object ({getattr(error, 'msg', error)})")
+            )
+        else:
+            rows.append(typed_row(line, fields))
+    if all(row.fault for row in rows):
+        raise DataError(f"{path}, line {rows[0].line}: {rows[0].fault}. Write one object a line.")
+    return Grid({name: name for row in rows for name in row.cells}, rows, None)
+
+
+def typed_row(line: int, fields: Mapping[str, Any]) -> Row:
+    faults = {name: _fault_in([name, value], 0) for name, value in fields.items()}
+    cells = {
+        column_name(name): (value.strip() or None) if isinstance(value, str) else value
+        for name, value in fields.items()
+        if not faults[name]
+    }
+    fault = next(filter(None, faults.values()), "it repeats a name" * (len(cells) < len(fields)))
+    return Row(line, cells, fault)
+
+
+def _fault_in(value: Any, depth: int) -> str:
+    if isinstance(value, (list, dict)):
+        if depth > _DEEPEST:
+            return f"it is nested more than {_DEEPEST} deep"
+        items = [*value, *value.values()] if isinstance(value, dict) else value
+        return next(filter(None, (_fault_in(item, depth + 1) for item in items)), "")
+    if isinstance(value, str) and not is_writable_text(value):
+        return "it holds half of a character, such as a cut emoji"
+    return "it holds a number too large for a float" * (
+        isinstance(value, int) and value.bit_length() > 1023
+    )
+
+
+def _finite(text: str) -> float:
+    if math.isinf(number := float(text)):
+        raise ValueError(f"{text:.20} is too large for a float")
+    return number

@@ -1,0 +1,43 @@
+"""Parquet tables of file names and values."""
+
+from __future__ import annotations
+
+import decimal
+from typing import Any
+
+from ...dataset.errors import DataError
+from .grid import Grid, titles_of
+from .json_lines import typed_row
+
+
+def parse_parquet(data: bytes, path: str) -> Grid:
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        table = pyarrow.parquet.read_table(pyarrow.BufferReader(data))
+        # pandas stores its row numbers as a column of this name.
+        table = table.drop_columns(
+            [n for n in table.column_names if n.startswith("__index_level_")]
+        )
+        rows = [
+            typed_row(line, fields) for line, fields in enumerate(map(_plain, table.to_pylist()), 1)
+        ]
+    except (pyarrow.ArrowException, OSError, ValueError) as error:
+        raise DataError(
+            f"{path} is not a valid Parquet table: {error}. Export it again."
+        ) from error
+    return Grid(titles_of(table.column_names, path), rows, None)
+
+
+def _plain(value: Any) -> Any:
+    """As JSON would hold it."""
+    if isinstance(value, dict):
+        return {str(name): _plain(each) for name, each in value.items()}
+    if isinstance(value, (list, tuple)):
+        return list(map(_plain, value))
+    if isinstance(value, decimal.Decimal):
+        return float(value)
+    if isinstance(value, bytes):
+        return value.decode()
+    return value if isinstance(value, (str, int, float, type(None))) else str(value)

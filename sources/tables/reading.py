@@ -1,0 +1,70 @@
+"""Reads a table with the parser that its content calls for."""
+
+from __future__ import annotations
+
+import contextlib
+
+from ...dataset.errors import DataError, SampleError
+from ...formats.input_file import Reading
+from ...formats.names import extension_of
+from ...formats.text import TextReader, read_bytes
+from ..listing import ListingFacts
+from .delimited import parse_delimited
+from .grid import Grid
+from .json_lines import parse_json_lines
+from .parquet import parse_parquet
+from .workbook import parse_workbook
+
+TABLE_EXTENSIONS = frozenset(
+    "csv tsv tab txt lst jsonl ndjson json xlsx xlsm xls ods parquet".split()
+)
+# As --annotations, any other file is left to the annotation formats.
+ANNOTATION_TABLES = TABLE_EXTENSIONS - {"json", "txt"}
+_BINARY_PARSERS = {
+    b"PK\x03\x04": parse_workbook,
+    b"\xd0\xcf\x11\xe0": parse_workbook,
+    b"PAR1": parse_parquet,
+}
+_START_BYTES = 256 << 10
+
+
+def read_grid(path: str, reading: Reading, facts: ListingFacts) -> Grid:
+    """Raises DataError."""
+    reader = TextReader(reading.storage, reading.options.encoding)
+    try:
+        grid = _parse(read_bytes(reading.storage, path), path, reader)
+    except SampleError as error:
+        raise DataError(str(error)) from error
+    name = path.rpartition("/")[2]
+    if reader.guessed:
+        facts.warn("guessed-encoding", name)
+    for line in grid.stray_quotes:
+        facts.warn("stray-quotes", f"line {line} of {name}")
+    return grid
+
+
+def read_start(path: str, reading: Reading) -> Grid | None:
+    """The first rows of a table, for a look before the run. None if it is no table."""
+    try:
+        with reading.storage.open(path) as file:
+            data = file.read(_START_BYTES)
+        if len(data) < _START_BYTES or data[:4] in _BINARY_PARSERS:
+            return read_grid(path, reading, ListingFacts())
+        # The cut may fall into a character or a quoted cell, and then the whole file is read.
+        with contextlib.suppress(DataError, SampleError):
+            whole_lines = data[: data.rfind(b"\n") + 1]
+            return _parse(whole_lines, path, TextReader(reading.storage, reading.options.encoding))
+        return read_grid(path, reading, ListingFacts())
+    except (DataError, OSError):
+        return None
+
+
+def _parse(data: bytes, path: str, reader: TextReader) -> Grid:
+    if parse := _BINARY_PARSERS.get(data[:4]):
+        return parse(data, path)
+    text = reader.decode(data, path)
+    if not text.strip():
+        raise DataError(f"{path} is empty. It needs a header and one row for each sample.")
+    if text.lstrip().startswith("{") or extension_of(path) in ("jsonl", "ndjson"):
+        return parse_json_lines(text, path)
+    return parse_delimited(text, path)

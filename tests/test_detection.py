@@ -1,0 +1,143 @@
+"""Downloads convert with no flags, and `detect` says how."""
+
+import os
+import re
+import shutil
+
+import numpy as np
+import pytest
+from direct import convert
+from downloads import DOWNLOADS, PICTURE, VOC, lay_out_download, write_download
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import codes, put, records, run_main, shard_bytes
+
+from tensorshard.pipeline import DataError, UsageError
+from tensorshard.pipeline.cli.config_file import read_config
+from tensorshard.reader import open_dataset
+
+
+@pytest.mark.parametrize("name", DOWNLOADS)
+def test_a_download_converts_as_it_is(name, src, dst, tmp_path, capsys):
+    expected = lay_out_download(name, src)
+    summary, found = convert(src, dst), records(dst)
+    assert found.keys() == expected.keys() and not summary.rejected
+    for key, values in expected.items():
+        for feature, value in values.items():
+            stored = found[key][feature]
+            if feature == "boxes":
+                np.testing.assert_allclose(stored, np.reshape(value, (-1, 4)), atol=1e-6)
+            else:
+                np.testing.assert_array_equal(stored, value, f"{feature} of {key}")
+    usual = {"ImageNet": {"unused-label-file"}, "LVIS": {"in-no-split"}}
+    assert codes(summary).keys() - {"class-not-in-train", "empty-cells"} == usual.get(name, set())
+    assert convert(src, dst).outcome == "unchanged"
+
+    options = read_config(str(put(tmp_path / "recipe.toml", run_main(capsys, "detect", src))))
+    del options["beam_args"]
+    stated = convert(options.pop("src"), tmp_path / "stated", **options)
+    assert (
+        shard_bytes(tmp_path / "stated") == shard_bytes(dst) and stated.classes == summary.classes
+    )
+    assert convert(src, dst, **options).outcome == "unchanged"
+
+
+def test_the_recipe_is_printed_and_its_file_converts(src, dst, tmp_path, capsys):
+    lay_out_download("Kaggle", src)
+    printed = run_main(capsys, "detect", src)
+    assert "# samples: train 2, test 1" in printed and "# without labels: test 1" in printed
+    assert run_main(capsys, "detect", src, "--json")["classes"] == ["0", "1"]
+    run_main(capsys, "convert", "--config", put(tmp_path / "recipe.toml", printed), dst)
+    said = run_main(capsys, "convert", src, tmp_path / "plain")
+    assert "--table test.csv --table train.csv" in said and "test has no labels" in said
+    assert shard_bytes(dst) == shard_bytes(tmp_path / "plain")
+
+
+@pytest.mark.parametrize(
+    ("keys", "guess"),
+    [
+        (
+            [*(f"data/{s}/{c}/1.jpg" for s in ("train", "val") for c in "ab"), "samples/1.jpg"],
+            "data/{split}/{label}/**",
+        ),
+        (["images/a.jpg", "masks/b.png"], "mask=masks/{id}.*"),
+        ([f"fold{n}/train/{c}/1.jpg" for n in (1, 2) for c in "ab"], "fold1/{split}/{label}/**"),
+    ],
+)
+def test_an_unclear_layout_is_refused_with_a_recipe_to_edit(src, dst, capsys, keys, guess):
+    write_download(src, dict.fromkeys(keys, PICTURE))
+    with pytest.raises(DataError, match=re.escape(guess)):
+        convert(src, dst)
+    assert guess in run_main(capsys, "detect", src, status=3)
+
+
+def test_a_dataset_keeps_its_recipe_and_may_follow_its_source(src, dst, tmp_path):
+    write_download(src, {"a.jpg": PICTURE})
+    convert(src, dst)
+    put(src / "a.xml", VOC)
+    summary = convert(src, dst)
+    assert (
+        summary.outcome == "unchanged"
+        and {"recipe-differs", "unused-label-file"} == codes(summary).keys()
+    )
+    assert not convert(src, dst, rebuild=True).findings and list(
+        records(dst)["a.jpg"]["box_labels"]
+    ) == ["owl"]
+    assert convert(src.rename(tmp_path / "moved"), dst).outcome == "unchanged"
+
+
+def test_an_unlabelled_split_until_its_labels_come(src, dst, capsys):
+    write_download(
+        src, dict.fromkeys(["train/a/1.png", "train/b/2.png", "test/3.png", "test/4.png"], PICTURE)
+    )
+    assert convert(src, dst).unlabelled == ["test"]
+    run_main(capsys, "verify", dst)
+    data = open_dataset(dst, classes=["b", "a"])
+    assert [int(r["label"]) for r in (*data.load("test"), *data.source("test"))] == [-1] * 4
+    with pytest.raises(UsageError, match="without labels"):
+        data.load("test", as_supervised=True)
+    for name, expected in (("3.png", {"partly-labelled"}), ("4.png", set())):
+        os.renames(src / "test" / name, src / "test/a" / name)
+        assert codes(convert(src, dst)).keys() == expected
+    assert len(list(open_dataset(dst).load("test", as_supervised=True))) == 2
+    os.rename(src / "test/a/4.png", src / "test/4.png")
+    with pytest.raises(DataError, match="no class folder"):
+        convert(src, dst)
+
+
+STRAYS = {
+    "notes.txt": "x",
+    "Thumbs.db": "x",
+    ".hidden/a.png": "x",
+    "__MACOSX/._a.jpg": "x",
+    "cut.jpg": "x",
+    "extra/b.png": PICTURE,
+    "c.png": PICTURE,
+    "d.jpg.part": "x",
+    "pipe.png": None,
+}
+
+
+@settings(max_examples=60)
+@given(name=st.sampled_from(sorted(DOWNLOADS)), data=st.data())
+def test_every_file_is_used_rejected_or_counted(tmp_path, name, data):
+    shutil.rmtree(tmp_path)
+    src, dst = tmp_path / "src", tmp_path / "dst"
+    lay_out_download(name, src)
+    folders = sorted(path for path in (src, *src.rglob("*")) if path.is_dir())
+    for folder, stray in data.draw(
+        st.sets(st.tuples(st.sampled_from(folders), st.sampled_from(sorted(STRAYS))), max_size=4)
+    ):
+        os.mkfifo(folder / stray) if STRAYS[stray] is None else write_download(
+            folder, {stray: STRAYS[stray]}
+        )
+    try:
+        summary = convert(src, dst, max_rejected="100%")
+    except DataError as error:
+        assert "unclear how" in str(error)
+        return
+    with_masks = sum(
+        "mask" in r and r["split"] not in summary.unlabelled for r in records(dst).values()
+    )
+    files = sum(not path.is_dir() for path in src.rglob("*"))
+    assert summary.records + with_masks + summary.rejected + summary.ignored == files

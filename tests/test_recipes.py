@@ -1,0 +1,193 @@
+"""Stating a layout: patterns, joined tables, renames, and the findings that lead to them."""
+
+import numpy as np
+import pyarrow
+import pyarrow.parquet
+import pytest
+from direct import convert
+from downloads import MASK, PICTURE, VOC, write_download
+from PIL import Image
+from support import codes, put, records, rejects, splits, table
+
+from tensorshard.reader import open_dataset
+
+
+def pictures(folder, *names):
+    write_download(folder, dict.fromkeys(names, PICTURE))
+
+
+def test_fields_of_a_name(src, dst):
+    pictures(src, "dev/cat.31.p1.jpg", "fit/dog.7.p2.jpg", "fit/odd.jpg")
+    summary = convert(
+        src,
+        dst,
+        pattern="{split}/{label}.{age}.{group}.jpg",
+        column=["age=number"],
+        rename_split=["dev=val", "fit=train"],
+    )
+    found = {key: (r["split"], r["label"], r["age"]) for key, r in records(dst).items()}
+    assert found == {
+        "dev/cat.31.p1.jpg": ("val", "cat", 31),
+        "fit/dog.7.p2.jpg": ("train", "dog", 7),
+    }
+    assert (summary.ignored, summary.recipe) == (1, {})
+
+
+def test_several_files_make_one_sample(src, dst):
+    pictures(src, "l/1.png", "r/1.png", "l/2.png")
+    put(src / "gt/1.png", MASK)
+    patterns = ["left=l/{id}.png", "right=r/{id}.png", "regions=gt/{id}.png"]
+    convert(src, dst, pattern=patterns, column=["regions=mask"], resize="7x9", max_rejected=1)
+    assert rejects(dst)["l/2.png"].cause == "missing part"
+    inputs, target = next(open_dataset(dst).load(as_supervised=True).as_numpy_iterator())
+    assert inputs.keys() == {"left", "right"} and set(target.ravel()) == {0, 1, 2}
+
+
+def test_a_table_joined_on_a_field(src, dst, tmp_path):
+    pictures(src, "p1/a.png", "p1/b.png", "p2/a.png")
+    patients = table(tmp_path / "t.csv", "Patient,Sick,Age", "p1,yes,", "p2,no,40", "p3,no,1")
+    summary = convert(
+        src, dst, pattern="{who}/*", table=patients, on="patient=who", column=["sick=label"]
+    )
+    assert {key: r["label"] for key, r in records(dst).items()} == {
+        "p1/a.png": "yes",
+        "p1/b.png": "yes",
+        "p2/a.png": "no",
+    }
+    assert np.isnan(records(dst)["p1/a.png"]["age"]) and codes(summary).keys() == {
+        "unused-row",
+        "empty-cells",
+    }
+
+
+def test_a_table_for_each_split_in_parquet_and_excel(src, dst, tmp_path):
+    import openpyxl
+
+    pictures(src, "007.png", "8.png")
+    pyarrow.parquet.write_table(
+        pyarrow.table({"id": ["007"], "label": ["a"]}), tmp_path / "one.parquet"
+    )
+    book = openpyxl.Workbook()
+    for row in (["id", "label"], [8, "a"]):
+        book.active.append(row)
+    book.save(tmp_path / "two.xlsx")
+    convert(src, dst, table=[f"train={tmp_path}/one.parquet", f"test={tmp_path}/two.xlsx"], on="id")
+    assert splits(dst) == {"007.png": "train", "8.png": "test"}
+
+
+def test_classes_merge_and_drop_in_boxes_too(src, dst):
+    write_download(
+        src,
+        {
+            "a.jpg": PICTURE,
+            "a.txt": "".join(f"{n} .5 .5 .2 .2\n" for n in range(3)),
+            "classes.txt": "x\ny\nz",
+        },
+    )
+    assert convert(src, dst, rename_class=["x=y", "z="]).classes == ["y"]
+    assert list(records(dst)["a.jpg"]["box_labels"]) == ["y", "y"]
+
+
+def rows(*labels, header="path,label", folder=""):
+    files = dict.fromkeys((f"{folder}{n}.png" for n in range(len(labels))), PICTURE)
+    return files | {"t.csv": "\n".join([header, *map(",".join, zip(files, labels, strict=True))])}
+
+
+def with_masks(*masks):
+    files = {f"masks/{n}.png": mask for n, mask in enumerate(masks)}
+    return files | {f"images/{n}.png": PICTURE for n in range(len(masks))}
+
+
+def indexed(*colours):
+    mask = Image.fromarray(MASK % 2).convert("P")
+    mask.putpalette([value for colour in colours for value in [colour] * 3])
+    return mask
+
+
+# A code -> files that give it, and the options that its remedy names.
+REMEDIES = {
+    "missing-as-class": (rows("a", "b", "nan"), {"rename_class": "nan="}),
+    "similar-classes": (rows("x0", "x0.0"), {"rename_class": "x0.0=x0"}),
+    "class-order": (rows(*map(str, range(11))), {"class_order": "numeric"}),
+    "classes-in-one-cell": (rows("a|b", "a"), {"column": "label=labels"}),
+    "measurements-as-classes": (rows("0.5", "1.5", "2.25"), {"column": "label=number"}),
+    "splits-in-column": (
+        rows("a,False", "a,True", header="path,label,is_valid"),
+        {"column": "is_valid=split", "rename_split": ["true=val", "false=train"]},
+    ),
+    "splits-in-paths": (
+        {
+            "train/0.png": PICTURE,
+            "test/1.png": PICTURE,
+            "t.csv": "path,label\ntrain/0.png,a\ntest/1.png,a",
+        },
+        {"pattern": "**"},
+    ),
+    "guessed-encoding": (
+        {"0.png": PICTURE, "t.csv": "path,label\n0.png,Bär".encode("cp1252")},
+        {"encoding": "cp1252"},
+    ),
+    "folder-as-class": ({"images/0.png": PICTURE, "owl/1.png": PICTURE}, {"pattern": "images/*"}),
+    "outside-splits": (
+        {"train/0.png": PICTURE, "train/0.xml": VOC, "more/1.png": PICTURE},
+        {"pattern": "train/*", "no_labels": True},
+    ),
+    "mask-scales": (with_masks(MASK % 2, MASK % 2 * 255), {"mask_values": "0=0,1-255=1"}),
+    "blurred-masks": (
+        with_masks(np.uint8(np.linspace(0, 255, 800).reshape(20, 40))),
+        {"mask_values": "0-127=0,128-255=1"},
+    ),
+    "palettes-disagree": (
+        with_masks(indexed(0, 255), indexed(255, 0)) | {"key.md": "0 0 0 ground\n255 255 255 owl"},
+        {"palette": "key.md"},
+    ),
+    "blank-without-alpha": (
+        {"0.png": np.uint8([[[0, 0, 0, 255], [0, 0, 0, 0]]])},
+        {"background": "white"},
+    ),
+    "yolo-lines": ({"0.png": PICTURE, "0.txt": "0 .5 .5 .2 .2 .9 1"}, {"yolo_lines": "box"}),
+}
+
+
+@pytest.mark.parametrize("code", REMEDIES)
+def test_a_finding_and_its_remedy(code, src, dst, monkeypatch):
+    files, remedy = REMEDIES[code]
+    write_download(src, files)
+    monkeypatch.chdir(src)
+    source = src / "t.csv" if "t.csv" in files else src
+    found = codes(convert(source, dst))
+    assert found.keys() == {code} and code in codes(convert(source, dst))
+    assert code not in codes(convert(source, dst, rebuild=True, allow_shrink=True, **remedy))
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        '{"path": "0.png", "c": "cut \\ud83d"}',
+        '{"path": "0.png", "c": 1e999}',
+        '{"path": "0.png", "c": ' + "[" * 500 + "]" * 500 + "}",
+    ],
+    ids=["emoji", "huge", "deep"],
+)
+def test_one_bad_value_costs_its_line(src, dst, line):
+    pictures(src, "0.png", "1.png")
+    convert(table(src / "t.jsonl", line, '{"path": "1.png", "c": "x"}'), dst, max_rejected=1)
+    assert list(records(dst)) == ["1.png"] and all(
+        "line 1" in each.reason for each in rejects(dst).values()
+    )
+
+
+@pytest.mark.parametrize("name", ["t.tsv", "t.csv"])
+def test_stray_quotes_lose_no_row(src, dst, name):
+    captions = ['"Hi" she said', '"unclosed', "x", 'a 5" nail', "y"]
+    pictures(src, *(f"{n}.png" for n in range(5)))
+    delimiter = "\t" if name == "t.tsv" else ","
+    convert(
+        table(
+            src / name,
+            f"file{delimiter}caption",
+            *(f"{n}.png{delimiter}{c}" for n, c in enumerate(captions)),
+        ),
+        dst,
+    )
+    assert [records(dst)[f"{n}.png"]["caption"].decode() for n in range(1, 5)] == captions[1:]
