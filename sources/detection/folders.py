@@ -186,7 +186,8 @@ def _unwrapped(place: Place, name: str) -> Place:
     """Passes over folders that only repeat their parent's name, or say that they hold pictures."""
     while len(filled := place.filled) == 1 and not place.data:
         inner = filled[0].name
-        is_same_split = hinted_split(name) and hinted_split(inner) == hinted_split(name)
+        split = hinted_split(name) or other_split(name)
+        is_same_split = split and split == (hinted_split(inner) or other_split(inner))
         # The last folder above the files may be the only class.
         is_outer = filled[0].filled and (inner.lower() == name.lower() or is_wrapper(inner))
         if not (
