@@ -80,7 +80,7 @@ def survey(tree: Tree, reading: Reading, is_glance: bool = False) -> Place:
     most = _GLANCED_NAMES if is_glance or is_remote(tree.root) else None
 
     def look(folder: Folder, depth: int) -> Place:
-        names, folders = tree.peek(folder, most if depth or is_remote(tree.root) else None)
+        names, folders = tree.peek(folder, most)
         place = _place_of(folder.path, names, tree, reading)
         place.folders = [each.path.rpartition("/")[2] for each in folders]
         place.is_whole = most is None or len(names) + len(folders) < most
