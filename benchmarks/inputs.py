@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import tifffile
 from PIL import Image
 
 CLASSES = 10
@@ -61,4 +62,25 @@ def source(work: Path, kind: str, count: int, links: bool = False) -> Path:
     if not folder.exists():
         add_files(folder.with_suffix(".partial"), kind, range(count), links)
         folder.with_suffix(".partial").rename(folder)
+    return folder
+
+
+def raster(work: Path, side: int) -> Path:
+    """One RGB TIFF in deflated tiles of 256 pixels."""
+    folder = work / f"raster-{side}"
+    if not (folder / "scene.tif").exists():
+        folder.mkdir(exist_ok=True)
+        tiles = [np.asarray(picture(seed, 256, 256)) for seed in range(50)]
+        count = (-(-side // 256)) ** 2
+        tifffile.imwrite(
+            folder / ".partial",
+            (tiles[n % 50] for n in range(count)),
+            shape=(side, side, 3),
+            dtype="u1",
+            tile=(256, 256),
+            compression="zlib",
+            compressionargs={"level": 1},
+            bigtiff=True,
+        )
+        (folder / ".partial").rename(folder / "scene.tif")
     return folder

@@ -104,7 +104,7 @@ def _write_raw(paths, target, resize):
     import simplejpeg
 
     from tensorshard.engine.memory import tune_memory
-    from tensorshard.steps.resize import resize_smooth
+    from tensorshard.steps.resampling import resize_smooth
 
     tune_memory()
     decoders = {"jpg": simplejpeg.decode_jpeg, "png": imagecodecs.png_decode, "npy": bytes}

@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from inputs import add_files, source
+from inputs import add_files, raster, source
 from measure import TENSORSHARD, in_turn, measure, median, print_table
 
 RESIZE = ["--resize", "224x224"]
@@ -125,7 +125,23 @@ def report(work, runs):
     print(f"  the page has {(work / 'report.html').stat().st_size / 1e6:.2f} MB")
 
 
+def tiles(work, runs):
+    out = work / "out"
+    command = convert(raster(work, 30_000), out, "--tile=512x512")
+    rounds = [[measure(command, out, number) for number in (2, 1)] for _ in range(runs)]
+    results = map(median, zip(*rounds, strict=True))
+    print_table("Tiling 30,000 x 30,000", dict(zip(("2 cores", "1 core"), results, strict=True)))
+
+
+def mapped(work, runs):
+    plain = convert(source(work, "photos", 12_000), work / "out", *RESIZE)
+    commands = {"plain": plain, "an identity --map": [*plain, "--map=identity.py:same"]}
+    print_table("12,000 photos", in_turn(commands, work / "out", runs))
+
+
 SUITES = {
+    "tiles": tiles,
+    "map": mapped,
     "photos": lambda *a: writing(*a, "photos", 12_000, resize=True),
     "thumbnails": lambda *a: writing(*a, "thumbnails", 100_000),
     "volumes": lambda *a: writing(*a, "volumes", 400),

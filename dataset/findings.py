@@ -72,6 +72,10 @@ DOUBTS = {
         "classes named like a split or a folder of pictures",
         "If it is no class, state the layout with --pattern, and add --rebuild.",
     ),
+    "nested-classes": Doubt(
+        "sub-folders that several classes have, and that may be the classes",
+        "If so, use --pattern '*/{label}/**', with --rebuild.",
+    ),
     "classes-in-one-cell": Doubt(
         "labels that seem to hold several classes", "Use --column NAME=labels, with --rebuild."
     ),
@@ -110,7 +114,7 @@ DOUBTS = {
     ),
     "unused-row": Doubt("rows that name no sample", "Add the files, or remove the rows."),
     "recipe-differs": Doubt(
-        "options that detection would add to the dataset's recipe",
+        "options in which today's detection differs from the dataset's recipe",
         "Convert with --rebuild to use them.",
     ),
     "guessed-encoding": Doubt(
@@ -155,6 +159,17 @@ DOUBTS = {
     "blank-without-alpha": Doubt(
         "pictures that are blank without their transparency",
         "Use --background white or --channels 4, with --rebuild.",
+    ),
+    "mixed-spacing": Doubt(
+        "sizes of voxel or pixel that the records differ in",
+        "Give scans one with --spacing, and --rebuild.",
+    ),
+    "mixed-orientation": Doubt(
+        "orientations that the scans differ in", "Give them one with --orient RAS, and --rebuild."
+    ),
+    "mixed-values": Doubt(
+        "dtypes that --dtype rescales unlike each other",
+        "Add --values keep, or --values rescale if each dtype's full range is meant.",
     ),
     "classes-renumbered": Doubt(
         "classes that the rebuild renumbered",

@@ -178,7 +178,7 @@ class DatasetFolder:
             raise self.damaged(manifest.rejects, "is missing") from error
         except (ValueError, TypeError) as error:
             raise self.damaged(manifest.rejects, "is corrupt") from error
-        if len(rejects) != manifest.rejected:
+        if len(rejects) != manifest.rejected + manifest.dropped:
             raise self.damaged(manifest.rejects, "is cut short")
         return rejects
 

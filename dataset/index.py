@@ -39,6 +39,10 @@ class Entry(NamedTuple):
     extras: str = ""
     marks: Marks = NO_MARKS
 
+    @property
+    def sample_key(self) -> str:
+        return self.key[: -len(self.marks.piece) - 1] if self.marks.piece else self.key
+
 
 @dataclasses.dataclass
 class Index:
@@ -128,6 +132,18 @@ class Index:
             for i in (range(len(self.keys)) if positions is None else positions)
         ]
 
+    def by_sample(self) -> Index:
+        """With one entry for all the records of a sample, which follow each other in the shard.
+
+        Its `piece` is their number.
+        """
+        if "piece" not in self.marks:
+            return self
+        runs = itertools.groupby(self.entries(), lambda entry: entry.sample_key)
+        return Index.of(
+            self.shard, self.class_list, [_as_one(list(run)) for _, run in runs], self.offsets[0]
+        )
+
     def filled(self, column: list[str] | None) -> list[str]:
         return column or [""] * len(self.keys)
 
@@ -188,3 +204,20 @@ def class_counts_of(entries: list[Entry]) -> Counter[int]:
     for classes, count in Counter(entry.classes for entry in entries).items():
         counts.update(dict.fromkeys(classes, count))
     return counts
+
+
+def joint_digest(digests: Sequence[str]) -> str:
+    return digests[0] if len(digests) == 1 else xxhash.xxh3_64_hexdigest("".join(digests).encode())
+
+
+def _as_one(run: list[Entry]) -> Entry:
+    first = run[0]
+    if not first.marks.piece:
+        return first
+    return first._replace(
+        key=first.sample_key,
+        length=sum(each.length for each in run),
+        digest=joint_digest([each.digest for each in run]),
+        classes=tuple(dict.fromkeys(number for each in run for number in each.classes)),
+        marks=first.marks._replace(piece=str(len(run))),
+    )

@@ -18,6 +18,8 @@ from .schema import Schema
 from .splits import split_order
 
 FORMAT = 2
+# The cause under which the rejects file lists a sample that --map dropped, which is no fault.
+DROPPED = "dropped"
 _NOT_IN_FORMAT_1 = ("salt", "findings", "departed", "recipe")
 
 
@@ -73,6 +75,7 @@ class Manifest:
     recipe: dict[str, Any] | None = None
     roles: dict[str, str] = field(default_factory=dict)
     unlabelled: list[str] = field(default_factory=list)
+    dropped: int = 0
     format: int = field(default=FORMAT, compare=False)
 
     @property
@@ -119,6 +122,7 @@ class Manifest:
                     **dict.fromkeys(_NOT_IN_FORMAT_1),
                     "salt": mark("salt", fields["run"]),
                     "roles": {},
+                    "dropped": 0,
                     "unlabelled": [],
                     **fields,
                 }

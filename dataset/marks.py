@@ -14,6 +14,7 @@ class Marks(NamedTuple):
 
     `sample` is the name under which the source lists it, if that is not the record's key.
     `series` tells a DICOM series from its neighbours. `row` covers the cells of a table's row.
+    `piece` follows # in the key of a tile or a yielded record.
     """
 
     sample: str = ""
@@ -21,6 +22,7 @@ class Marks(NamedTuple):
     patient: str = ""
     series: str = ""
     row: str = ""
+    piece: str = ""
 
 
 NO_MARKS = Marks()
@@ -44,3 +46,7 @@ def group_in_key(key: str, pattern: str | None) -> str | None:
     """What --group-by, taken as a regular expression, finds in a key."""
     match = re.search(pattern, key) if pattern else None
     return "/".join(filter(None, match.groups())) or match[0] if match else None
+
+
+def piece_key(sample_key: str, piece: str) -> str:
+    return f"{sample_key}#{piece}" if piece else sample_key

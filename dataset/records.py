@@ -15,6 +15,7 @@ from isal import isal_zlib
 from . import framing, wire
 from .features import KINDS, Feature, feature_of, form_of
 from .index import Entry
+from .marks import NO_MARKS, Marks
 from .notes import FrozenNotes
 from .roles import DETAILS, role_of
 from .schema import Form, Schema
@@ -41,6 +42,7 @@ class Record(NamedTuple):
     roles: tuple[tuple[str, str], ...] = ()
     content: str = ""
     extras: str = ""
+    piece: str = ""
 
     @property
     def tensor_types(self) -> tuple[TensorType, ...]:
@@ -99,6 +101,7 @@ class Block:
                 crc,
                 record.content,
                 record.extras,
+                Marks(piece=record.piece) if record.piece else NO_MARKS,
             )
         )
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import struct
+from collections.abc import Callable
 from types import TracebackType
 
 import xxhash
@@ -70,6 +71,24 @@ class ShardWriter:
             self._plain_size += block.plain_size
         if self._is_local and self._size - self._sent >= _WRITE_BACK_EVERY:
             self._start_write_back()
+
+    def checkpoint(self) -> Callable[[], None]:
+        """The function that takes back all that is written from now on."""
+        state = (
+            len(self.entries),
+            self._checksum.copy(),
+            self._size,
+            self._plain_size,
+            self._plain_crc32,
+        )
+
+        def go_back() -> None:
+            count, self._checksum, self._size, self._plain_size, self._plain_crc32 = state
+            del self.entries[count:]
+            self._file.seek(self._size)
+            self._file.truncate()
+
+        return go_back
 
     def finish(self, index_folder: str, class_list: str) -> Shard | None:
         """Stores the shard, then its index. Returns None if it holds no records."""

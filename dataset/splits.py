@@ -30,7 +30,7 @@ def dated_split(name: str) -> str | None:
 
 
 def words_in(name: str) -> list[str]:
-    return [word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", name)]
+    return [word.lower() for word in re.findall("[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
 
 
 def hinted_split(name: str) -> str | None:

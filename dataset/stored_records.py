@@ -24,11 +24,11 @@ class StoredRecord(NamedTuple):
     offset: int
     entry: Entry
 
-    def marks_to_remember(self, salt: str) -> dict[str, str]:
+    def marks_to_remember(self, salt: str, is_whole_sample: bool = False) -> dict[str, str]:
         """Its split, under each mark by which the sample may come back."""
         entry = self.entry
         marks = (
-            mark(entry.key, salt),
+            mark(entry.key if is_whole_sample else entry.sample_key, salt),
             entry.content and mark(entry.content, salt),
             entry.marks.group,
         )
@@ -42,6 +42,14 @@ def records_in(index: Index, positions: Sequence[int] | None = None) -> list[Sto
         StoredRecord(path, split, offset, entry)
         for offset, entry in zip(offsets, index.entries(positions), strict=True)
     ]
+
+
+def runs_in(index: Index) -> dict[str, list[StoredRecord]]:
+    """The records of each sample, in the shard's order."""
+    runs: dict[str, list[StoredRecord]] = {}
+    for record in records_in(index):
+        runs.setdefault(record.entry.sample_key, []).append(record)
+    return runs
 
 
 class RecordReader(contextlib.ExitStack):
@@ -61,6 +69,12 @@ class RecordReader(contextlib.ExitStack):
     def values(self, record: StoredRecord, schema: Schema) -> dict[str, Any]:
         with self._reading(record) as stored:
             return restored_values(payload_of(stored, self._gzip), schema, record.entry.form)
+
+    def is_whole(self, record: StoredRecord) -> bool:
+        try:
+            return bool(self.copy(record))
+        except DamageError:
+            return False
 
     def crc(self, record: StoredRecord) -> int:
         """0 for a damaged record, which then equals no other."""

@@ -10,6 +10,7 @@ from dataclasses import field
 
 from ..dataset.changes import Sums
 from ..dataset.errors import SampleError
+from ..dataset.index import joint_digest
 from ..dataset.marks import NO_MARKS, Marks
 from ..dataset.records import NO_DIGEST, digest_of
 from ..dataset.storage import in_threads, is_remote
@@ -18,7 +19,7 @@ from ..formats.input_file import Reading
 from ..sources.hashing import read_identity
 from ..sources.sample import Sample, place_of
 from .buckets import Candidate
-from .decode import decode_sample
+from .decode import each_record
 from .edits import Previous
 
 # Smaller files spend their time in Python, which threads cannot share.
@@ -58,7 +59,7 @@ class Arrival:
         if self.candidate.is_archived and self.previous:
             # What its headers said cannot be read again.
             known = self.previous.record.entry.marks
-            marks = known._replace(row=marks.row, group=marks.group or known.group)
+            marks = known._replace(piece="", row=marks.row, group=marks.group or known.group)
         return marks._replace(sample=self.candidate.key if self.key != self.candidate.key else "")
 
 
@@ -90,9 +91,8 @@ def decode_digests(arrivals: list[Arrival], reading: Reading, threads: int) -> N
 
     def decode_one(arrival: Arrival) -> None:
         with contextlib.suppress(SampleError):
-            digest = digest_of(
-                decode_sample(arrival.sample, "", reading, collections.defaultdict(int))
-            )
+            digests = list(map(digest_of, each_record(arrival.sample, reading)))
+            digest = joint_digest(digests) if digests else NO_DIGEST
             arrival.digest = "" if digest == NO_DIGEST else digest
 
     wanted = [each for each in arrivals if not (each.digest or each.candidate.is_archived)]

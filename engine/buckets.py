@@ -167,7 +167,7 @@ def bucket_dataset(
     names = folder.storage.names_in(folder.path(indexes))
     paths = [f"{indexes}/{n}" for n in names if n[0] != "." and hash_text(n) % tasks == task]
     found = folder.storage.map(lambda path: index_if_whole(path, folder), paths, folder.root)
-    for path, index in zip(paths, found, strict=True):
+    for path, index in zip(paths, (each and each.by_sample() for each in found), strict=True):
         for position, key in enumerate(index.keys if index else ()):
             leftover = (key, index and index.fingerprints[position], path, position)
             batches.rows["leftovers"][bucket_of(hash_text(key, options.seed))].append(leftover)
@@ -201,7 +201,7 @@ def _stored_rows(index: Index, shard: int) -> Iterator[tuple[Any, ...]]:
     if index.marks:
         stored = index.all_marks()
         names = [each.sample or key for key, each in zip(names, stored, strict=True)]
-        marks = [each._replace(sample="") if any(each[1:]) else None for each in stored]  # type: ignore[misc]
+        marks = [each._replace(sample="", piece="") if any(each[1:-1]) else None for each in stored]  # type: ignore[misc]
     are_hashed = map(bool, index.filled(index.contents))
     return zip(
         names,
@@ -227,7 +227,7 @@ def published_index(shard: Shard, folder: DatasetFolder, options: Options) -> In
     if not options.rebuild:
         folder.check_shard(shard)
     try:
-        return folder.index(shard.index_path)
+        return folder.index(shard.index_path).by_sample()
     except DataError:
         # A rebuild is how damage is mended, unless the dataset may be the only copy.
         if options.rebuild and (options.allow_shrink or not options.append):
@@ -237,6 +237,9 @@ def published_index(shard: Shard, folder: DatasetFolder, options: Options) -> In
 
 def _with_group(sample: Sample, pattern: str) -> Sample:
     if (group := group_in_key(sample.key, pattern)) is None:
+        # An unlabelled split has no rows, and so no groups, and is never divided.
+        if sample.lacks:
+            return sample
         if is_keyword(pattern):
             reason = f"it has no DICOM header with {pattern}"
             return sample.with_problem(

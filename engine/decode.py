@@ -1,50 +1,64 @@
-"""Turns a sample into the values of its record."""
+"""Turns a sample into its records."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..dataset.errors import SampleError
-from ..dataset.features import PictureBytes, storable
+from ..dataset.features import storable
 from ..dataset.features.packed import PackedArray
+from ..dataset.features.picture import PictureBytes
+from ..dataset.features.texts import TextList
 from ..dataset.index import Entry
+from ..dataset.manifest import DROPPED
+from ..dataset.marks import piece_key
 from ..dataset.notes import Notes
-from ..dataset.pixels import Array
 from ..dataset.records import Record, class_ids_in, form_of_values
-from ..dataset.roles import ARRAY, MASK, PICTURE, RESPONSE, role_in_annotations, role_of
+from ..dataset.roles import role_in_annotations, role_of
+from ..dataset.roles.array import ARRAY
+from ..dataset.roles.boxes import BOX_LABELS
+from ..dataset.roles.captions import CAPTIONS
 from ..dataset.roles.instances import INSTANCES
+from ..dataset.roles.label import LABEL, LABELS, RESPONSE
 from ..dataset.schema import Schema
 from ..dataset.storage import is_remote
-from ..formats.arrays.dicom import read_fields
-from ..formats.format import Decoded
-from ..formats.input_file import InputFile, Reading
-from ..formats.masks import mask_indices
+from ..formats.input_file import Reading
 from ..formats.part import Part
-from ..formats.pictures.picture import Picture
-from ..formats.read import explain, read_part
-from ..options.conversion import Options
 from ..sources.annotations.boxes import box_features
 from ..sources.hashing import identity_of
-from ..sources.sample import ClassNames, Sample
-from ..steps.registry import steps_for
-from ..steps.step import Value
+from ..sources.sample import NO_MASK, ClassNames, Sample
+from ..steps.chain import AnyClasses, StepChain
+from ..steps.loading import header_fields, load_parts
+from ..steps.step import Value, Values, add_value
+
+# The tiles of a sample that is read by window are made this many bytes at a time.
+_BYTES_AT_ONCE = 16 << 20
+
+
+class Deferred(NamedTuple):
+    """A sample of too many tiles to hold at once. Each of its `spans` is to be decoded alone."""
+
+    sample: Sample
+    fingerprint: str
+    identity: tuple[str, str]
+    spans: list[range]
 
 
 def decode_sample(
     sample: Sample, fingerprint: str, reading: Reading, class_ids: Mapping[str, int]
-) -> Record:
-    """Raises SampleError if the sample cannot be stored.
+) -> list[Record] | Deferred:
+    """Raises SampleError if the sample cannot be stored, or is dropped.
 
-    A file that changed since it was listed is read again, and its record gets no fingerprint,
-    so the next run does not take it for up to date.
+    A file that changed since it was listed is read again, and its records get no fingerprint,
+    so the next run does not take them for up to date.
     """
     for _ in range(2):
-        outcome: Record | SampleError
+        outcome: list[Record] | Deferred | SampleError
         try:
-            outcome = _decode(sample, fingerprint, reading, class_ids)
+            outcome = _decode(sample, fingerprint, reading, class_ids) or dropped()
         except SampleError as error:
             outcome = error
         parts = tuple([_as_it_is_now(part, reading) for part in sample.parts])
@@ -54,7 +68,42 @@ def decode_sample(
                 raise outcome
             return outcome
         sample, fingerprint = sample._replace(parts=parts), ""
-    raise SampleError(
+    raise _changing()
+
+
+def decode_span(
+    deferred: Deferred, span: range, reading: Reading, class_ids: Mapping[str, int]
+) -> list[Record]:
+    sample, fingerprint, identity, _ = deferred
+    records = _records(
+        _chain(sample, reading, class_ids, None), sample, fingerprint, identity, reading, span
+    )
+    if tuple(_as_it_is_now(part, reading) for part in sample.parts) != sample.parts:
+        raise _changing()
+    return records
+
+
+def each_record(
+    sample: Sample, reading: Reading, class_ids: Mapping[str, int] | None = None
+) -> Iterator[Record]:
+    """For when only the content matters."""
+    class_ids = AnyClasses() if class_ids is None else class_ids
+    decoded = decode_sample(sample, "", reading, class_ids)
+    if isinstance(decoded, Deferred):
+        return (
+            record
+            for span in decoded.spans
+            for record in decode_span(decoded, span, reading, class_ids)
+        )
+    return iter(decoded)
+
+
+def dropped() -> SampleError:
+    return SampleError(DROPPED, "--map dropped it", "Nothing is to be done.")
+
+
+def _changing() -> SampleError:
+    return SampleError(
         "still changing", "it changed while being read", "The next run tries it again.", retry=True
     )
 
@@ -74,42 +123,88 @@ def _as_it_is_now(part: Part, reading: Reading) -> Part:
 
 def _decode(
     sample: Sample, fingerprint: str, reading: Reading, class_ids: Mapping[str, int]
-) -> Record:
-    notes = Notes()
+) -> list[Record] | Deferred:
     checksums: dict[str, str] = {}
-    content, picture_size = _read_content(sample, reading, class_ids, notes, checksums)
+    chain = _chain(sample, reading, class_ids, checksums if fingerprint else None)
+    identity = identity_of(sample, checksums)
+    if tiles := chain.tiles:
+        count, at_once = len(tiles), max(_BYTES_AT_ONCE // max(tiles.tile_bytes, 1), 1)
+        # What is decoded whole is decoded anew for each span, so its spans are long.
+        at_once = min(at_once if chain.is_windowed else 32 * at_once, 20_000)
+        if count > at_once:
+            return Deferred(
+                sample,
+                fingerprint,
+                identity,
+                [range(start, min(start + at_once, count)) for start in range(0, count, at_once)],
+            )
+    return _records(chain, sample, fingerprint, identity, reading, None)
+
+
+def _chain(
+    sample: Sample, reading: Reading, class_ids: Mapping[str, int], checksums: dict[str, str] | None
+) -> StepChain:
+    notes = Notes()
+    values, size = load_parts(sample.parts, reading, class_ids, notes, checksums)
+    if sample.values and not sample.parts:
+        for name, value in sample.values.items():
+            if isinstance(value, np.ndarray):
+                role = role_of(name)
+                values[name] = Value(
+                    RESPONSE if role.holds_classes and role.casting else role, storable(value)
+                )
     if sample.boxes:
-        for name, data in box_features(
-            sample.boxes, picture_size, class_ids, reading, notes
-        ).items():
+        for name, data in box_features(sample.boxes, size, class_ids, reading, notes).items():
             # Only COCO numbers its pictures.
-            _add(
-                content,
+            add_value(
+                values,
                 name,
                 Value(
                     role_in_annotations(name),
                     sample.key if isinstance(data, str) and not data else data,
                 ),
             )
-    for step in steps_for(reading.options):
-        step.apply(content, reading.options, notes)
-    values: dict[str, Any] = {"key": sample.key}
-    for name, value in content.items():
-        _add(values, name, PackedArray(value.data) if value.role is INSTANCES else value.data)
-    if reading.options.dicom_fields and sample.parts:
-        for name, value in _dicom_fields(sample.parts[0], reading).items():
-            _add(values, name, value)
-    described, classes = described_values(sample, class_ids)
-    for name, value in described.items():
-        _add(values, name, value)
-    if sample.boxes:
-        classes += tuple(np.ravel(values.get("box_labels", ())).tolist())
-    reading.check_size(sum(map(value_size, values.values())), "its record would have")
-    roles = tuple([(name, value.role.name) for name, value in content.items()])
-    identity = identity_of(sample, checksums if fingerprint else {})
-    return Record(
-        values, form_of_values(values), fingerprint, classes, notes.frozen(), roles, *identity
+    lacks_label = bool(
+        sample.lacks
+        and sample.label is None
+        and not sample.boxes
+        and sample.lacks.cause != NO_MASK.cause
     )
+    return StepChain(values, sample.key, reading.options, notes, class_ids, lacks_label)
+
+
+def _records(
+    chain: StepChain,
+    sample: Sample,
+    fingerprint: str,
+    identity: tuple[str, str],
+    reading: Reading,
+    span: range | None,
+) -> list[Record]:
+    described = described_values(sample, chain.class_ids)
+    if reading.options.dicom_fields and sample.parts:
+        for name, value in header_fields(sample.parts[0], reading).items():
+            add_value(described, name, value)
+    records: list[Record] = []
+    for piece, content in chain.records(described, span):
+        values: dict[str, Any] = {"key": piece_key(sample.key, piece)}
+        classes: tuple[int, ...] = ()
+        for name, value in content.items():
+            data, role = value.data, value.role
+            add_value(values, name, PackedArray(data) if role is INSTANCES else data)
+            if role.holds_classes and (sample.parts or name in described):
+                ids = (data,) if isinstance(data, int) else tuple(data.tolist())
+                classes = classes + ids if role is BOX_LABELS else ids + classes
+        reading.check_size(sum(map(value_size, values.values())), "its record would have")
+        # What was done to the sample is counted with its first record.
+        notes = () if records or (span and span.start) else chain.notes.frozen()
+        roles = tuple([(name, value.role.name) for name, value in content.items()])
+        records.append(
+            Record(
+                values, form_of_values(values), fingerprint, classes, notes, roles, *identity, piece
+            )
+        )
+    return records
 
 
 def redescribed(
@@ -120,101 +215,51 @@ def redescribed(
     class_ids: Mapping[str, int],
 ) -> Record:
     """A record's `stored` values under the sample's key, label and columns. No file is read."""
-    described = described_values(sample, class_ids)[0]
-    values = {**stored, **described, "key": sample.key}
+    described = {name: value.data for name, value in described_values(sample, class_ids).items()}
+    values = {**stored, **described, "key": piece_key(sample.key, entry.marks.piece)}
     if sample.lacks and sample.label is None and sample.boxes is None:
-        values = {name: value for name, value in values.items() if not schema[name].holds_classes}
-    identity = (entry.content, entry.extras)
+        values = {
+            name: value
+            for name, value in values.items()
+            if not (name in schema and schema[name].holds_classes)
+        }
+    classes = class_ids_in(values, schema)
     return Record(
         values,
         form_of_values(values),
         "",
-        class_ids_in(values, schema),
+        classes,
         entry.notes,
         (),
-        *identity,
+        entry.content,
+        entry.extras,
+        entry.marks.piece,
     )
 
 
-def _read_content(
-    sample: Sample,
-    reading: Reading,
-    class_ids: Mapping[str, int],
-    notes: Notes,
-    checksums: dict[str, str],
-) -> tuple[dict[str, Value], tuple[int, int] | None]:
-    """The values that steps work on, and the upright size of the first picture among them."""
-    content: dict[str, Value] = {}
-    size = None
-    for part, decoded in _read_parts(sample, reading, notes, checksums):
-        if part.role == "mask":
-            shapes = (
-                each.data.shape
-                for each in content.values()
-                if each.role is ARRAY and np.ndim(each.data)
-            )
-            mask = mask_indices(decoded, size or next(shapes, None), reading.options, notes)
-            _add(
-                content,
-                part.feature or "mask",
-                Value(MASK, _as_class_ids(mask, reading.options, class_ids)),
-            )
-        elif isinstance(decoded, Picture):
-            size = size or decoded.upright_size
-            _add(content, part.feature or "image", Value(PICTURE, decoded.pixels, decoded))
-        elif isinstance(decoded, dict):
-            for name, value in decoded.items():
-                _add(
-                    content, f"{part.feature}/{name}" if part.feature else name, _array(name, value)
-                )
-        else:
-            _add(content, part.feature or "array", _array(part.feature, decoded))
-    if sample.values and not sample.parts:
-        for name, value in sample.values.items():
-            if isinstance(value, np.ndarray):
-                content[name] = Value(role_of(name), storable(value))
-    return content, size
-
-
-def _as_class_ids(mask: Array, options: Options, class_ids: Mapping[str, int]) -> Array:
-    """From positions in the legend. A class that is dropped gets the dtype's largest value."""
-    if not options.legend:
-        return mask
-    names = [dict(options.rename_class).get(name, name) for name, _ in options.legend]
-    dtype = np.min_scalar_type(max(len(class_ids), 255))
-    return np.asarray(
-        np.array([class_ids[name] if name else np.iinfo(dtype).max for name in names], dtype)[mask]
-    )
-
-
-def _array(name: str, value: Any) -> Value:
-    """Whatever its name, an array is no picture or mask. The name can only make it a target."""
-    role = RESPONSE if role_of(name).casting == RESPONSE.casting else ARRAY
-    return Value(role, storable(value) if isinstance(value, np.ndarray) else value)
-
-
-def described_values(
-    sample: Sample, class_ids: Mapping[str, int]
-) -> tuple[dict[str, Any], tuple[int, ...]]:
-    """The features that come from the listing and not from a file, and the class ids in them."""
-    values: dict[str, Any] = {}
-    classes: tuple[int, ...] = ()
+def described_values(sample: Sample, class_ids: Mapping[str, int]) -> Values:
+    """The features that come from the listing, and not from a file."""
+    values: Values = {}
     if isinstance(sample.label, str):
-        classes = (class_ids[sample.label],)
-        values["label"] = classes[0]
+        values["label"] = Value(LABEL, class_ids[sample.label])
     elif sample.label is not None:
-        classes = tuple(class_ids[name] for name in sample.label)
-        values["labels"] = np.array(classes, np.int64)
+        values["labels"] = Value(
+            LABELS, np.array([class_ids[name] for name in sample.label], np.int64)
+        )
     for name, value in sample.values.items() if sample.values else ():
         if isinstance(value, ClassNames):
-            ids = tuple(class_ids[each] for each in value)
-            classes += ids
-            _add(values, name, np.array(ids, np.int64))
+            add_value(
+                values,
+                name,
+                Value(role_of(name), np.array([class_ids[each] for each in value], np.int64)),
+            )
         elif not isinstance(value, np.ndarray):
-            _add(values, name, value)
+            add_value(
+                values, name, Value(CAPTIONS if isinstance(value, TextList) else ARRAY, value)
+            )
         elif sample.parts or sample.line:
-            _add(values, name, storable(value))
-    return values, classes
+            add_value(values, name, Value(ARRAY, storable(value)))
+    return values
 
 
 def value_size(value: Any) -> int:
@@ -225,60 +270,3 @@ def value_size(value: Any) -> int:
     if isinstance(value, PackedArray):
         return value.array.nbytes
     return 8 if isinstance(value, int) else len(value)
-
-
-def _read_parts(
-    sample: Sample, reading: Reading, notes: Notes, checksums: dict[str, str]
-) -> list[tuple[Part, Decoded]]:
-    """Each file's content, with the slices of a series stacked, and masks last."""
-    if len(sample.parts) == 1:
-        return [(sample.parts[0], read_part(sample.parts[0], reading, notes, checksums))]
-    results: list[tuple[Part, Decoded]] = []
-    series: dict[str, list[Part]] = {}
-    for part in sample.parts:
-        if part.role == "slice":
-            series.setdefault(part.feature, []).append(part)
-        else:
-            results.append((part, _read_named(part, reading, notes, checksums)))
-    results += [
-        (parts[0], _read_series(parts, reading, notes, checksums)) for parts in series.values()
-    ]
-    return sorted(results, key=lambda result: result[0].role == "mask")
-
-
-def _read_named(part: Part, reading: Reading, notes: Notes, checksums: dict[str, str]) -> Decoded:
-    """Reads one of several files, whose name the sample's key does not tell."""
-    try:
-        return read_part(part, reading, notes, checksums)
-    except SampleError as error:
-        reason = f"{part.named or part.path.rpartition('/')[2]}: {error.reason}"
-        raise SampleError(error.cause, reason, error.remedy, error.retry) from error
-
-
-def _read_series(
-    parts: list[Part], reading: Reading, notes: Notes, checksums: dict[str, str]
-) -> Array:
-    slices = []
-    for part in parts:
-        slices.append(np.asarray(_read_named(part, reading, notes, checksums)))
-        reading.check_size(slices[-1].nbytes * len(parts), "its series would have")
-    if len({item.shape for item in slices}) > 1:
-        raise SampleError("wrong shape", "its slices differ in shape", "Use --dicom files.")
-    return np.stack(slices)
-
-
-def _dicom_fields(part: Part, reading: Reading) -> dict[str, Any]:
-    try:
-        return read_fields(InputFile(part, reading, Notes()))
-    except Exception as error:
-        raise explain(error, "DICOM") from error
-
-
-def _add(values: dict[str, Any], name: str, value: Any) -> None:
-    if name in values:
-        raise SampleError(
-            "name clash",
-            f"two of its features would be named {name!r}",
-            "Rename the member or column, or leave it out with --members or --drop-columns.",
-        )
-    values[name] = value

@@ -13,11 +13,21 @@ from ..dataset.stored_records import StoredRecord
 
 
 class Previous(NamedTuple):
-    """The record that a sample has in the base version, in the shard at position `shard`."""
+    """The record that a sample has in the base version, in the shard at position `shard`.
+
+    If it has several, `record` stands for them all, as `Index.by_sample` gives it.
+    """
 
     shard: int
     record: StoredRecord
     class_names: list[str]
+
+    @property
+    def records(self) -> int:
+        return int(self.record.entry.marks.piece or 1)
+
+    def marks_to_remember(self, salt: str) -> dict[str, str]:
+        return self.record.marks_to_remember(salt, is_whole_sample=True)
 
 
 class ToWrite(NamedTuple):

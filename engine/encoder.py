@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -16,11 +17,11 @@ from ..dataset.tensor_headers import TENSOR_HEADERS, Headers
 from ..formats.input_file import Reading
 from ..sources.sample import Sample, place_of
 from .conforming import with_blank_labels, with_mask_dtypes
-from .decode import decode_sample, redescribed
+from .decode import Deferred, decode_sample, decode_span, redescribed
 
-# Each sample's fingerprint, and the sample as `Sample.pack` gives it.
-Chunk = list[tuple[str, bytes]]
-Converted = list[Block | Record | Rejected]
+# Each sample's fingerprint, and the sample as `Sample.pack` gives it; or some tiles of one.
+Chunk = list[tuple[str, bytes]] | tuple[Deferred, range]
+Converted = list[Block | Record | Rejected | Deferred]
 
 
 @dataclasses.dataclass
@@ -41,11 +42,16 @@ class Encoder:
 
     def convert(self, chunk: Chunk, headers: Headers | None = None) -> Converted:
         """Given `headers`, it asks for no others, and leaves records that need them to `finish`."""
+        if isinstance(chunk, tuple):
+            return self._encode(self._decode_span(*chunk), headers)
         samples = [(fingerprint, Sample.unpack(packed)) for fingerprint, packed in chunk]
         place = place_of([samples[0][1]])
         if not is_remote(place):
             read_ahead([(p.path, p.size) for _, s in samples for p in s.parts if p.row is None])
-        return self._encode(self.reading.storage.map(self._decode, samples, place), headers)
+        return self._encode(
+            itertools.chain.from_iterable(self.reading.storage.map(self._decode, samples, place)),
+            headers,
+        )
 
     def redescribe(
         self, sample: Sample, fingerprint: str, stored: Mapping[str, Any], entry: Entry
@@ -68,7 +74,7 @@ class Encoder:
         )
 
     def _encode(
-        self, items: Iterable[Block | Record | Rejected], headers: Headers | None
+        self, items: Iterable[Block | Record | Rejected | Deferred], headers: Headers | None
     ) -> Converted:
         results: Converted = []
         for item in items:
@@ -85,15 +91,27 @@ class Encoder:
             block.add(item, known)
         return results
 
-    def _decode(self, item: tuple[str, Sample]) -> Record | Rejected:
+    def _decode(self, item: tuple[str, Sample]) -> Converted:
         fingerprint, sample = item
         try:
             self._check_labelled(sample)
-            return self._fitted(
-                decode_sample(sample, fingerprint, self.reading, self.class_ids), sample
+            decoded = decode_sample(sample, fingerprint, self.reading, self.class_ids)
+            return (
+                [decoded]
+                if isinstance(decoded, Deferred)
+                else [self._fitted(each, sample) for each in decoded]
             )
         except SampleError as error:
-            return sample.rejected(error, fingerprint)
+            return [sample.rejected(error, fingerprint)]
+
+    def _decode_span(self, deferred: Deferred, span: range) -> Converted:
+        try:
+            return [
+                self._fitted(each, deferred.sample)
+                for each in decode_span(deferred, span, self.reading, self.class_ids)
+            ]
+        except SampleError as error:
+            return [deferred.sample.rejected(error, deferred.fingerprint)]
 
     def _check_labelled(self, sample: Sample) -> None:
         if (lacks := sample.lacks) and sample.split not in self.unlabelled:

@@ -95,6 +95,12 @@ def check_findings(findings: list[dict[str, Any]], options: Options) -> None:
     duplicates = [each for each in findings if each["code"] in DUPLICATE_CODES]
     if duplicates and options.duplicates == "refuse":
         raise DataError(f"Refused by --duplicates refuse:{_listed(duplicates)}")
+    if not options.values and (
+        mixed := [each for each in findings if each["code"] == "mixed-values"]
+    ):
+        raise DataError(
+            f"The same value would mean different things in different records:{_listed(mixed)}"
+        )
     if options.strict and (doubts := [each for each in findings if not each["accepted"]]):
         codes = ",".join(each["code"] for each in doubts)
         raise DataError(

@@ -11,6 +11,7 @@ from ..dataset.errors import MissingSourceError, TensorshardError, UsageError
 from ..dataset.storage import locate
 from ..formats.input_file import Reading
 from ..formats.names import extension_of
+from ..sources.annotations.base import AnnotationFiles
 from ..sources.annotations.masks import Masks
 from ..sources.annotations.pairing import split_of_name
 from ..sources.annotations.registry import open_annotations
@@ -67,7 +68,21 @@ def _open(path: str, job: Job) -> Inputs:
         (continued.schema, continued.classes) if continued else (given.schema, given.classes)
     )
     context = SourceContext(job.reading, own, schema, tuple(classes))
-    companions = _companions(path, context)
+    # An inbox that was emptied has lost its tables and annotations too.
+    is_emptied = (
+        continued
+        and given.append
+        and not storage.names_in(path)
+        and storage.size(path) is None
+        and folder_of(path, storage) == path
+    )
+    companions = {} if is_emptied else _companions(path, context)
+    if (
+        isinstance(boxes := companions.get("Boxes"), AnnotationFiles)
+        and continued
+        and "label" not in continued.schema
+    ):
+        boxes.check_classes(continued.classes)
     return Inputs(
         job, open_source(path, context._replace(companions=tuple(companions.values()))), companions
     )

@@ -22,7 +22,7 @@ from ..formats.input_file import Reading
 from ..options.conversion import Options
 from ..sources.listing import ListingFacts
 from ..sources.renaming import renamed_classes
-from ..steps.registry import steps_for
+from ..steps.registry import flag_that_needs_pictures
 from .compare import BucketReport, Comparison
 from .continuing import widened_schema
 from .edits import ToWrite
@@ -72,6 +72,7 @@ class Plan:
     size_model: SizeModel = dataclasses.field(default_factory=SizeModel)
     estimated_size: int = 0
     unpacked_size: float = 1.0
+    records_per_sample: float = 1.0
     attempted: int = 0
     tensor_types: list[TensorType] = dataclasses.field(default_factory=list)
     probe_rejects: list[Rejected] = dataclasses.field(default_factory=list)
@@ -106,6 +107,7 @@ def make_plan(
         plan.size_model = SizeModel(
             sum(shard.size for shard in continued.shards) / continued.records
         )
+    plan.records_per_sample = probed.records_per_sample
     plan.probe_rejects = probed.rejects[:EXAMPLES]
     plan.tensor_types = [each for form in probed.forms for each in tensor_types_of(form)]
 
@@ -177,6 +179,10 @@ def _settle_schema(
         return
     if not probed.forms:
         rejects = found.rejects.standing + probed.rejects
+        if probed.dropped and not rejects:
+            raise DataError(
+                f"--map dropped all {probed.dropped} samples. Return a dict for those to keep."
+            )
         if not rejects:
             raise DataError(
                 "No sample has a label. Check the recipe with `tensorshard detect`, or use "
@@ -187,12 +193,8 @@ def _settle_schema(
         )
     declared = options.schema or Schema({})
     seen = dict(probed.usual_schema(declared))
-    flags = [step.pictures_flag for step in steps_for(options) if step.pictures_flag]
-    if flags and not probed.has_pictures:
-        raise UsageError(
-            f"{flags[0]} applies to pictures, but the source holds arrays. Leave it out."
-        )
-
+    if (flag := flag_that_needs_pictures(options)) and not (probed.has_pictures or options.map):
+        raise UsageError(f"{flag} applies to pictures, but the source holds arrays. Leave it out.")
     enforced = {}
     for name, feature in seen.items():
         shape: tuple[int | None, ...] = (None,) * len(feature.shape)

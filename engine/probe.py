@@ -13,9 +13,9 @@ from isal import isal_zlib
 
 from ..dataset.errors import DataError, SampleError
 from ..dataset.features.packed import PackedArray
-from ..dataset.manifest import Rejected
+from ..dataset.manifest import DROPPED, Rejected
 from ..dataset.records import Record
-from ..dataset.roles import MASK, role_of
+from ..dataset.roles import MASK, ROLES_BY_NAME, role_of
 from ..dataset.roles.array import ARRAY
 from ..dataset.roles.captions import CAPTIONS
 from ..dataset.roles.label import RESPONSE
@@ -23,7 +23,7 @@ from ..dataset.roles.picture import PICTURE
 from ..dataset.schema import Form, Schema
 from ..formats.input_file import Reading
 from ..sources.sample import Sample, place_of
-from .decode import decode_sample, value_size
+from .decode import Deferred, decode_sample, decode_span, dropped, value_size
 from .edits import ToWrite
 
 _WANTED = 48
@@ -52,6 +52,8 @@ class Probe:
     rejects: list[Rejected] = dataclasses.field(default_factory=list)
     size_model: SizeModel = dataclasses.field(default_factory=SizeModel)
     unpacked_size: float = 1.0
+    records_per_sample: float = 1.0
+    dropped: int = 0
     class_features: tuple[str, ...] = ()
     roles: dict[str, str] = dataclasses.field(default_factory=dict)
 
@@ -111,46 +113,66 @@ class Probe:
 def probe(items: Iterable[ToWrite], reading: Reading, class_ids: Mapping[str, int]) -> Probe:
     """`items` come in hash order, so the first few are a fair and repeatable sample."""
 
-    def attempt(item: ToWrite) -> tuple[ToWrite, Sample, Record | SampleError]:
+    def attempt(item: ToWrite) -> tuple[ToWrite, Sample, tuple[list[Record], float] | SampleError]:
         sample = Sample.unpack(item.packed)
         try:
-            return item, sample, decode_sample(sample, item.fingerprint, reading, class_ids)
+            return item, sample, _some_records(sample, reading, class_ids)
         except SampleError as error:
             return item, sample, error
 
     result = Probe()
-    sources, stored, unpacked = [], [], []
-    items = itertools.islice(
-        (item for item in items if not Sample.unpack(item.packed).lacks), _MOST_TRIED
-    )
+    sources, stored, unpacked, counts = list[int](), list[float](), list[float](), list[float]()
+    items = (item for item in items if not Sample.unpack(item.packed).lacks)
     first = list(itertools.islice(items, _WANTED))
     # Large files are fetched one by one, since a few of them are enough.
     are_small = all(item.size < 1 << 20 for item in first)
     place = place_of(Sample.unpack(item.packed) for item in first) if are_small else ""
-    for item, sample, record in reading.storage.map(attempt, itertools.chain(first, items), place):
-        if isinstance(record, SampleError):
-            result.rejects.append(sample.rejected(record))
+    for item, sample, outcome in reading.storage.map(attempt, itertools.chain(first, items), place):
+        if isinstance(outcome, SampleError):
+            result.dropped += outcome.cause == DROPPED
+            result.rejects += [sample.rejected(outcome)] * (outcome.cause != DROPPED)
+            if len(result.rejects) >= _MOST_TRIED:
+                break
             continue
-        result.forms.append(record.form)
+        records, times = outcome
+        result.forms += dict.fromkeys(record.form for record in records)
         result.roles |= {
-            name: role for name, role in record.roles if role not in (ARRAY.name, RESPONSE.name)
+            name: role for name, role in records[0].roles if role not in (ARRAY.name, RESPONSE.name)
         }
+        named = tuple(name for name, role in records[0].roles if ROLES_BY_NAME[role].holds_classes)
+        result.class_features = named if reading.options.map else sample.class_features()
         sources.append(item.size)
-        unpacked.append(sum(map(value_size, record.values.values())))
-        stored.append(_stored_size(record, reading.options.gzip))
-        result.class_features = sample.class_features()
+        counts.append(times * len(records))
+        unpacked.append(
+            times * sum(value_size(value) for record in records for value in record.values.values())
+        )
+        stored.append(times * sum(_stored_size(record, reading.options.gzip) for record in records))
         spent = max(sum(unpacked), sum(sources))
-        if len(stored) >= _WANTED or (len(stored) >= _FEWEST and spent > _ENOUGH_BYTES):
+        if len(stored) >= _WANTED or spent > _ENOUGH_BYTES * (1 if len(stored) >= _FEWEST else 16):
             break
     if stored:
         result.unpacked_size = sum(unpacked) / len(unpacked)
-        mean = sum(stored) / len(stored)
+        result.records_per_sample = sum(counts) / (len(counts) + result.dropped)
+        mean = sum(stored) / (len(stored) + result.dropped)
         # Records of one size say nothing of how size follows the source, as after --resize.
         if max(unpacked) - min(unpacked) < 0.05 * max(unpacked) or not all(sources):
             result.size_model = SizeModel(mean, 0.0)
         else:
             result.size_model = SizeModel(1.0, sum(stored) / sum(sources))
     return result
+
+
+def _some_records(
+    sample: Sample, reading: Reading, class_ids: Mapping[str, int]
+) -> tuple[list[Record], float]:
+    """Those of its first span that has any, and how many times as many it may have in all."""
+    decoded = decode_sample(sample, "", reading, class_ids)
+    if not isinstance(decoded, Deferred):
+        return decoded, 1.0
+    for tried, span in enumerate(decoded.spans, 1):
+        if records := decode_span(decoded, span, reading, class_ids):
+            return records, decoded.spans[-1].stop / (tried * len(span))
+    raise dropped()
 
 
 def _stored_size(record: Record, gzip: bool) -> int:

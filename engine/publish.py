@@ -18,7 +18,7 @@ from ..dataset.errors import ConflictError, DamageError, TensorshardError
 from ..dataset.findings import Findings
 from ..dataset.forgotten import forgotten_before
 from ..dataset.hints import save_hints
-from ..dataset.manifest import Manifest, Rejected
+from ..dataset.manifest import DROPPED, Manifest, Rejected
 from ..dataset.upkeep.rewriting import with_rejects
 from ..dataset.upkeep.scrubbing import FORGOTTEN
 from ..options.conversion import Options
@@ -78,7 +78,9 @@ class _Publishing:
             return
         if base := draft.base():
             summary.describe(base)
-            summary.rejected = len(rejects) if new_rejects else summary.rejected
+            summary.rejected = (
+                sum(each.cause != DROPPED for each in rejects) if new_rejects else summary.rejected
+            )
         self._report(found.facts.findings)
         for refusal in (self.report.refusal, *(receipt.refusal for receipt in self.receipts)):
             if refusal:
@@ -95,7 +97,13 @@ class _Publishing:
         self._check_receipts()
         manifest = self._manifest()
         check_nothing_emptied(new_rejects, manifest, options.max_rejected)
-        check_loss(self.changes.removed, found, base, options)
+        removed = self.changes.removed
+        check_loss(
+            Cases(removed.count - sum(each.recut for each in self.receipts), removed.examples),
+            found,
+            base,
+            options,
+        )
         check_splits_stay(manifest.splits, base, options)
         findings = self._report(self._findings(manifest, rejects))
         check_findings(summary.findings, options)
@@ -162,6 +170,9 @@ class _Publishing:
         self.summary.recipe = self.recipe.found or {}
         for flags in self.recipe.missed:
             facts.warn("recipe-differs", flags)
+        for name, classes in Counter(below for _, below in facts.below_classes).items():
+            if classes > 1:
+                facts.warn("nested-classes", name)
         if facts.unsplit and (facts.labelled["train"] or facts.unlabelled["train"]):
             facts.findings["outside-splits"] = facts.unsplit
 
@@ -186,8 +197,16 @@ class _Publishing:
         found = self.report.comparison
         causes = {(each.key, each.cause) for each in found.rejects.retried}
         decoded = [reject for receipt in self.receipts for reject in receipt.rejects]
-        new = [reject for reject in decoded if (reject.key, reject.cause) not in causes]
-        attempted = found.attempted + len(found.rejects.fresh) - (len(decoded) - len(new))
+        new = [
+            reject
+            for reject in decoded
+            if (reject.key, reject.cause) not in causes and reject.cause != DROPPED
+        ]
+        attempted = (
+            found.attempted
+            + len(found.rejects.fresh)
+            - sum((each.key, each.cause) in causes for each in decoded)
+        )
         return (
             sorted(found.rejects.standing + decoded, key=str),
             found.rejects.fresh + new,
@@ -248,7 +267,12 @@ class _Publishing:
             continued_version(self.draft, self.options),
             self.summary,
         )
-        splits = Counter(base.splits if base else {}) + Counter(plan.new_counts)
+        splits = Counter(base.splits if base else {}) + Counter(
+            {
+                split: round(count * plan.records_per_sample)
+                for split, count in plan.new_counts.items()
+            }
+        )
         splits -= self.report.comparison.leaving
         summary.outcome = "planned"
         summary.splits, summary.records = dict(splits), splits.total()

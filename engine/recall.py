@@ -58,7 +58,7 @@ def recall(differences: Differences, draft: Draft, options: Options) -> Memory:
             index.fingerprints,
             index.digests,
             index.contents,
-            *index.marks.values(),
+            *(column for name, column in index.marks.items() if name != "piece"),
         )
         chosen = {i for column in columns for i, value in enumerate(column) if value in wanted}
         if may_leave or options.duplicates == "drop":

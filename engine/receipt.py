@@ -18,7 +18,10 @@ from ..dataset.schema import Schema
 
 @dataclasses.dataclass
 class Receipt:
-    """`class_counts` is the change in records per class id. `schema` has the sizes found."""
+    """`class_counts` is the change in records per class id. `schema` has the sizes found.
+
+    `recut` counts the removed records whose samples have others now.
+    """
 
     plan_path: str
     number: int
@@ -27,6 +30,7 @@ class Receipt:
     rejects: list[Rejected] = dataclasses.field(default_factory=list)
     attempted: int = 0
     written: int = 0
+    recut: int = 0
     changes: Changes = field(default_factory=Changes)
     reused_names: Cases = field(default_factory=Cases)
     notes: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)

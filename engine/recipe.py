@@ -16,6 +16,7 @@ from ..options.conversion import OPTIONS
 from ..options.stored import flags_of
 from ..sources.detection.detect import detect_recipe
 from ..sources.folders.layout import UNLABELLED, patterns_of
+from ..sources.patterns.pattern import chooses_files
 from ..sources.registry import folder_of
 from ..sources.tables.source import is_table
 from .settings import Settings, parse_value
@@ -44,13 +45,29 @@ def recipe_for(
     missed = []
     with contextlib.suppress(DataError):
         today, used = detect_recipe(path, reading, skipped, is_glance=True), continued.options
-        missed = [
-            flags_of({name: today[name]})
-            for name in ("annotations", "table")
-            if name in today and not used.get(name)
-        ]
-        if any("=" in each for each in today.get("pattern", ())) and "mask" not in continued.schema:
-            missed.append(flags_of({"pattern": today["pattern"]}))
+        names = [name for name in ("annotations", "table") if not used.get(name)]
+        if used.get("annotations") and continued.recipe is not None:
+            # data.yaml and ImageSets may have come to say something else.
+            names += [
+                name
+                for name in ("table", "rename_split")
+                if today.get(name) != continued.recipe.get(name)
+            ]
+        if (
+            any(each.startswith("mask=") for each in today.get("pattern", ()))
+            and "mask" not in continued.schema
+        ):
+            names.append("pattern")
+        missed = [flags_of({name: today[name]}) for name in dict.fromkeys(names) if name in today]
+        if (
+            "rename_split" in names
+            and "rename_split" not in today
+            and today
+            and not reading.options.append
+        ):
+            missed.append(
+                f"no {flags_of({'rename_split': (continued.recipe or {})['rename_split']})}"
+            )
     return Recipe(continued.recipe, continued.layout, tuple(missed))
 
 
@@ -68,7 +85,9 @@ def with_recipe(settings: Settings, recipe: Recipe, path: str, storage: Storage)
     supplied: dict[str, Any] = {}
     for name, written in located(recipe.found, folder).items():
         given, value = getattr(settings, name), parse_value(OPTIONS[name], written)
-        if name in _ADDING or not given:
+        if name == "pattern" and not chooses_files(given):
+            supplied[name] = given + value
+        elif name in _ADDING or not given:
             supplied[name] = (
                 tuple(sorted((dict(value) | dict(given)).items())) if name in _ADDING else value
             )

@@ -6,6 +6,7 @@ import itertools
 import operator
 from collections import Counter
 
+from ..dataset.changes import Cases
 from ..dataset.commit import Draft
 from ..dataset.errors import SampleError
 from ..formats.input_file import Reading
@@ -70,10 +71,10 @@ class _Reconciling:
             found.leaks = splitting.new_leaks(arrivals)
 
         for known in leaving:
-            found.changes.removed.add(known.record.entry.key)
+            found.changes.removed += Cases(known.records, [known.record.entry.key])
             self._drop(known)
         if remembers:
-            found.departed = [known.record.marks_to_remember(self._draft.salt) for known in leaving]
+            found.departed = [known.marks_to_remember(self._draft.salt) for known in leaving]
         for arrival in arrivals:
             self._edit(arrival)
         for rows in self._edits.new.values():
@@ -182,7 +183,7 @@ class _Reconciling:
         reuses = treatment != "decode"
         found.attempted += 1
         found.class_names.update(candidate.class_names)
-        if previous and (share := share_lost(arrival, reuses)):
+        if previous and (share := share_lost(arrival, reuses, self._options)):
             found.thinned.add(arrival.key)
             found.lost += share
             if not candidate.class_names and previous.class_names:
@@ -207,7 +208,7 @@ class _Reconciling:
         if previous:
             self._drop(previous)
         if previous and stays:
-            found.leaving[arrival.split] -= 1
+            found.leaving[arrival.split] -= previous.records
             self._edits.of_shard(previous.shard).items.append(tuple(item))
         else:
             self._edits.new.setdefault(arrival.split, []).append(tuple(item))
@@ -215,6 +216,11 @@ class _Reconciling:
     def _reject_lost_column(self, arrival: Arrival) -> None:
         reason = "its file has gone, and its row has other columns than its record"
         remedy = "Put the columns back, or leave a new one out with --drop-columns."
+        if self._options.map:
+            reason, remedy = (
+                "its row has changed, and --map needs its file, which has gone",
+                "Put either back.",
+            )
         reject = arrival.sample.rejected(
             SampleError("other features", reason, remedy), arrival.candidate.fingerprint
         )
@@ -240,4 +246,4 @@ class _Reconciling:
         if not self._options.rebuild:
             self._edits.of_shard(known.shard).dropped.append(known.record.entry.key)
             self._found.touched_shards[known.shard] += 1
-            self._found.leaving[known.record.split] += 1
+            self._found.leaving[known.record.split] += known.records

@@ -6,7 +6,7 @@ import collections
 from collections.abc import Collection
 
 from ..dataset.errors import DataError
-from ..dataset.manifest import Manifest, Rejected
+from ..dataset.manifest import DROPPED, Manifest, Rejected
 from ..formats.input_file import UNSUPPORTED
 from ..formats.names import extension_of
 from ..formats.registry import READABLE_EXTENSIONS
@@ -72,6 +72,8 @@ def is_worth_retrying(reject: Rejected, base: Manifest | None, options: Options)
     """Whether it may pass although its files are the same, as when a release adds its format."""
     if reject.cause == DUPLICATE:
         return options.duplicates != "drop"
+    if reject.cause == DROPPED:
+        return reject.retry
     is_readable = extension_of(reject.key) in READABLE_EXTENSIONS
     is_wider = base is not None and widened_schema(base, options) != base.schema
     return reject.retry or is_wider or (reject.cause == UNSUPPORTED and is_readable)

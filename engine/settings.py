@@ -8,12 +8,13 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ..dataset.errors import DataError, UsageError
+from ..dataset.errors import DataError, UsageError, import_extra
 from ..dataset.findings import DOUBTS
 from ..dataset.schema import Schema
 from ..dataset.storage import Storage, locate
 from ..formats.legend import read_mask_legend
 from ..formats.text import TextReader, read_text
+from ..formats.user_function import UserFunction
 from ..options.conversion import OPTIONS, Options, contradiction_in
 from ..options.declaration import Option
 from ..options.values import WrongValueError, tables
@@ -40,6 +41,14 @@ class Settings(Options):
                 raise UsageError(f"--accept: there is no finding {code!r}.{_hint(code, DOUBTS)}")
         if "schema" in given:
             given["schema"] = _read_schema(given["schema"], storage or Storage())
+        if "map" in given:
+            given["map"] = _loaded(given["map"], "--map", storage)
+        if "decoder" in given:
+            given["decoder"] = tuple(
+                (name, _loaded(each, "--decoder", storage)) for name, each in given["decoder"]
+            )
+        if given.get("spacing") or given.get("orient"):
+            import_extra("scipy" if given.get("spacing") else "nibabel", "medical")
         for text in given.get("pattern", ()):
             parse_pattern(text)
         return cls(**given).with_legend(storage or Storage())
@@ -94,3 +103,9 @@ def _read_schema(given: Any, storage: Storage) -> Schema:
             f"--schema: {place} is not a schema ({str(error).rstrip('.')}). Write JSON such as "
             '{"image": {"dtype": "uint8", "shape": [null, null, 3]}}.'
         ) from error
+
+
+def _loaded(given: Any, flag: str, storage: Storage | None) -> UserFunction:
+    function = UserFunction.of(given, flag, storage or Storage())
+    function.check(flag)
+    return function

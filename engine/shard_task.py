@@ -2,27 +2,29 @@
 
 from __future__ import annotations
 
+import collections
 import dataclasses
 import operator
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from ..dataset.changes import Changes
 from ..dataset.commit import Draft
 from ..dataset.diff import Difference, changes_in, class_names_of
 from ..dataset.errors import DamageError, DataError
-from ..dataset.index import Entry, Index
-from ..dataset.manifest import Rejected, Shard
-from ..dataset.marks import NO_MARKS
+from ..dataset.index import Entry, Index, joint_digest
+from ..dataset.manifest import DROPPED, Rejected, Shard
+from ..dataset.marks import NO_MARKS, Marks
 from ..dataset.records import Block
 from ..dataset.shard_writer import ShardWriter
 from ..dataset.storage import is_remote, look_ahead, parent
-from ..dataset.stored_records import RecordReader, StoredRecord, records_in
+from ..dataset.stored_records import RecordReader, StoredRecord, runs_in
 from ..options.conversion import Options
 from ..sources.sample import Sample
 from .buckets import index_if_whole
 from .continuing import index_folder
+from .decode import Deferred, dropped
 from .edits import Previous, ShardEdits, ToWrite
 from .encoder import Converted
 from .plan import Plan
@@ -40,11 +42,11 @@ _BYTES_IN_FLIGHT_PER_CORE = 128 << 20
 
 
 class _Copy(NamedTuple):
-    """A record that a shard already holds. `item` is its sample, if this run attempts that."""
+    """A sample's records in some shard. `item` is the sample, if this run attempts that."""
 
     order: int
     key: str
-    record: StoredRecord
+    records: list[StoredRecord]
     item: ToWrite | None = None
 
 
@@ -67,6 +69,7 @@ class ShardTask:
         self._planned = self.plan.shards[self.receipt.number]
         self._items = {row[1]: ToWrite._make(row) for row in edits.items}
         self._failed: set[str] = set()
+        self._runs: dict[int, dict[str, list[StoredRecord]]] = {}
         self.receipt.attempted = len(self._items)
         self.draft.lease.hold()
         base = self.draft.base()
@@ -82,7 +85,10 @@ class ShardTask:
         receipt, folder = self.receipt, self.draft.folder
         kept = list(self._kept_records(edits))
         if len(self._replaced) == 1 and not (edits.items or edits.dropped):
-            entries, (shard,) = [copy.record.entry for copy in kept], self._replaced
+            entries, (shard,) = (
+                [each.entry for copy in kept for each in copy.records],
+                self._replaced,
+            )
             receipt.describe(entries)
             receipt.shard = self._indexed(shard, entries, parent(shard.index_path))
             return
@@ -101,8 +107,7 @@ class ShardTask:
         with ShardWriter(
             folder, self._planned.split, self.options.gzip, self.spool_folder
         ) as writer:
-            for block in self._blocks(sorted([*kept, *work], key=operator.itemgetter(0, 1))):
-                writer.write(block)
+            self._fill(writer, sorted([*kept, *work], key=operator.itemgetter(0, 1)))
             writer.entries = self._account_for(writer.entries)
             if (
                 len(self._replaced) == 1
@@ -113,7 +118,9 @@ class ShardTask:
                 index_place = parent(self._replaced[0].index_path)
             receipt.shard = writer.finish(index_place, self.plan.class_list_digest)
         decoded = {each.key for each in work if isinstance(each, ToWrite)}
-        receipt.written = len(decoded - self._failed)
+        receipt.written = len(decoded - self._failed) + sum(
+            each.cause == DROPPED for each in receipt.rejects
+        )
 
     def _indexed(self, shard: Shard, entries: list[Entry], place: str) -> Shard:
         index = self.draft.folder.index(shard.index_path)
@@ -123,17 +130,30 @@ class ShardTask:
     def _kept_records(self, edits: ShardEdits) -> Iterator[_Copy]:
         dropped, refreshed = set(edits.dropped), {each.key: each for each in edits.refreshed}
         for shard in self._replaced:
-            for record in records_in(self.draft.folder.index(shard.index_path)):
-                entry = record.entry
-                self.receipt.class_counts.subtract(set(entry.classes))
-                if fresh := refreshed.get(entry.key):
-                    entry = entry._replace(fingerprint=fresh.fingerprint, marks=fresh.marks)
-                if entry.key not in dropped:
-                    yield _Copy(
-                        hash_text(entry.key, self.options.seed),
-                        entry.key,
-                        record._replace(entry=entry),
-                    )
+            for key, run in runs_in(self.draft.folder.index(shard.index_path)).items():
+                for record in run:
+                    self.receipt.class_counts.subtract(set(record.entry.classes))
+                if fresh := refreshed.get(key):
+                    run = [
+                        each._replace(
+                            entry=_marked(
+                                each.entry._replace(fingerprint=fresh.fingerprint), fresh.marks
+                            )
+                        )
+                        for each in run
+                    ]
+                if key not in dropped:
+                    yield _Copy(hash_text(key, self.options.seed), key, run)
+
+    def _records_of(self, previous: Previous) -> list[StoredRecord]:
+        base = self.draft.base()
+        if not (base and previous.record.entry.marks.piece):
+            return [previous.record]
+        if previous.shard not in self._runs:
+            self._runs[previous.shard] = runs_in(
+                self.draft.folder.index(base.shards[previous.shard].index_path)
+            )
+        return self._runs[previous.shard][previous.record.entry.key]
 
     def _with_leftovers(self) -> tuple[list[_Work], dict[str, Index]]:
         """Each item, or the record that can be copied for it, and the leftover indexes used."""
@@ -145,11 +165,11 @@ class ShardTask:
             and index.class_list == self.plan.class_list_digest
             and index.fits(self.plan.schema)
         }
-        records = {path: records_in(index) for path, index in leftovers.items()}
+        records = {path: list(runs_in(index).values()) for path, index in leftovers.items()}
         work: list[_Work] = []
         for item in self._items.values():
             if item.reuses and item.previous:
-                work.append(_Copy(item.order, item.key, item.previous.record, item))
+                work.append(_Copy(item.order, item.key, self._records_of(item.previous), item))
             elif item.leftover and item.leftover[0] in records:
                 work.append(
                     _Copy(item.order, item.key, records[item.leftover[0]][item.leftover[1]], item)
@@ -163,7 +183,8 @@ class ShardTask:
         missing = [each for each in work if isinstance(each, ToWrite)]
         if (
             leftover.split != self._planned.split
-            or len(work) - len(missing) != leftover.records
+            or sum(len(each.records) for each in work if isinstance(each, _Copy))
+            != leftover.records
             or any(item.reuses for item in self._items.values())
             or any(item.previous for item in missing)
         ):
@@ -174,7 +195,7 @@ class ShardTask:
             return False
         rejects = []
         for item in missing:
-            (result,) = self.pool.encoder.convert([(item.fingerprint, item.packed)], {})
+            result = self.pool.submit([(item.fingerprint, item.packed)])()[0]
             if not isinstance(result, Rejected):
                 return False
             rejects.append(result)
@@ -186,59 +207,107 @@ class ShardTask:
         """Fills in the receipt, and returns the entries with their samples' marks."""
         receipt, items, failed = self.receipt, self._items, self._failed
         receipt.describe(entries)
-        made = {
-            i: entry
-            for i, entry in enumerate(entries)
-            if entry.key in items and entry.key not in failed
-        }
-        for position, entry in made.items():
-            item = items[entry.key]
+        decoded, replacing = [], collections.defaultdict(list)
+        for position, entry in enumerate(entries):
+            key = entry.key if entry.marks is NO_MARKS else entry.sample_key
+            if (item := items.get(key)) is None or key in failed:
+                continue
             if item.marks or entry.marks is not NO_MARKS:
-                entries[position] = entry._replace(marks=item.marks or NO_MARKS)
+                entries[position] = _marked(entry, item.marks or NO_MARKS)
             if item.previous is None:
                 receipt.changes.added.add(entry.key)
             else:
-                self._compare(item, item.previous, entry)
-        receipt.count_notes(entry for entry in made.values() if not items[entry.key].reuses)
+                replacing[key].append(entry)
+            if not item.reuses:
+                decoded.append(entry)
+        for key, made in replacing.items():
+            self._compare(items[key], made)
+        receipt.count_notes(decoded)
         return entries
 
-    def _compare(self, item: ToWrite, previous: Previous, entry: Entry) -> None:
-        old = previous.record
-        if item.guarded and entry.digest != old.entry.digest:
-            self.receipt.reused_names.add(entry.key)
-        is_same = (
-            not self.options.rebuild
-            and (old.split, old.entry.digest) == (self._planned.split, entry.digest)
-            and self._reader.crc(old) == entry.crc
-        )
-        if not is_same:
-            relabelled = previous.class_names != class_names_of(entry, self.plan.classes)
-            self._count(
-                Difference(old, StoredRecord("", self._planned.split, 0, entry), relabelled)
-            )
+    def _compare(self, item: ToWrite, made: list[Entry]) -> None:
+        assert item.previous
+        base, split = self.draft.base(), self._planned.split
+        if (
+            item.guarded
+            and joint_digest([each.digest for each in made]) != item.previous.record.entry.digest
+        ):
+            self.receipt.reused_names.add(item.key)
+        before = {each.entry.marks.piece: each for each in self._records_of(item.previous)}
+        for entry in made:
+            old, new = before.pop(entry.marks.piece, None), StoredRecord("", split, 0, entry)
+            if old is None or base is None:
+                self._count(Difference(None, new))
+            elif (
+                self.options.rebuild
+                or (old.split, old.entry.digest) != (split, entry.digest)
+                or self._reader.crc(old) != entry.crc
+            ):
+                self._count(
+                    Difference(
+                        old,
+                        new,
+                        class_names_of(old.entry, base.classes)
+                        != class_names_of(entry, self.plan.classes),
+                    )
+                )
+        self.receipt.recut += len(before)
+        for old in before.values():
+            self._count(Difference(old, None))
 
     def _count(self, difference: Difference) -> None:
         self.receipt.changes += changes_in([difference])
 
-    def _reject(self, reject: Rejected) -> StoredRecord | None:
-        """Lists a sample that failed. Returns its earlier record, if that is to stay."""
+    def _reject(self, reject: Rejected) -> list[StoredRecord]:
+        """Lists a sample that failed. Returns its earlier records, if they are to stay."""
         item, split = self._items[reject.key], self._planned.split
         self._failed.add(item.key)
-        old = item.previous.record if item.previous else None
+        old = self._records_of(item.previous) if item.previous else []
         # The old key of a renamed sample may be another's by now.
-        kept = old if old and old.entry.key == item.key and not self.options.rebuild else None
+        stay = (
+            bool(old)
+            and old[0].entry.sample_key == item.key
+            and not self.options.rebuild
+            and reject.cause != DROPPED
+        )
         name = (item.marks or NO_MARKS).sample or item.key
-        self.receipt.rejects.append(reject._replace(key=name, split=split, kept=kept is not None))
-        if old and (kept is None or old.split != split):
-            self._count(Difference(old, kept and kept._replace(split=split)))
-        return kept
+        self.receipt.rejects.append(reject._replace(key=name, split=split, kept=stay))
+        for record in old:
+            if not stay or record.split != split:
+                self._count(Difference(record, record._replace(split=split) if stay else None))
+        return old if stay else []
 
-    def _blocks(self, work: list[_Work]) -> Iterator[Block]:
+    def _fill(self, writer: ShardWriter, work: list[_Work]) -> None:
         for result in self._results(work):
+            if isinstance(result, Deferred):
+                result = self._write_spans(writer, result)
             if isinstance(result, Block):
-                yield result
-            elif isinstance(result, Rejected) and (kept := self._reject(result)):
-                yield self._reader.copy(kept)
+                writer.write(result)
+            elif isinstance(result, Rejected):
+                for record in self._reject(result):
+                    writer.write(self._reader.copy(record))
+
+    def _write_spans(self, writer: ShardWriter, deferred: Deferred) -> Rejected | None:
+        """All its tiles are written, or none."""
+        go_back, before = writer.checkpoint(), len(writer.entries)
+        started = (self.pool.submit((deferred._replace(spans=[]), span)) for span in deferred.spans)
+        for collect in look_ahead(started, self.pool.size + 2):
+            self._go_on()
+            for result in collect():
+                if not isinstance(result, Block):
+                    go_back()
+                    return cast(Rejected, result)
+                writer.write(result)
+        return (
+            None
+            if len(writer.entries) > before
+            else deferred.sample.rejected(dropped(), deferred.fingerprint)
+        )
+
+    def _go_on(self) -> None:
+        if self.pool.stopping.is_set():
+            raise CancelledError
+        self.draft.lease.hold()
 
     def _results(self, work: list[_Work]) -> Iterator[object]:
         """Each chunk's results in order, with a bounded number being worked on ahead."""
@@ -253,9 +322,7 @@ class ShardTask:
         least = most_bytes / (2 * self.pool.size + 1)
         started = ((chunk, size, start(chunk)) for chunk, size in self._chunks(work))
         for chunk, _, collect in look_ahead(started, most_bytes, lambda each: max(each[1], least)):
-            if self.pool.stopping.is_set():
-                raise CancelledError
-            self.draft.lease.hold()
+            self._go_on()
             copies = [each for each in chunk if isinstance(each, _Copy)]
             yield from collect() if collect else (r for copy in copies for r in self._copy(copy))
             self._progress.advance(len(chunk) - sum(copy.item is None for copy in copies))
@@ -278,21 +345,30 @@ class ShardTask:
             if isinstance(each, ToWrite):
                 total += max(each.size, each.size * model.ratio, least)
             else:
-                total += each.record.entry.length
+                total += sum([record.entry.length for record in each.records])
         if chunk:
             yield chunk, total
 
-    def _copy(self, copy: _Copy) -> Converted:
+    def _copy(self, copy: _Copy) -> Iterator[object]:
         """A damaged leftover is made anew from its sample."""
         item, encoder = copy.item, self.pool.encoder
-        try:
+        if item and not item.reuses and not all(map(self._reader.is_whole, copy.records)):
+            yield from self.pool.submit([(item.fingerprint, item.packed)])()
+            return
+        for record in copy.records:
             if not (item and item.reuses):
-                return [self._reader.copy(copy.record)]
-            stored = self._reader.values(copy.record, self.plan.schema)
-            return encoder.redescribe(
-                Sample.unpack(item.packed), item.fingerprint, stored, copy.record.entry
+                yield self._reader.copy(record)
+                continue
+            stored = self._reader.values(record, self.plan.schema)
+            (result,) = encoder.redescribe(
+                Sample.unpack(item.packed), item.fingerprint, stored, record.entry
             )
-        except DamageError:
-            if item is None or item.reuses:
-                raise
-            return encoder.convert([(item.fingerprint, item.packed)])
+            yield result
+            if isinstance(result, Rejected):
+                return
+
+
+def _marked(entry: Entry, marks: Marks) -> Entry:
+    return entry._replace(
+        marks=marks._replace(piece=entry.marks.piece) if entry.marks.piece else marks
+    )

@@ -64,7 +64,7 @@ class Splitting:
         """Sets the splits that are stated or remembered, and returns the other arrivals."""
         self._homes = dict(self.departed) if self.remembers else {}
         for known in (*self.leaving, *self.staying) if self.remembers else ():
-            self._homes |= known.record.marks_to_remember(self.salt)
+            self._homes |= known.marks_to_remember(self.salt)
             self._homes[known.record.entry.digest] = known.record.split
         self._tonight: dict[str, str] = {}
         for arrival in arrivals:

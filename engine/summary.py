@@ -35,6 +35,7 @@ class Summary(Mapping[str, Any]):
     renamed: int = 0
     rejected: int = 0
     newly_rejected: int = 0
+    dropped: int = 0
     ignored: int = 0
     waiting: int = 0
     forgotten: int = 0
@@ -79,7 +80,7 @@ class Summary(Mapping[str, Any]):
 
     def describe(self, manifest: Manifest) -> None:
         self.version, self.records = manifest.version, manifest.records
-        self.unlabelled = manifest.unlabelled
+        self.unlabelled, self.dropped = manifest.unlabelled, manifest.dropped
         self.rejected, self.splits = manifest.rejected, manifest.splits
         self.shards, self.size = len(manifest.shards), sum(s.size for s in manifest.shards)
         self.classes, self.schema = manifest.classes, manifest.schema.to_json()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 from typing import Literal
 
 import numpy as np
@@ -17,7 +16,7 @@ from ..options.conversion import Options
 from ..sources.fingerprint import same_columns
 from ..sources.sample import NO_FILE_NOTE
 from .arrivals import Arrival
-from .decode import decode_sample
+from .decode import each_record
 
 Treatment = Literal["decode", "reuse", "refresh", "refuse"]
 
@@ -32,7 +31,8 @@ def treatment_of(arrival: Arrival, options: Options) -> Treatment:
         return "decode"
     entry, row = previous.record.entry, arrival.marks.row
     if candidate.is_archived:
-        return "reuse" if not entry.marks.row or same_columns(row, entry.marks.row) else "refuse"
+        can_reuse = not options.map and (not entry.marks.row or same_columns(row, entry.marks.row))
+        return "reuse" if can_reuse else "refuse"
     if arrival.same_as:
         return "refresh"
     has_same_files = bool(arrival.content) and arrival.content == entry.content
@@ -45,13 +45,16 @@ def treatment_of(arrival: Arrival, options: Options) -> Treatment:
         return "decode"
     has_same_classes = keeps_boxes or set(candidate.class_names) == set(previous.class_names)
     is_same = arrival.key == entry.key and row == entry.marks.row and has_same_classes
-    return "refresh" if is_same else "reuse"
+    # The user's function may have made anything of the key, the label and the columns.
+    return "decode" if options.map else "refresh" if is_same else "reuse"
 
 
-def share_lost(arrival: Arrival, reuses: bool) -> float:
+def share_lost(arrival: Arrival, reuses: bool, options: Options) -> float:
     """The share of its record's boxes and labels, or slices, that the sample no longer has."""
     assert arrival.previous
     entry, sample = arrival.previous.record.entry, arrival.sample
+    if options.map:
+        return float(_lacks_annotation_file(arrival) and bool(entry.classes))
     if reuses:
         shapes = {name: shape for name, _, _, shape in entry.form}
         labels = len(sample.label) if isinstance(sample.label, tuple) else 0
@@ -60,16 +63,18 @@ def share_lost(arrival: Arrival, reuses: bool) -> float:
     stored = max((shape[0] for _, _, _, shape in entry.form if len(shape) > 2), default=0)
     return max(
         _share(len(arrival.candidate.class_names), len(entry.classes)),
-        _share(slices, stored) if slices else 0.0,
+        _share(slices, stored)
+        if slices and not (options.spacing or options.orient or options.tile)
+        else 0.0,
     )
 
 
 def has_grown(arrival: Arrival, base: Manifest, folder: DatasetFolder, reading: Reading) -> bool:
     """Whether the sample is a series that holds every slice of its record."""
-    if not (arrival.marks.series and arrival.previous):
+    if not (arrival.marks.series and arrival.previous) or arrival.previous.record.entry.marks.piece:
         return False
     try:
-        now = decode_sample(arrival.sample, "", reading, collections.defaultdict(int)).values
+        now = next(each_record(arrival.sample, reading)).values
     except SampleError:
         return False
     with RecordReader(folder, base.gzip) as reader:

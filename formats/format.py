@@ -8,10 +8,12 @@ from typing import IO, Any
 
 from ..dataset.pixels import Array
 from .arrays.members import Member
+from .grid import Volume
 from .input_file import InputFile, Reading
 from .pictures.picture import Picture
+from .windowed import Windowed
 
-Decoded = Picture | Array | dict[str, Any]
+Decoded = Picture | Volume | Windowed | Array | dict[str, Any]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
+import errno
 import io
 from typing import BinaryIO
 
 import xxhash
 
-from ..dataset.errors import SampleError
+from ..dataset.errors import MissingExtraError, SampleError, TensorshardError
 from ..dataset.notes import Notes
 from ..dataset.storage import Storage
 from ..dataset.units import size_text
@@ -30,13 +31,7 @@ class Reading:
 
     def check_size(self, size: int, what: str = "its header claims") -> None:
         if size > self.options.max_record_size:
-            raise SampleError(
-                "too large",
-                f"{what} {size_text(size)}, over the size limit of "
-                f"{size_text(self.options.max_record_size)}",
-                "Raise --max-record-size, or store the rows of a big array with --rows.",
-                retry=True,
-            )
+            check_size(size, self.options, what)
 
 
 class InputFile:
@@ -98,3 +93,33 @@ def corrupt(format_name: str, detail: object) -> SampleError:
 
 def unsupported(reason: str, remedy: str) -> SampleError:
     return SampleError(UNSUPPORTED, reason, remedy)
+
+
+def explain(error: Exception, format_name: str) -> Exception:
+    """Decoders raise all sorts of errors on bad bytes. Only a fault of the job stays as it is."""
+    if isinstance(error, MissingExtraError):
+        return SampleError("missing library", error.reason, error.remedy, retry=True)
+    if isinstance(error, (SampleError, TensorshardError)):
+        return error
+    if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+        return TensorshardError(f"The temporary folder is full: {error}. Free space or set TMPDIR.")
+    if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+        remedy = "Check the file and its permissions; the next run tries it again."
+        return SampleError("unreadable", f"it cannot be read: {error.strerror}", remedy, retry=True)
+    if isinstance(error, MemoryError):
+        return SampleError("too large", "it does not fit in memory", "Use a larger machine.", True)
+    said = str(error).lower()
+    if isinstance(error, EOFError) or "truncated" in said or "less than expected" in said:
+        return cut_short(format_name)
+    return corrupt(format_name, error)
+
+
+def check_size(size: int, options: Options, what: str) -> None:
+    if size > options.max_record_size:
+        raise SampleError(
+            "too large",
+            f"{what} {size_text(size)}, over the size limit of "
+            f"{size_text(options.max_record_size)}",
+            "Raise --max-record-size, or cut it up with --tile or --rows.",
+            retry=True,
+        )

@@ -33,8 +33,9 @@ def read_mask_legend(path: str, reader: TextReader) -> MaskLegend:
         if any(len(value) == 3 and not 0 <= min(value) <= max(value) < 256 for _, value in legend):
             raise ValueError("a colour is not in 0..255")
     except (ValueError, TypeError, KeyError, IndexError, RecursionError) as error:
+        fault = "a line lacks a cell" if isinstance(error, IndexError) else error
         raise DataError(
-            f"{path} is not a legend: {error}. Write lines such as road,128,64,128."
+            f"{path} is not a legend: {fault}. Write lines such as road,128,64,128."
         ) from error
     return legend
 
@@ -63,7 +64,7 @@ def _from_lines(text: str) -> Iterator[tuple[str, tuple[int, ...]]]:
         for line in lines_of(text)
         if line.strip() and not re.match(r"#(?![0-9a-fA-F]{6}\b)", line)
     ]
-    rows = [_cells(line) for line in lines]
+    rows = list(filter(None, map(_cells, lines)))
     header = (
         [cell.lower() for cell in rows.pop(0)] if rows and not re.search(r"\d|#", lines[0]) else []
     )

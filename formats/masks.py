@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from ..dataset.errors import SampleError
@@ -10,7 +12,9 @@ from ..dataset.notes import Notes
 from ..dataset.pixels import Array, upright, with_channels
 from ..options.conversion import Options
 from .format import Decoded
+from .grid import Volume
 from .pictures.picture import Picture
+from .windowed import Windowed
 
 # A scan's labels are often stored scaled, and come back a little off.
 _NEARLY_WHOLE = 0.05
@@ -18,25 +22,34 @@ _NEARLY_WHOLE = 0.05
 
 def mask_indices(
     decoded: Decoded, shape: tuple[int, ...] | None, options: Options, notes: Notes
-) -> Array:
-    """`shape` is the upright picture's height and width, or the array's. With a legend, the
-    indices are positions in it.
+) -> Any:
+    """`shape` is the upright picture's height and width, or the array's.
+
+    With a legend, the indices are positions in it.
     """
     if isinstance(decoded, dict):
         raise _bad("holds named arrays", "Save the mask as PNG or .npy.")
-    mask = (
-        _indices(decoded, options, notes)
+    data = (
+        decoded.pixels
         if isinstance(decoded, Picture)
-        else _looked_up(_whole(decoded, options), options)
+        else decoded.voxels
+        if isinstance(decoded, Volume)
+        else decoded
     )
-    if shape is not None and mask.shape != shape[: max(mask.ndim, 1)]:
+
+    def convert(values: Array) -> Array:
+        if isinstance(decoded, Picture):
+            return storable(_indices(decoded._replace(pixels=values), options, notes))
+        return storable(_looked_up(_whole(values, options), options))
+
+    mask = data.then(convert, 2) if isinstance(data, Windowed) else convert(data)
+    if shape is not None and mask.shape != (wanted := shape[: max(mask.ndim, 1)]):
         raise SampleError(
             "size mismatch",
-            f"its mask has the size {list(mask.shape)}, but the upright sample has "
-            f"{list(shape[: max(mask.ndim, 1)])}",
+            f"its mask has the size {list(mask.shape)}, but the upright sample has {list(wanted)}",
             "Use a mask that was drawn on this very sample.",
         )
-    return storable(mask)
+    return mask
 
 
 def _indices(picture: Picture, options: Options, notes: Notes) -> Array:

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-import errno
 import functools
 import io
 import threading
 from collections.abc import Mapping
+from functools import partial
 from typing import IO
 
-from ..dataset.errors import MissingExtraError, SampleError, TensorshardError
+from ..dataset.errors import SampleError
 from ..dataset.notes import Notes
 from ..dataset.storage import is_remote
+from ..options.conversion import Options
 from .arrays.members import Member, count_rows, read_members
-from .format import Decoded
-from .input_file import HEAD_SIZE, InputFile, Reading, corrupt, cut_short, unsupported
+from .format import Decoded, Format, starts_with
+from .input_file import HEAD_SIZE, InputFile, Reading, explain, unsupported
 from .names import extension_of
+from .own import decode_with
 from .part import Part
 from .registry import FORMATS, format_of
 
@@ -36,19 +38,28 @@ def read_part(
             values = read_members(_members_by_row(part, reading), part.row, reading)
             return values.get("", values)  # type: ignore[no-any-return]
         file = InputFile(part, reading, notes)
-        if (found := format_of(file.head, part.path)) is None:
+        if (
+            found := _own_format(part.path, reading.options) or format_of(file.head, part.path)
+        ) is None:
             raise _not_readable(file.head, part.path)
         if found.decode:
             decoded = found.decode(file)
         else:
             assert found.members
-            with file.open() as stream:
-                decoded = read_members(found.members(stream, file.size, reading), None, reading)
+            # A member that is read by window keeps its file open.
+            decoded = read_members(found.members(file.open(), file.size, reading), None, reading)
         if checksums is not None and file.size <= LARGEST_HASHED:
             checksums[part.path] = file.checksum()
         return decoded
     except Exception as error:
         raise explain(error, found.name if found else "array") from error
+
+
+def _own_format(path: str, options: Options) -> Format | None:
+    for extension, function in options.decoder:
+        if path.lower().endswith(f".{extension}"):
+            return Format(extension, (extension,), starts_with(b""), partial(decode_with, function))
+    return None
 
 
 def rows_in(part: Part, reading: Reading) -> int:
@@ -60,25 +71,6 @@ def rows_in(part: Part, reading: Reading) -> int:
 
 def close_row_files() -> None:
     _open_rows.cache_clear()
-
-
-def explain(error: Exception, format_name: str) -> Exception:
-    """Decoders raise all sorts of errors on bad bytes. Only a fault of the job stays as it is."""
-    if isinstance(error, MissingExtraError):
-        return SampleError("missing library", error.reason, error.remedy, retry=True)
-    if isinstance(error, (SampleError, TensorshardError)):
-        return error
-    if isinstance(error, OSError) and error.errno == errno.ENOSPC:
-        return TensorshardError(f"The temporary folder is full: {error}. Free space or set TMPDIR.")
-    if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
-        remedy = "Check the file and its permissions; the next run tries it again."
-        return SampleError("unreadable", f"it cannot be read: {error.strerror}", remedy, retry=True)
-    if isinstance(error, MemoryError):
-        return SampleError("too large", "it does not fit in memory", "Use a larger machine.", True)
-    said = str(error).lower()
-    if isinstance(error, EOFError) or "truncated" in said or "less than expected" in said:
-        return cut_short(format_name)
-    return corrupt(format_name, error)
 
 
 def _not_readable(head: bytes, path: str) -> SampleError:

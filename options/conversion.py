@@ -7,7 +7,7 @@ import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from . import values
+from . import values as parsers
 from .declaration import TOPICS, declared_in, option
 from .values import Limit
 
@@ -17,6 +17,10 @@ _LARGEST_RECORD = 2**31 - 2**20
 _shaping = functools.partial(option, shapes_records=True)
 _reading = functools.partial(option, shapes_records=True, files_only=True)
 _listed = functools.partial(_reading, unset=(), repeatable=True)
+
+
+def _extent(size: Iterable[int]) -> str:
+    return "x".join(map(str, size))
 
 
 def _pairs(pairs: Iterable[Sequence[str]]) -> str:
@@ -31,24 +35,27 @@ class Options:
         "common",
         "HxW",
         "resize pictures, antialiased",
-        values.height_and_width,
-        shown=lambda size: "x".join(map(str, size)),
+        parsers.height_and_width,
+        shown=_extent,
     )
     split: tuple[tuple[str, float], ...] = _shaping(
         "common",
         "train=80,val=20",
         "divide the samples into splits",
-        values.shares,
+        parsers.shares,
         unset=(),
         shown=lambda shares: ",".join(f"{name}={share * 100:g}" for name, share in shares),
     )
     group_by: str | None = _shaping(
-        "common", "REGEX|COLUMN|FIELD", "keep a patient or scene in one split", values.regex_or_name
+        "common",
+        "REGEX|COLUMN|FIELD",
+        "keep a patient or scene in one split",
+        parsers.regex_or_name,
     )
     annotations: str | None = _reading(
-        "common", "PATH", "boxes from COCO, VOC, YOLO and other formats", values.path
+        "common", "PATH", "boxes from COCO, VOC, YOLO and other formats", parsers.path
     )
-    masks: str | None = _reading("common", "DIR", "masks, paired by name", values.path)
+    masks: str | None = _reading("common", "DIR", "masks, paired by name", parsers.path)
     dry_run: bool = option(
         "common", None, "print the schema, classes, splits and size; write nothing", local_only=True
     )
@@ -57,10 +64,10 @@ class Options:
         "recipe",
         "[FEATURE=]PATTERN",
         "which files below SRC are samples, and what their names say",
-        values.texts,
+        parsers.texts,
     )
     table: tuple[tuple[str, str], ...] = _listed(
-        "recipe", "[SPLIT=]FILE", "a table whose rows are joined to the samples", values.tables
+        "recipe", "[SPLIT=]FILE", "a table whose rows are joined to the samples", parsers.tables
     )
     on: str | None = _reading(
         "recipe",
@@ -69,67 +76,137 @@ class Options:
         str,
     )
     root: str | None = _reading(
-        "recipe", "DIR", "where a table's file names are looked for", values.path
+        "recipe", "DIR", "where a table's file names are looked for", parsers.path
     )
     column: tuple[tuple[str, str], ...] = _listed(
         "recipe",
         "NAME=USE",
-        f"what a column or field is: {', '.join(values.COLUMN_USES)}",
-        values.column_uses,
+        f"what a column or field is: {', '.join(parsers.COLUMN_USES)}",
+        parsers.column_uses,
         shown=_pairs,
     )
     encoding: str | None = option(
         "recipe",
         "NAME",
         "the encoding of tables and text annotations",
-        values.encoding,
+        parsers.encoding,
         files_only=True,
     )
 
     channels: int = _reading(
-        "pictures and values", "1|3|4", "grey, RGB or RGBA", values.one_of(1, 3, 4), "3"
+        "pictures and values", "1|3|4", "grey, RGB or RGBA", parsers.one_of(1, 3, 4), "3"
     )
     dtype: str | None = _shaping(
-        "pictures and values", "T", "rescale pictures, and cast arrays, to this dtype", values.dtype
+        "pictures and values",
+        "T",
+        "rescale pictures, and cast arrays, to this dtype",
+        parsers.dtype,
     )
     store: str = _reading(
         "pictures and values",
-        "tensor|encoded",
-        "keep pictures as pixels, or as JPEG and PNG",
-        values.one_of("tensor", "encoded"),
+        "tensor|encoded|jpeg|png",
+        "keep pictures as pixels or as their files' bytes, or encode them after the steps",
+        parsers.one_of("tensor", "encoded", "jpeg", "png"),
         "tensor",
     )
+    quality: int = _reading(
+        "pictures and values", "N", "the quality of --store jpeg", parsers.quality, "90"
+    )
+    values: str | None = _reading(
+        "pictures and values",
+        "rescale|keep",
+        "what --dtype does to pictures; unless given, it rescales",
+        parsers.one_of("rescale", "keep"),
+        stored=lambda chosen: chosen or "rescale",
+    )
+    bands: tuple[int, ...] = _reading(
+        "pictures and values",
+        "4,3,2",
+        "the bands to keep, counted from 1",
+        parsers.band_numbers,
+        unset=(),
+    )
+    aspect: str = _reading(
+        "steps",
+        "stretch|crop|pad",
+        "how --resize meets another aspect ratio",
+        parsers.one_of("stretch", "crop", "pad"),
+        "stretch",
+    )
+    short_side: int | None = _reading(
+        "steps", "N", "resize so that the shorter side has N pixels", parsers.count
+    )
+    long_side: int | None = _reading(
+        "steps", "N", "resize so that the longer side has N pixels", parsers.count
+    )
+    tile: tuple[int, ...] = _reading(
+        "steps",
+        "HxW[xD]",
+        "cut pictures and volumes into records of this size",
+        parsers.extent,
+        unset=(),
+        shown=_extent,
+    )
+    stride: tuple[int, ...] = _reading(
+        "steps",
+        "HxW[xD]",
+        "the step from one tile to the next, if it is not their size",
+        parsers.extent,
+        unset=(),
+        shown=_extent,
+    )
+    spacing: tuple[float, ...] = _reading(
+        "steps", "X,Y,Z", "resample scans to this voxel size", parsers.spacing, unset=()
+    )
+    orient: str | None = _reading(
+        "steps", "RAS", "turn scans so that their axes point this way", parsers.axis_codes
+    )
+    geometry: bool = _reading("steps", None, "store `affine`, and a raster's `crs`")
+    map: Any = _reading(
+        "steps",
+        "FILE:FUNCTION",
+        "run your function on each sample, last",
+        parsers.function,
+        stored=lambda function: function and str(function),
+    )
+    decoder: tuple[tuple[str, Any], ...] = _listed(
+        "steps",
+        ".EXT=FILE:FUNCTION",
+        "read files of this extension with your function",
+        parsers.decoders,
+        stored=lambda decoders: [f".{extension}={function}" for extension, function in decoders],
+    )
     background: tuple[int, ...] | None = _reading(
-        "pictures and values", "COLOUR", "what lies behind transparent pixels", values.colour
+        "pictures and values", "COLOUR", "what lies behind transparent pixels", parsers.colour
     )
     schema: Any = option(
         "pictures and values",
         "FILE",
         "JSON with the dtypes and shapes to enforce",
-        values.path_or_mapping,
+        parsers.path_or_mapping,
     )
 
     seed: int = _shaping(
-        "labels and splits", "N", "vary the splits and the order", values.integer, "0"
+        "labels and splits", "N", "vary the splits and the order", parsers.integer, "0"
     )
     stratify: bool = _shaping(
         "labels and splits", None, "divide each class in the shares of --split"
     )
     classes: tuple[str, ...] = option(
-        "labels and splits", "A,B", "give these classes the first ids", values.names, unset=()
+        "labels and splits", "A,B", "give these classes the first ids", parsers.names, unset=()
     )
     class_order: str = _shaping(
         "labels and splits",
         "sorted|numeric",
         "the order of class ids",
-        values.one_of("sorted", "numeric"),
+        parsers.one_of("sorted", "numeric"),
         "sorted",
     )
     rename_class: tuple[tuple[str, str], ...] = _listed(
         "labels and splits",
         "OLD=NEW",
         "rename or merge classes; an empty NEW drops one",
-        values.assignments,
+        parsers.assignments,
         shown=_pairs,
         files_only=False,
     )
@@ -137,7 +214,7 @@ class Options:
         "labels and splits",
         "OLD=NEW",
         "the split that a folder or cell stands for",
-        values.split_names,
+        parsers.split_names,
         shown=_pairs,
         files_only=False,
     )
@@ -147,28 +224,28 @@ class Options:
     annotation_fields: tuple[str, ...] = _reading(
         "boxes and masks",
         "A,B",
-        f"what to store of {', '.join(values.ANNOTATION_FIELDS)}",
-        values.annotation_fields,
+        f"what to store of {', '.join(parsers.ANNOTATION_FIELDS)}",
+        parsers.annotation_fields,
         "boxes",
     )
     yolo_lines: str | None = _reading(
         "boxes and masks",
         "box|pose2|pose3|polygon",
         "what follows a YOLO line's class, where the files leave it unclear",
-        values.one_of("box", "pose2", "pose3", "polygon"),
+        parsers.one_of("box", "pose2", "pose3", "polygon"),
     )
     palette: str | None = _reading(
         "boxes and masks",
         "FILE",
         "the legend of colour masks",
-        values.path,
+        parsers.path,
         shown=lambda legend: f"{legend!s:.300}",
     )
     mask_values: tuple[tuple[int, int, int], ...] = _reading(
         "boxes and masks",
         "0-127=0,128-255=1",
         "turn a mask's grey values into class ids",
-        values.value_ranges,
+        parsers.value_ranges,
         unset=(),
         shown=lambda ranges: ",".join(f"{low}-{high}={new}" for low, high, new in ranges),
     )
@@ -177,7 +254,7 @@ class Options:
         "arrays and scans",
         "X,Y",
         "the members of .npz and HDF5 files to keep",
-        values.names,
+        parsers.names,
         unset=(),
     )
     rows: bool = _reading("arrays and scans", None, "make a record of each row of an array")
@@ -185,63 +262,63 @@ class Options:
         "arrays and scans",
         "series|files",
         "stack a series, or take each file alone",
-        values.one_of("series", "files"),
+        parsers.one_of("series", "files"),
         "series",
     )
     dicom_fields: tuple[str, ...] = _reading(
-        "arrays and scans", "A,B", "header fields to keep, by keyword", values.names, unset=()
+        "arrays and scans", "A,B", "header fields to keep, by keyword", parsers.names, unset=()
     )
 
     path_columns: tuple[str, ...] = _reading(
         "tables",
         "A,B",
         "short for --column A=file",
-        values.names,
+        parsers.names,
         unset=(),
     )
     label_column: str | None = _reading("tables", "NAME", "short for --column NAME=label", str)
     text_columns: tuple[str, ...] = _reading(
-        "tables", "A,B", "short for --column A=text", values.names, unset=()
+        "tables", "A,B", "short for --column A=text", parsers.names, unset=()
     )
     drop_columns: tuple[str, ...] = _reading(
-        "tables", "A,B", "short for --column A=drop", values.names, unset=()
+        "tables", "A,B", "short for --column A=drop", parsers.names, unset=()
     )
     decimal: str | None = _reading(
         "tables",
         ".|,",
         "the decimal mark, where the table leaves it unclear",
-        values.one_of(".", ","),
+        parsers.one_of(".", ","),
     )
 
     shard_size: int = option(
-        "shards", "SIZE", "the size that a shard should have", values.byte_size, "128MB"
+        "shards", "SIZE", "the size that a shard should have", parsers.byte_size, "128MB"
     )
     num_shards: int | None = option(
-        "shards", "N", "the number of shards in each split", values.count
+        "shards", "N", "the number of shards in each split", parsers.count
     )
     compression: str = _shaping(
-        "shards", "none|gzip", "compress the shards", values.one_of("none", "gzip"), "none"
+        "shards", "none|gzip", "compress the shards", parsers.one_of("none", "gzip"), "none"
     )
 
     max_rejected: Limit = option(
-        "limits", "N|P%", "bad samples to accept in one run", values.limit, "1%"
+        "limits", "N|P%", "bad samples to accept in one run", parsers.limit, "1%"
     )
     max_removed: Limit = option(
         "limits",
         "N|P%",
         "records, or their annotations, that one run may lose",
-        values.limit,
+        parsers.limit,
         "50%",
     )
     max_record_size: int = option(
-        "limits", "SIZE", "reject anything larger", values.byte_size, "1GiB"
+        "limits", "SIZE", "reject anything larger", parsers.byte_size, "1GiB"
     )
 
     duplicates: str = option(
         "findings",
         "warn|drop|refuse",
         "what to do about samples of equal content",
-        values.one_of("warn", "drop", "refuse"),
+        parsers.one_of("warn", "drop", "refuse"),
         "warn",
     )
     strict: bool = option("findings", None, "refuse on any finding that is not accepted")
@@ -249,7 +326,7 @@ class Options:
         "findings",
         "CODE",
         "a finding that --strict lets pass",
-        values.repeated_names,
+        parsers.repeated_names,
         unset=(),
         repeatable=True,
     )
@@ -269,14 +346,14 @@ class Options:
         "later runs",
         "10m",
         "leave samples whose files are younger for later",
-        values.duration,
+        parsers.duration,
         files_only=True,
     )
     ready: str | None = option(
         "later runs",
         "NAME",
         "leave folders without this marker file for later",
-        values.file_name,
+        parsers.file_name,
         files_only=True,
     )
     check_content: bool = option(
@@ -284,7 +361,7 @@ class Options:
     )
     rebuild: bool = option("later runs", None, "make the next version from scratch")
     keep: int | None = option(
-        "later runs", "N", "afterwards, remove all but the last N versions", values.count
+        "later runs", "N", "afterwards, remove all but the last N versions", parsers.count
     )
 
     # What --palette's file holds: each class, and its colour or its one value.
@@ -293,6 +370,11 @@ class Options:
     found: tuple[str, ...] = ()
     # The dataset was begun before there were recipes, and its source is read as it was then.
     predates_recipes: bool = False
+
+    @property
+    def own_extensions(self) -> tuple[str, ...]:
+        """The endings of the files that --decoder reads."""
+        return tuple(f".{extension}" for extension, _ in self.decoder)
 
     @property
     def gzip(self) -> bool:
@@ -304,7 +386,7 @@ class LaunchOptions:
     """Flags that say how the job is started. They never reach a worker."""
 
     workers: int | None = option(
-        "running", "N", "local cores to use, in place of all", values.count, local_only=True
+        "running", "N", "local cores to use, in place of all", parsers.count, local_only=True
     )
     no_wait: bool = option(
         "running", None, "submit to a remote runner, and return", local_only=True
@@ -313,7 +395,7 @@ class LaunchOptions:
         "running",
         "FILE",
         "read options, SRC and DST from a TOML file",
-        values.path,
+        parsers.path,
         local_only=True,
     )
 
@@ -324,15 +406,49 @@ FLAGS_BY_TOPIC = {
     topic: [each for each in FLAGS.values() if each.topic == topic] for topic in TOPICS
 }
 # Options of which only one may be given. A flag replaces its rival in a config file.
-RIVALS = (("shard_size", "num_shards"),)
+RIVALS = (("shard_size", "num_shards"), ("resize", "short_side", "long_side"))
+# An option, and the one without which it means nothing.
+_NEEDS = {"aspect": "resize", "stride": "tile"}
 
 
 def contradiction_in(given: Mapping[str, Any]) -> str | None:
     """Why these parsed values cannot hold together, if they cannot."""
-    if given.get("store") == "encoded" and "resize" in given:
-        return "--store encoded keeps each picture's bytes, so it cannot --resize."
-    if given.get("store") == "encoded" and given.get("dtype", "uint8") not in ("uint8", "uint16"):
-        return "--store encoded holds only uint8 or uint16. Use --store tensor."
+    store = given.get("store", "tensor")
+    for name in (
+        ("resize", "short_side", "long_side", "tile", "bands", "map") if store == "encoded" else ()
+    ):
+        if given.get(name):
+            return (
+                f"--store encoded keeps each picture's bytes, so it cannot "
+                f"{OPTIONS[name].flag}. Use --store jpeg or png."
+            )
+    if store != "tensor" and given.get("dtype", "uint8") not in (
+        "uint8",
+        *["uint16"] * (store != "jpeg"),
+    ):
+        return (
+            f"--store {store} holds only uint8{' or uint16' * (store != 'jpeg')}. Use --store "
+            f"tensor."
+        )
+    if store == "jpeg" and given.get("channels") == 4:
+        return "A JPEG has no alpha channel. Use --store png."
+    if given.get("quality", Options.quality) != Options.quality and store != "jpeg":
+        return "--quality needs --store jpeg."
+    for name, needed in _NEEDS.items():
+        if given.get(name, getattr(Options, name)) != getattr(Options, name) and not given.get(
+            needed
+        ):
+            return f"{OPTIONS[name].flag} needs {OPTIONS[needed].flag}."
+    if len(tile := given.get("tile", ())) == 1:
+        return "--tile needs two or three sizes, such as 512x512."
+    stride = given.get("stride", tile)
+    if len(stride) not in (1, len(tile)) or any(
+        step > size for step, size in zip(stride * 3, tile, strict=False)
+    ):
+        return (
+            "--stride needs one step, or one for each axis of --tile, and none larger than the "
+            "tile."
+        )
     if given.get("max_record_size", 0) > _LARGEST_RECORD:
         return "--max-record-size must stay under 2GiB, the limit of a TFRecord Example."
     if given.get("stratify") and not given.get("split"):
@@ -341,7 +457,7 @@ def contradiction_in(given: Mapping[str, Any]) -> str | None:
         return "Give --palette or --mask-values, not both."
     if "background" in given and given.get("channels") == 4:
         return "--channels 4 keeps the transparency, so there is no --background."
-    for first, second in RIVALS:
-        if first in given and second in given:
-            return f"Give {OPTIONS[first].flag} or {OPTIONS[second].flag}, not both."
+    for rivals in RIVALS:
+        if len(flags := [OPTIONS[name].flag for name in rivals if name in given]) > 1:
+            return f"Give {flags[0]} or {flags[1]}, not both."
     return None

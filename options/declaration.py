@@ -14,6 +14,7 @@ TOPICS = (
     "common",
     "recipe",
     "pictures and values",
+    "steps",
     "labels and splits",
     "boxes and masks",
     "arrays and scans",
@@ -32,7 +33,8 @@ class Option:
 
     An option that `shapes_records` is stored in the manifest, and later runs must repeat it.
     `files_only` ones make no sense for a pipeline's own values, and `local_only` ones for a
-    Dataflow template. `shown` turns a stored value back into what the user wrote.
+    Dataflow template. `shown` turns a stored value back into what the user wrote, and `stored`
+    gives the stored value where that is not the parsed one.
     """
 
     topic: str
@@ -45,6 +47,7 @@ class Option:
     local_only: bool = False
     repeatable: bool = False
     shown: Callable[[Any], str] | None = None
+    stored: Callable[[Any], Any] | None = None
     name: str = ""
 
     @property
@@ -71,6 +74,13 @@ class Option:
                 f"{split}={change(path)}" if split else change(path)
                 for split, path in values.tables(written)
             ]
+        if self.parse is values.decoders:
+            return {
+                extension: change(each) if isinstance(each, str) else each
+                for extension, each in values.decoders(written)
+            }
+        if self.parse is values.function and isinstance(written, str):
+            return change(written)
         return change(written) if self.is_path and isinstance(written, str) else written
 
 

@@ -13,7 +13,7 @@ from .conversion import OPTIONS, Options
 def stored_options(options: Options) -> dict[str, Any]:
     """Of a path, only whether it was given: the source may move."""
     values = {
-        name: bool(getattr(options, name)) if each.is_path else getattr(options, name)
+        name: (each.stored or (bool if each.is_path else _itself))(getattr(options, name))
         for name, each in OPTIONS.items()
         if each.shapes_records
     }
@@ -50,3 +50,17 @@ def flags_of(written: Mapping[str, Any]) -> str:
         for name, value in written.items()
         for each in (value if isinstance(value, list) else [value])
     )
+
+
+def options_from(stored: Mapping[str, Any]) -> Options:
+    """Without the paths and functions, of which too little is stored."""
+    whole = {name for name, each in OPTIONS.items() if not each.is_path} - {"map", "decoder"}
+    return Options(**{name: _as_tuples(value) for name, value in stored.items() if name in whole})
+
+
+def _as_tuples(value: Any) -> Any:
+    return tuple(map(_as_tuples, value)) if isinstance(value, list) else value
+
+
+def _itself(value: Any) -> Any:
+    return value

@@ -269,3 +269,73 @@ def annotation_fields(value: Any) -> tuple[str, ...]:
     if chosen & {"keypoints", "instances"}:
         chosen.add("boxes")
     return tuple(name for name in ANNOTATION_FIELDS if name in chosen)
+
+
+def quality(value: Any) -> int:
+    if not 1 <= integer(value) <= 100:
+        raise WrongValueError("a number from 1 to 100")
+    return int(value)
+
+
+def _numbers(value: Any, separators: str) -> list[float]:
+    """Empty unless all are above zero."""
+    with contextlib.suppress(ValueError, TypeError):
+        numbers = list(
+            map(
+                float,
+                value if isinstance(value, (tuple, list)) else re.split(separators, str(value)),
+            )
+        )
+        return numbers if all(0 < each < 1e9 for each in numbers) else []
+    return []
+
+
+def band_numbers(value: Any) -> tuple[int, ...]:
+    if not (numbers := _numbers(value, ",")) or not all(each.is_integer() for each in numbers):
+        raise WrongValueError("band numbers from 1, such as 4,3,2")
+    return tuple(map(int, numbers))
+
+
+def extent(value: Any) -> tuple[int, ...]:
+    if not 1 <= len(numbers := _numbers(value, "[xX\xd7]")) <= 3 or not all(
+        each.is_integer() for each in numbers
+    ):
+        raise WrongValueError("sizes such as 512x512 or 64x64x32")
+    return tuple(map(int, numbers))
+
+
+def spacing(value: Any) -> tuple[float, ...]:
+    if len(numbers := _numbers(value, "[,x]")) not in (1, 3):
+        raise WrongValueError("three sizes above zero, such as 1,1,2.5")
+    return tuple(numbers * 3)[:3]
+
+
+def axis_codes(value: Any) -> str:
+    codes = str(value).upper()
+    if sorted(codes.translate(str.maketrans("LPI", "RAS"))) != sorted("RAS"):
+        raise WrongValueError("one letter of each of R/L, A/P and S/I, such as RAS")
+    return codes
+
+
+def function(value: Any) -> Any:
+    path, _, name = str(value).rpartition(":")
+    if not (callable(value) or (isinstance(value, str) and path and name.isidentifier())):
+        raise WrongValueError("FILE:FUNCTION or, from Python, a function")
+    return value
+
+
+def decoders(value: Any) -> tuple[tuple[str, Any], ...]:
+    """Each extension, without its dot, and its function."""
+    items = (
+        value.items()
+        if isinstance(value, Mapping)
+        else [value]
+        if isinstance(value, str)
+        else value
+    )
+    with contextlib.suppress(ValueError, TypeError, AttributeError):
+        pairs = (each.split("=", 1) if isinstance(each, str) else each for each in items)
+        found = {extension.lower().lstrip("*."): function(each) for extension, each in pairs}
+        if all(re.fullmatch(r"[\w.+-]+", extension) for extension in found):
+            return tuple(sorted(found.items()))
+    raise WrongValueError(".EXT=FILE:FUNCTION or, from Python, a dict of extensions and functions")

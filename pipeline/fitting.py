@@ -20,11 +20,12 @@ from ..dataset.storage import is_remote, join, locate
 from ..dataset.stored_transforms import StoredTransform, all_fits, record_copy, stored_transforms
 from ..engine.progress import Progress
 from ..engine.workspace import Workspace
+from ..formats.user_function import UserFunction
 from ..transforms import Job, Settings
 from ..transforms.shuffle import emit
 from ..transforms.summary import Summary
 from .runners.launch import Launcher
-from .user_function import FunctionInFile, function_failed, recipe_of
+from .user_function import function_failed, recipe_of
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 
@@ -173,7 +174,7 @@ def _function(request: FitRequest, schema: Schema, launcher: Launcher) -> Any:
         return standardize
     if callable(request.preprocessing):
         return request.preprocessing
-    return FunctionInFile.read(str(request.preprocessing), launcher.storage)
+    return UserFunction.of(str(request.preprocessing), "--preprocessing", launcher.storage)
 
 
 def _copy(request: FitRequest, origin: Job, launcher: Launcher) -> Job | None:

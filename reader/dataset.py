@@ -10,7 +10,7 @@ from typing import Any
 from ..dataset.errors import DataError, UsageError
 from ..dataset.features import Feature
 from ..dataset.folder import DatasetFolder
-from ..dataset.manifest import Rejected, Shard
+from ..dataset.manifest import DROPPED, Rejected, Shard
 from ..dataset.roles import role_of
 from ..dataset.schema import Schema
 from ..dataset.storage import Storage, locate
@@ -20,6 +20,7 @@ from .dense_batches import PARALLEL_CALLS, chunk_size, join_chunks, tail_parser
 from .foreign.codegen import as_foreign, parser_source
 from .opened_version import OpenedVersion
 from .parsing import Parser, padded, select
+from .preparing import prepare
 from .random_access import RandomAccess
 from .streams import ReadOrder, Span, prefetched, record_stream, unconverted
 from .supervised import Sides
@@ -109,7 +110,12 @@ class Dataset:
 
     def rejected(self) -> list[Rejected]:
         """The samples that were left out, each with `key`, `reason` and `remedy`."""
-        return [r for member in self.members for r in member.folder.rejects(member.manifest)]
+        return [
+            r
+            for member in self.members
+            for r in member.folder.rejects(member.manifest)
+            if r.cause != DROPPED
+        ]
 
     def parse_fn(self, features: Names = None) -> Callable[[Any], dict[str, Any]]:
         """A function from one serialized record to a dict of tensors."""
@@ -135,6 +141,19 @@ class Dataset:
     def transform(self, name: str) -> Transform:
         """A fitted transform as a function on batches of raw tensors, for serving."""
         return Transform.load(self.members[0], name, self.schema, self.classes)
+
+    def prepare(
+        self, path_or_bytes: Any, *, map: Any = None, decoder: Any = None, name: str | None = None
+    ) -> Any:
+        """The values that `convert` would store for this file, as a dict. It needs no TensorFlow.
+
+        A dict of files gives each named feature its own. Tiles and yielded records come as a list,
+        and a dropped sample as None. `name` is the key, and gives bytes their extension.
+        """
+        folder, manifest, _ = self.members[0]
+        return prepare(
+            path_or_bytes, manifest, folder.storage, {"map": map, "decoder": decoder}, name
+        )
 
     def load(
         self,

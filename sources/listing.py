@@ -19,7 +19,7 @@ class ListingFacts:
 
     `class_orders` are class lists that files declare. `class_ranks` only order the classes found.
     `labelled` and `unlabelled` count samples by the split that the source gives them, and
-    `unsplit` are those that it gives none.
+    `unsplit` are those that it gives none. `below_classes` pairs class folders with sub-folders.
     `paired` counts the samples that an annotation file names. `unsettled` are tables and
     annotations too young to be read. The records below `broken_links`, and the DICOM series in
     `unclear_folders`, may still have their files, though the listing does not show them.
@@ -30,6 +30,7 @@ class ListingFacts:
     labelled: Counter[str] = field(default_factory=Counter)
     unlabelled: Counter[str] = field(default_factory=Counter)
     unsplit: Cases = field(default_factory=Cases)
+    below_classes: set[tuple[str, str]] = field(default_factory=set)
     refusals: list[TensorshardError] = field(default_factory=list)
     findings: Findings = field(default_factory=Findings)
     unsettled: list[str] = field(default_factory=list)
@@ -48,6 +49,7 @@ class ListingFacts:
         self.labelled += other.labelled
         self.unlabelled += other.unlabelled
         self.unsplit += other.unsplit
+        self.below_classes |= other.below_classes
         self.refusals += other.refusals
         self.findings += other.findings
         self.unsettled += other.unsettled

@@ -15,6 +15,7 @@ from ..dataset.features.texts import TextList
 from ..dataset.roles import role_of
 from ..dataset.roles.captions import CAPTIONS
 from ..dataset.splits import split_name
+from ..formats.own import value_of
 from ..options.conversion import Options
 from .listing import Listing, ListingFacts
 from .sample import ClassNames, Sample
@@ -96,10 +97,6 @@ class PairReader:
         )
 
     def _value(self, name: str, value: Any) -> Any:
-        if isinstance(value, (str, bytes)):
-            return value
-        if type(value) in (int, np.int64) and -(2**63) <= value < 2**63:
-            return int(value)
         role = role_of(name)
         if role.holds_classes and role.per_object and self._names_classes(name, value):
             return ClassNames(_text(name, item) for item in value)
@@ -109,20 +106,7 @@ class PairReader:
             and all(isinstance(each, str) for each in value)
         ):
             return TextList(value)
-        if np.ma.is_masked(value):
-            if value.dtype.kind not in "fc":
-                reason = f"{name} is a masked array of {value.dtype}, which has no NaN for its mask"
-                remedy = "Give array.filled(VALUE), and the mask as a value of its own."
-                raise SampleError("masked values", reason, remedy)
-            return value.filled(np.nan)
-        try:
-            array = np.asarray(value)
-        except ValueError:
-            array = np.array(None)
-        if array.dtype.kind not in "biufc":
-            reason = f"{name} is {value!r:.60}, which is not an even array of numbers"
-            raise SampleError("unsupported dtype", reason, "Give an array, a number or text.")
-        return array
+        return value_of(name, value)
 
 
 def _scalar(value: Any) -> Any:

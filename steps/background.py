@@ -24,4 +24,4 @@ def _flatten(values: dict[str, Value], options: Options, notes: Notes) -> None:
         notes.add("background filled in")
 
 
-BACKGROUND = Step(lambda options: options.background, _flatten, "--background")
+BACKGROUND = Step(lambda options: options.background, _flatten, ("background",))

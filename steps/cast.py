@@ -76,9 +76,16 @@ def _cast(values: dict[str, Value], options: Options, notes: Notes) -> None:
         casting, data = value.role.casting, value.data
         if casting is None or not isinstance(data, np.ndarray):
             continue
-        if casting == "rescale":
+        if casting == "rescale" and options.values != "keep":
+            is_measured = data.dtype.kind == "i" or (
+                data.dtype.kind == "f" and bool((np.abs(data - 0.5) > 0.5).any())
+            )
+            notes.observe(
+                f"{'measured' if is_measured else 'range'} "
+                f"{data.dtype.name if data.dtype.kind != 'f' else 'floats'}"
+            )
             value.data = rescale_range(data, options.dtype, notes)
-        elif casting == "cast" or data.dtype.kind not in "iu":
+        elif casting != "floats" or data.dtype.kind not in "iu":
             value.data = cast_values(data, options.dtype, notes)
 
 

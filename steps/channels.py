@@ -8,6 +8,7 @@ from ..dataset.errors import SampleError
 from ..dataset.features import storable
 from ..dataset.notes import Notes
 from ..dataset.pixels import Array, with_channels
+from ..formats.input_file import check_size
 from ..options.conversion import Options
 from .step import Step, Value
 
@@ -18,11 +19,14 @@ def _set_channels(values: dict[str, Value], options: Options, notes: Notes) -> N
             continue
         present = value.data.shape[2]
         if value.picture.bands:
-            _check_bands(present, options.channels, notes)
+            _check_bands(present, options.channels, Notes() if options.bands else notes)
         elif present != options.channels:
             notes.update(dict.fromkeys(_channel_notes(present, options.channels), 1))
             if present % 2 == 0 and options.channels != 4 and _is_only_alpha(value.data):
                 notes.observe("blank-without-alpha")
+            check_size(
+                value.data.nbytes // present * options.channels, options, "its pixels would have"
+            )
             value.data = with_channels(value.data, options.channels)
         value.data = storable(value.data)
 

@@ -1,91 +1,84 @@
-"""Resizing: an antialiased triangle filter for pictures, nearest neighbour for masks."""
+"""Gives pictures another size. Masks and instances follow, and boxes are fractions anyway."""
 
 from __future__ import annotations
 
+import collections
 import math
-import threading
-
-import cykooz_resizer as simd
-import numpy as np
+from collections.abc import Iterable
 
 from ..dataset.features import storable
 from ..dataset.notes import Notes
-from ..dataset.pixels import Array
+from ..dataset.roles.picture import PICTURE
+from ..formats.input_file import check_size
 from ..options.conversion import Options
-from .step import Step, Value
-
-_PIXEL_TYPES = {
-    (np.dtype(np.uint8), 1): simd.PixelType.U8,
-    (np.dtype(np.uint8), 3): simd.PixelType.U8x3,
-    (np.dtype(np.uint8), 4): simd.PixelType.U8x4,
-    (np.dtype(np.uint16), 1): simd.PixelType.U16,
-    (np.dtype(np.uint16), 3): simd.PixelType.U16x3,
-    (np.dtype(np.uint16), 4): simd.PixelType.U16x4,
-}
-_TRIANGLE = simd.ResizeAlg.convolution(simd.FilterType.bilinear)
-# A resizer keeps its scratch buffers, so each thread has its own.
-_per_thread = threading.local()
+from .cutting import cut
+from .resampling import resize_around_gaps, resize_nearest
+from .step import Step, Value, Values, main_value
 
 
-def resize_smooth(pixels: Array, size: tuple[int, int], has_alpha: bool = False) -> Array:
-    """Equals Pillow's BILINEAR, and TensorFlow's with `antialias=True`, up to rounding."""
-    height, width, channels = pixels.shape
-    if (height, width) == size:
-        return pixels
-    pixel_type = _PIXEL_TYPES.get((pixels.dtype, channels))
-    if pixel_type is None:
-        values = _filter_rows(_filter_rows(pixels, size[0]).swapaxes(0, 1), size[1]).swapaxes(0, 1)
-        values = values if pixels.dtype.kind == "f" else np.rint(values)
-        return np.array(values, pixels.dtype, order="C")
-    if not hasattr(_per_thread, "resizer"):
-        _per_thread.resizer = simd.Resizer()
-    original = simd.ImageData(width, height, pixel_type, pixels.tobytes())
-    resized = simd.ImageData(size[1], size[0], pixel_type)
-    options = simd.ResizeOptions(resize_alg=_TRIANGLE, use_alpha=has_alpha)
-    _per_thread.resizer.resize(original, resized, options)
-    return np.frombuffer(resized.get_buffer(), pixels.dtype).reshape(*size, channels)
-
-
-def resize_nearest(mask: Array, size: tuple[int, int]) -> Array:
-    rows, columns = (
-        (2 * np.arange(new) + 1) * old // (2 * new)
-        for old, new in zip(mask.shape, size, strict=False)
-    )
-    return np.asarray(mask[rows[:, None], columns])
-
-
-def _filter_rows(pixels: Array, count: int) -> Array:
-    """The same filter in float64, for the dtypes and band counts that the library lacks."""
-    scale = len(pixels) / count
-    radius = max(scale, 1.0)
-    centres = (np.arange(count) + 0.5) * scale
-    taps = np.floor(centres - radius).astype(int)[:, None] + np.arange(math.ceil(2 * radius) + 1)
-    weights = np.maximum(0, 1 - np.abs(taps + 0.5 - centres[:, None]) / radius)
-    weights[(taps < 0) | (taps >= len(pixels))] = 0
-    weights /= weights.sum(axis=1, keepdims=True)
-    result = np.zeros((count, *pixels.shape[1:]))
-    for rows, weight in zip(taps.T, weights.T, strict=True):
-        # Taps of no weight are skipped, or a NaN would spread through them.
-        used = weight > 0
-        with np.errstate(invalid="ignore"):
-            result[used] += pixels[rows[used]] * weight[used, None, None]
-    return result
-
-
-def _resize(values: dict[str, Value], options: Options, _notes: Notes) -> None:
-    assert options.resize
+def _resize(values: Values, options: Options, notes: Notes) -> None:
     # A volume's mask stays as it is, like the volume.
-    if not any(value.picture for value in values.values()):
+    if not (main := main_value(values)) or not main.picture:
         return
-    for value in values.values():
-        if value.role.resampling == "nearest" and value.role.per_object:
-            planes = resize_nearest(value.data.transpose(1, 2, 0), options.resize)
-            value.data = storable(planes.transpose(2, 0, 1))
-        elif value.role.resampling == "nearest":
-            value.data = storable(resize_nearest(value.data, options.resize))
-        elif value.role.resampling == "smooth":
-            has_alpha = value.data.shape[2] == 4 and not (value.picture and value.picture.bands)
-            value.data = resize_smooth(value.data, options.resize, has_alpha)
+    main_size = main.data.shape[:2]
+    for group in _by_size(values, main_size):
+        old = next(each for each in group.values() if each.role is PICTURE).data.shape[:2]
+        new = _scaled_size(old, options)
+        for value in group.values():
+            _scale(value, old, new, options)
+        if options.resize and new != options.resize:
+            origin = [
+                max(have - wanted, 0) // 2 for have, wanted in zip(new, options.resize, strict=True)
+            ]
+            values |= cut(group, new, origin, options.resize, notes)
 
 
-RESIZE = Step(lambda options: options.resize, _resize, "--resize")
+def _by_size(values: Values, main_size: tuple[int, ...]) -> Iterable[Values]:
+    groups: dict[tuple[int, ...], Values] = collections.defaultdict(dict)
+    for name, value in values.items():
+        if value.role is PICTURE or value.role.is_annotation:
+            groups[value.data.shape[:2] if value.role is PICTURE else main_size][name] = value
+    return groups.values()
+
+
+def _scaled_size(old: tuple[int, int], options: Options) -> tuple[int, int]:
+    if options.resize and options.aspect == "stretch":
+        return options.resize
+    if options.resize:
+        factor = (max if options.aspect == "crop" else min)(
+            new / was for new, was in zip(options.resize, old, strict=True)
+        )
+    else:
+        factor = (
+            options.short_side / min(old)
+            if options.short_side
+            else (options.long_side or 0) / max(old)
+        )
+    return max(round(old[0] * factor), 1), max(round(old[1] * factor), 1)
+
+
+def _scale(value: Value, old: tuple[int, int], new: tuple[int, int], options: Options) -> None:
+    if not value.role.resampling:
+        return
+    check_size(
+        value.data.nbytes // math.prod(old) * math.prod(new), options, "resized, it would have"
+    )
+    if value.role.per_object:
+        value.data = storable(resize_nearest(value.data.transpose(1, 2, 0), new).transpose(2, 0, 1))
+    elif value.role.resampling == "nearest":
+        value.data = storable(resize_nearest(value.data, new))
+    else:
+        has_alpha = value.data.shape[2] == 4 and not (value.picture and value.picture.bands)
+        value.data = storable(
+            resize_around_gaps(
+                value.data, new, value.picture.no_data if value.picture else None, has_alpha
+            )
+        )
+    value.grid = value.grid and value.grid.stepped((old[0] / new[0], old[1] / new[1]))
+
+
+RESIZE = Step(
+    lambda options: options.resize or options.short_side or options.long_side,
+    _resize,
+    ("resize", "short_side", "long_side"),
+)

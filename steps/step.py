@@ -3,11 +3,22 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from ..dataset.errors import SampleError
+from ..dataset.features import storable
 from ..dataset.notes import Notes
-from ..dataset.roles import Role
+from ..dataset.roles import role_of
+from ..dataset.roles.array import ARRAY
+from ..dataset.roles.label import RESPONSE
+from ..dataset.roles.picture import PICTURE
+from ..dataset.roles.role import Role
+from ..formats.format import Decoded
+from ..formats.grid import Grid, Volume
 from ..formats.pictures.picture import Picture
 from ..options.conversion import Options
 
@@ -19,15 +30,60 @@ class Value:
     role: Role
     data: Any
     picture: Picture | None = None
+    grid: Grid | None = None
+
+
+Values = dict[str, Value]
 
 
 class Step(NamedTuple):
     """`apply` changes a sample's values in place, or raises SampleError.
 
-    It runs on every sample if `is_wanted` by the options. If `pictures_flag` is given, a source
-    without pictures is refused in that flag's name.
+    It runs on every sample if `is_wanted` by the options. A source without pictures is refused in
+    the name of the first of `picture_options` that is given.
     """
 
     is_wanted: Callable[[Options], Any]
-    apply: Callable[[dict[str, Value], Options, Notes], None]
-    pictures_flag: str = ""
+    apply: Callable[[Values, Options, Notes], None]
+    picture_options: tuple[str, ...] = ()
+
+
+def main_value(values: Values) -> Value | None:
+    """The first picture, or else the largest array. Masks and boxes refer to it."""
+    arrays = [
+        each for each in values.values() if each.role in (PICTURE, ARRAY) and np.ndim(each.data) > 1
+    ]
+    return max(
+        arrays,
+        key=lambda each: math.inf if each.role is PICTURE else math.prod(each.data.shape),
+        default=None,
+    )
+
+
+def values_of(decoded: Decoded, feature: str = "") -> Values:
+    """Whatever its name, an array is no picture or mask. The name can only make it a target."""
+    if isinstance(decoded, Picture):
+        return {feature or "image": Value(PICTURE, decoded.pixels, decoded, decoded.grid)}
+    if isinstance(decoded, dict):
+        return {
+            f"{feature}/{name}" if feature else name: value
+            for name, each in decoded.items()
+            for value in values_of(each, name).values()
+        }
+    data, grid = decoded if isinstance(decoded, Volume) else (decoded, None)
+    role = RESPONSE if role_of(feature).casting == RESPONSE.casting else ARRAY
+    return {
+        feature or "array": Value(
+            role, storable(data) if isinstance(data, np.ndarray) else data, None, grid
+        )
+    }
+
+
+def add_value(values: dict[str, Any], name: str, value: Any) -> None:
+    if name in values:
+        raise SampleError(
+            "name clash",
+            f"two of its features would be named {name!r}",
+            "Rename the member or column, or leave it out with --members or --drop-columns.",
+        )
+    values[name] = value

@@ -11,6 +11,9 @@ from .step import Step, Value
 def _turn(values: dict[str, Value], _options: Options, notes: Notes) -> None:
     for value in values.values():
         if value.picture and value.picture.orientation != 1:
+            value.grid = value.grid and value.grid.turned(
+                value.picture.orientation, value.data.shape
+            )
             value.data = upright(value.data, value.picture.orientation)
             notes.add("turned upright")
 

@@ -247,6 +247,7 @@ DOWNLOADS = {
         {
             "data.yaml": "path: ../datasets/birds\ntrain: [images/day, images/night]\n"
             "val: images/held\ntest:\nnames:\n  0: bat\n  1: owl\n",
+            "runs/detect/train/train_batch0.jpg": PICTURE,
             **{f"labels/{name}/a.txt": YOLO for name in ("day", "night", "held")},
         },
         boxed(
@@ -355,6 +356,26 @@ DOWNLOADS = {
                 for place in ("train/ulm/ulm", "train/jena/jena", "val/lindau/lindau")
             }
         ),
+    ),
+    "LoveDA": (
+        {f"Train/{name}/masks_png/1.png": MASK for name in ("Rural", "Urban")},
+        masked(**{f"Train/{name}/images_png/1.png": "train" for name in ("Rural", "Urban")}),
+    ),
+    "DAVIS": (
+        {f"Annotations/480p/{name}/0.png": MASK for name in ("bear", "bus")},
+        masked(**{f"JPEGImages/480p/{name}/0.jpg": "train" for name in ("bear", "bus")}),
+    ),
+    "CVC-ClinicDB": ({"Ground Truth/1.png": MASK}, masked(**{"Original/1.png": "train"})),
+    "DUTS": (
+        {f"D-{name}/D-{name}-Mask/1.png": MASK for name in ("TR", "TE")},
+        masked(**{"D-TR/D-TR-Image/1.jpg": "train", "D-TE/D-TE-Image/1.jpg": "test"}),
+    ),
+    "Open Images": (
+        {
+            "train-annotations-bbox.csv": "ImageID,Source,LabelName,XMin,XMax,YMin,YMax\n"
+            "a1,xclick,owl,.1,.5,.1,.5"
+        },
+        boxed(**{"train/a1.jpg": "train"}),
     ),
     "ADE20K": (
         {

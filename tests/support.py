@@ -147,7 +147,7 @@ def decode(path, **options):
     info = reading.storage.stat(str(path))
     try:
         sample = Sample("key", (Part(str(path), info.size, info.stamp),))
-        return decode_sample(sample, "print", reading, {})
+        return decode_sample(sample, "print", reading, {})[0]
     except SampleError as error:
         return error
 

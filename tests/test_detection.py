@@ -61,6 +61,8 @@ def test_the_recipe_is_printed_and_its_file_converts(src, dst, tmp_path, capsys)
             "data/{split}/{label}/**",
         ),
         (["images/a.jpg", "masks/b.png"], "mask=masks/{id}.*"),
+        (["A/a.png", "B/a.png", "label/a.png"], "mask=label/{id}.*"),
+        (["images/21.png", "mask/21_mask.png", "1st_manual/21_manual1.png"], "image=images/{id}.*"),
         ([f"fold{n}/train/{c}/1.jpg" for n in (1, 2) for c in "ab"], "fold1/{split}/{label}/**"),
     ],
 )
@@ -141,3 +143,24 @@ def test_every_file_is_used_rejected_or_counted(tmp_path, name, data):
     )
     files = sum(not path.is_dir() for path in src.rglob("*"))
     assert summary.records + with_masks + summary.rejected + summary.ignored == files
+
+
+def test_a_pattern_that_only_leaves_out_keeps_detection(src, dst):
+    write_download(
+        src, dict.fromkeys(["train/a/1.jpg", "test/a/2.jpg", "test-mixed/3.jpg"], PICTURE)
+    )
+    assert convert(src, dst, pattern="!test-mixed/**").classes == ["a"]
+    assert convert(src, dst, pattern="!test-mixed/**").outcome == "unchanged"
+
+
+def test_a_data_yaml_that_changes_or_goes_is_noticed(src, dst):
+    lay_out_download("YOLO", src)
+    convert(src, dst)
+    put(
+        src / "data.yaml",
+        "train: images/day\nval: images/night\ntest: images/held\nnames: [bat, owl]",
+    )
+    assert "held=test" in codes(convert(src, dst))["recipe-differs"]["examples"][0]
+    (src / "data.yaml").unlink()
+    with pytest.raises(DataError, match="would become new classes"):
+        convert(src, dst)

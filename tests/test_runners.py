@@ -12,7 +12,22 @@ from tensorshard.pipeline import DataError, UsageError, convert, transform
 from tensorshard.reader import open_dataset
 
 pytestmark = pytest.mark.slow
-OPTIONS = {"resize": "8x8", "shard_size": "8kB", "split": "train=80,val=20", "max_rejected": 1}
+
+
+def brightened_by(amount):
+    def both(sample):
+        yield from (sample, {**sample, "image": sample["image"] | amount})
+
+    return both
+
+
+OPTIONS = {
+    "map": brightened_by(64),
+    "resize": "8x8",
+    "shard_size": "8kB",
+    "split": "train=80,val=20",
+    "max_rejected": 1,
+}
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +74,7 @@ def test_dask_spreads_the_work_and_survives_a_killed_worker(local, dst, tmp_path
 
     src, expected = local
     with dask_cluster() as (flags, workers), ThreadPoolExecutor() as background:
-        assert convert(src, dst, beam_args=flags, **OPTIONS).records == 561
+        assert convert(src, dst, beam_args=flags, **OPTIONS).records == 1122
         assert shard_bytes(dst) == expected
         # Only a worker that has written records has started the serializing process.
         assert all(psutil.Process(worker.pid).children() for worker in workers)
@@ -72,5 +87,5 @@ def test_dask_spreads_the_work_and_survives_a_killed_worker(local, dst, tmp_path
             time.sleep(0.01)
         workers[0].kill()
         assert len(list(tmp_path.glob("again/shards/*/*"))) < len(expected)
-        assert run.result().records == 561
+        assert run.result().records == 1122
     assert shard_bytes(tmp_path / "again") == expected

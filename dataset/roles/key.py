@@ -5,5 +5,5 @@ from .role import Role
 KEY = Role("key", ("key",), side=None)
 
 
-# What an evaluation needs to know a picture by.
+# What tells which picture a record is, and where it lies.
 IDENTITY = Role("identity", ("image_id", "original_size"), is_annotation=True, side=None)

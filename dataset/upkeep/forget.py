@@ -142,6 +142,10 @@ class _Forgetting:
                 forgotten.add("name", name_in(key))
         hashed = {entry.digest for entry in selection.entries if entry.content}
         for entry in selection.entries:
+            forgotten.add(
+                "key",
+                entry.sample_key if entry.marks.piece and not (self._origin or by_position) else "",
+            )
             forgotten.add("content", entry.content)
             forgotten.add("series", entry.marks.series)
             if entry.digest not in hashed and entry.digest != NO_DIGEST:
@@ -213,7 +217,9 @@ class _Forgetting:
         twins = {
             record.entry.key
             for _, record in every_record(folder, folder.readable_manifests())
-            if erased and forgotten.mark("erased", record.entry.digest) in erased
+            if erased
+            and not record.entry.marks.piece
+            and forgotten.mark("erased", record.entry.digest) in erased
         }
         if twins:
             remaining.append(

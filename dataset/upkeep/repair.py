@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import field
 from functools import partial
@@ -77,11 +78,20 @@ def _mended(
 
     def whole_records() -> Iterator[Block]:
         with RecordReader(folder, manifest.gzip) as reader:
-            for record in records_in(index):
-                try:
-                    yield reader.copy(record)
-                except DamageError:
-                    lost.append(record)
+            for _, grouped in itertools.groupby(
+                records_in(index), lambda record: record.entry.sample_key
+            ):
+                run = list(grouped)
+                damaged = [each for each in run if not reader.is_whole(each)]
+                lost.extend(damaged)
+                for record in (each for each in run if each not in damaged):
+                    # A sample that lost one of its records must not pass for up to date.
+                    entry = (
+                        record.entry._replace(fingerprint="", content="")
+                        if damaged
+                        else record.entry
+                    )
+                    yield reader.copy(record._replace(entry=entry))
 
     return write_shard(lease, manifest, shard, whole_records())
 

@@ -12,7 +12,7 @@ from ..commit import Draft
 from ..folder import DatasetFolder
 from ..index import class_list_digest
 from ..leases import Lease, local_scratch, new_run_id
-from ..manifest import Manifest, Rejected, Shard, class_count_rows
+from ..manifest import DROPPED, Manifest, Rejected, Shard, class_count_rows
 from ..records import Block
 from ..shard_writer import ShardWriter
 from ..storage import is_remote, parent
@@ -56,8 +56,12 @@ def with_shards(
 
 
 def with_rejects(folder: DatasetFolder, manifest: Manifest, rejects: list[Rejected]) -> Manifest:
+    dropped = sum(each.cause == DROPPED for each in rejects)
     return dataclasses.replace(
-        manifest, rejects=folder.write_rejects(rejects), rejected=len(rejects)
+        manifest,
+        rejects=folder.write_rejects(rejects),
+        rejected=len(rejects) - dropped,
+        dropped=dropped,
     )
 
 

@@ -80,7 +80,11 @@ def select(
     first_version: dict[str, int] = {}
     for manifest, record in every_record(folder, manifests):
         entry = record.entry
-        asked = request.matching(entry.key) + request.matching(entry.marks.sample or entry.key)
+        asked = [
+            each
+            for name in {entry.key, entry.sample_key, entry.marks.sample} - {""}
+            for each in request.matching(name)
+        ]
         if by_position := manifest.options.get("rows"):
             asked = [
                 pattern
@@ -103,8 +107,8 @@ def select(
         for each in asked:
             found.digests[each].add(entry.digest)
         if not by_position and (asked or forgotten.has("key", entry.key)):
-            keys.add(entry.key)
-            found.digests[""].add(entry.digest)
+            keys |= {entry.key, entry.sample_key}
+            found.digests[""] |= {entry.digest, entry.content or entry.digest}
     found.ungrouped = len(ungrouped - grouped - keys)
 
     digests = set().union(*found.digests.values()) - {NO_DIGEST}
@@ -114,7 +118,7 @@ def select(
     def is_meant(entry: Entry, manifest: Manifest) -> bool:
         if manifest.options.get("rows"):
             return entry.digest in digests or forgotten.has("digest", entry.digest)
-        return entry.key in keys
+        return entry.key in keys or entry.sample_key in keys
 
     selected = select_where(folder, manifests, is_meant)
     return dataclasses.replace(found, records=selected.records, entries=selected.entries)
@@ -142,7 +146,12 @@ def _earlier_names(
         for shard in manifest.shards:
             if shard.path not in holders:
                 index = folder.index(shard.index_path)
-                pairs = zip(index.keys, index.digests, strict=True)
+                # Blank tiles are alike in samples that have nothing to do with each other.
+                pairs = zip(
+                    index.keys,
+                    index.contents if "piece" in index.marks and index.contents else index.digests,
+                    strict=True,
+                )
                 holders[shard.path] = [pair for pair in pairs if pair[1] in digests]
         present = [pair for shard in manifest.shards for pair in holders[shard.path]]
         asked = {digest for key, digest in present if key in keys}

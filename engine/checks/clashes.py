@@ -32,6 +32,9 @@ class Clash(NamedTuple):
 
 
 def _digests(index: Index) -> list[str]:
+    # Blank tiles are alike in samples that have nothing to do with each other.
+    if "piece" in index.marks:
+        return index.filled(index.contents)
     return [""] * len(index.keys) if index.digests[0] == NO_DIGEST else index.digests
 
 
@@ -59,7 +62,9 @@ def find_clashes(folder: DatasetFolder, manifest: Manifest, indexes: Iterable[In
     for index in indexes:
         for code, clash in CLASHES.items():
             has_sides = len(manifest.splits if clash.side == "split" else manifest.classes) > 1
-            if clash.side == "labels" and index.shard["split"] in manifest.unlabelled:
+            if clash.side == "labels" and (
+                index.shard["split"] in manifest.unlabelled or "piece" in index.marks
+            ):
                 continue
             if has_sides and (signs := clash.signs(index)):
                 seen[code].append((_as_numbers(signs), _sides(index, clash)))

@@ -18,8 +18,20 @@ OBSERVED_CODES = frozenset(
         "blank-without-alpha",
         "palettes-disagree",
         "mask-scales",
+        "mixed-spacing",
+        "mixed-orientation",
+        "mixed-values",
     }
 )
+
+
+# Observations of which all records should share one. Of dtypes, that matters once some record
+# holds measurements, and not shares of its dtype's range.
+_ONE_OF = {
+    "mixed-spacing": ("spacing ",),
+    "mixed-orientation": ("orientation ",),
+    "mixed-values": ("measured ", "range "),
+}
 
 
 class Observations:
@@ -38,6 +50,13 @@ class Observations:
         findings = Findings({code: seen[code] for code in OBSERVED_CODES & seen.keys()})
         if {"foreground 1", "foreground 255"} <= seen.keys() and "foreground other" not in seen:
             findings["mask-scales"] = seen["foreground 255"]
+        for code, starts in _ONE_OF.items():
+            kinds = {
+                fact.split()[1]: seen[fact].examples[0] for fact in seen if fact.startswith(starts)
+            }
+            if len(kinds) > 1 and any(fact.startswith(starts[0]) for fact in seen):
+                for kind, key in kinds.items():
+                    findings.add(code, f"{kind} in {key}")
         colours = collections.defaultdict(list)
         for fact in sorted(seen):
             if fact.startswith("colour "):

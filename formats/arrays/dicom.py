@@ -11,7 +11,9 @@ import numpy as np
 from ...dataset.errors import MissingExtraError, SampleError, import_extra
 from ...dataset.pixels import Array
 from ..format import Format
+from ..grid import Volume
 from ..input_file import InputFile, corrupt, cut_short, unsupported
+from .dicom_grid import plane_grid
 
 # Transfer syntaxes that scanners use a lot, and that pydicom cannot decode without plug-ins.
 _MORE_CODECS = {
@@ -45,10 +47,15 @@ def is_keyword(name: str | None) -> bool:
         return False
 
 
-def read_dicom(file: InputFile) -> Array:
-    pydicom = _pydicom()
+def read_dicom(file: InputFile) -> Volume:
     with file.open() as stream:
         header = read_header(stream)
+    return Volume(_read_pixels(file, header), plane_grid(header))
+
+
+def _read_pixels(file: InputFile, header: Any) -> Array:
+    pydicom = _pydicom()
+    with file.open() as stream:
         if "Rows" not in header:
             raise corrupt("DICOM", "it describes no pixels")
         count = header.Rows * header.Columns * int(header.get("NumberOfFrames") or 1)

@@ -40,7 +40,9 @@ def hdf5_members(stream: IO[bytes], size: int, reading: Reading) -> dict[str, Me
         if dataset.chunks:
             chunk_size = int(np.prod(dataset.chunks)) * dataset.dtype.itemsize
             reading.check_size(chunk_size, "one of its chunks claims")
-        members[name] = Member(dataset.shape, dataset.dtype, functools.partial(_read, dataset))
+        members[name] = Member(
+            dataset.shape, dataset.dtype, functools.partial(_read, dataset), dataset.__getitem__
+        )
     return members
 
 

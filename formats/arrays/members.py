@@ -12,15 +12,20 @@ import numpy as np
 from ...dataset.errors import SampleError
 from ...dataset.pixels import Array
 from ..input_file import Reading
+from ..windowed import Window, Windowed, wants_windows
 
 
 @dataclasses.dataclass(frozen=True)
 class Member:
-    """An array that is described but not yet read. `read` takes a row, or None for all."""
+    """An array that is described but not yet read. `read` takes a row, or None for all.
+
+    `window` reads a part of it, if the format allows that.
+    """
 
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     read: Callable[[int | None], Array]
+    window: Callable[[Window], Array] | None = None
 
 
 def choose(names: Iterable[str], wanted: tuple[str, ...]) -> list[str]:
@@ -43,11 +48,19 @@ def read_members(
     members: Mapping[str, Member], row: int | None, reading: Reading
 ) -> dict[str, Any]:
     skipped = 0 if row is None else 1
-    reading.check_size(
-        sum(
-            math.prod(member.shape[skipped:]) * member.dtype.itemsize for member in members.values()
-        )
-    )
+    sizes = {
+        name: math.prod(member.shape[skipped:]) * member.dtype.itemsize
+        for name, member in members.items()
+    }
+    windowed = {
+        name: Windowed(member.shape, member.dtype, member.window)
+        for name, member in members.items()
+        if member.window
+        and row is None
+        and len(member.shape) > 1
+        and wants_windows(sum(sizes.values()), reading.options)
+    }
+    reading.check_size(sum(size for name, size in sizes.items() if name not in windowed))
     for name, member in members.items():
         is_text = member.dtype.kind in "SUO" and len(member.shape) == skipped
         if name and not is_text and member.dtype.kind not in "biufc":
@@ -56,7 +69,10 @@ def read_members(
                 f"its member {name!r} is not numeric, but {member.dtype}",
                 "Choose the other members with --members.",
             )
-    return {name: _text_or_array(member.read(row)) for name, member in members.items()}
+    return {
+        name: windowed.get(name) or _text_or_array(member.read(row))
+        for name, member in members.items()
+    }
 
 
 def count_rows(members: Mapping[str, Member]) -> int:

@@ -5,17 +5,17 @@ from __future__ import annotations
 import gzip
 import math
 import zlib
-from typing import IO, cast
+from typing import IO, Any, cast
 
 import numpy as np
 
 from ...dataset.errors import import_extra
-from ...dataset.pixels import Array
 from ..format import Format
+from ..grid import Grid, Volume, grid_of
 from ..input_file import InputFile, corrupt, cut_short
 
 
-def read_nifti(file: InputFile) -> Array:
+def read_nifti(file: InputFile) -> Volume:
     nibabel = import_extra("nibabel", "medical")
     with file.open() as raw:
         compressed = file.head.startswith(b"\x1f\x8b")
@@ -39,11 +39,20 @@ def read_nifti(file: InputFile) -> Array:
         raise cut_short("NIfTI")
     voxels = np.frombuffer(data, dtype).reshape(shape, order="F")
     if dtype.names:
-        return np.stack([voxels[colour] for colour in dtype.names], axis=-1)
-    if not scaled:
-        return voxels
-    file.notes.add("slope and intercept applied")
-    return np.asarray(voxels.astype(np.result_type(dtype, np.float64)) * slope + intercept)
+        voxels = np.stack([voxels[colour] for colour in dtype.names], axis=-1)
+    elif scaled:
+        file.notes.add("slope and intercept applied")
+        voxels = np.asarray(voxels.astype(np.result_type(dtype, np.float64)) * slope + intercept)
+    return Volume(voxels, _grid(header))
+
+
+def _grid(header: Any) -> Grid | None:
+    """As nibabel chooses: the sform, else the qform, else the voxel sizes alone."""
+    header["pixdim"][0] = header["pixdim"][0] or 1
+    try:
+        return grid_of(header.get_best_affine())
+    except Exception:  # The voxels are whole all the same.
+        return None
 
 
 def _inflated_start(head: bytes) -> bytes:

@@ -10,6 +10,7 @@ import tempfile
 import threading
 import zipfile
 from collections.abc import Callable
+from functools import partial
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from ...dataset.pixels import Array
 from ..format import Format, starts_with
 from ..input_file import InputFile, Reading, corrupt, cut_short
 from ..names import extension_of
+from ..windowed import Window, Windowed, wants_windows
 from .members import Member, choose
 
 _LONGEST_HEADER = 10_000
@@ -50,11 +52,29 @@ class _Header(NamedTuple):
             )
 
 
-def read_npy(file: InputFile) -> Array:
+def read_npy(file: InputFile) -> Array | Windowed:
     header = _read_header(io.BytesIO(file.head))
+    if len(header.shape) > 1 and wants_windows(header.data_size, file.reading.options):
+        header.check_file_size(file.size)
+        return Windowed(header.shape, header.dtype, partial(_read_window, header, file.open()))
     file.reading.check_size(header.data_size)
     header.check_file_size(file.size)
     return header.view(file.read(), header.length)
+
+
+def _read_window(header: _Header, stream: IO[bytes], window: Window) -> Array:
+    """One range for each index of the slowest axis. A memory map would count as memory used."""
+    window = (*window, *(slice(0, size) for size in header.shape[len(window) :]))
+    shape, (outer, inner, *rest) = (
+        (header.shape[::-1], window[::-1]) if header.fortran else (header.shape, window)
+    )
+    cell = math.prod(shape[2:]) * header.dtype.itemsize
+    rows = []
+    for row in range(outer.start, outer.stop):
+        stream.seek(header.length + (row * shape[1] + inner.start) * cell)
+        values = np.frombuffer(stream.read((inner.stop - inner.start) * cell), header.dtype)
+        rows.append(values.reshape(-1, *shape[2:])[:, *rest].copy())
+    return np.stack(rows).T if header.fortran else np.stack(rows)
 
 
 def npy_members(stream: IO[bytes], size: int, reading: Reading) -> dict[str, Member]:

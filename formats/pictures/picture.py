@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...dataset.pixels import TURNS, Array
+from ..grid import Grid
 
 _ORIENTATION_TAG = 274
 FIRST_FRAME_ONLY = "first frame of an animation or multi-picture file"
@@ -19,14 +20,17 @@ class Picture(NamedTuple):
     """`pixels` is [H, W, C] as the file stores it: grey or RGB, perhaps with alpha last.
 
     `bands` marks channels that are something else. `encoded` holds the file's own bytes if
-    TensorFlow can decode them. `palette` has the colours of a mask's indices.
+    TensorFlow can decode them. `palette` has the colours of a mask's indices. A raster has a
+    `grid`, and perhaps a value that stands for `no_data`. Its pixels may be `Windowed`.
     """
 
-    pixels: Array
+    pixels: Any
     orientation: int = 1
     bands: bool = False
     encoded: bytes | None = None
     palette: Array | None = None
+    grid: Grid | None = None
+    no_data: float | None = None
 
     @property
     def upright_size(self) -> tuple[int, int]:

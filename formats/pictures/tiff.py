@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
+import math
 import struct
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +17,10 @@ from ...dataset.pixels import TURNS, Array, upright
 from ..format import Format
 from ..input_file import InputFile, cut_short, unsupported
 from ..names import extension_of
+from ..windowed import Windowed, wants_windows
+from .geotiff import no_data_of, raster_grid
 from .picture import Picture
+from .tiff_windows import read_window
 
 # These begin like a TIFF, which would give their preview in place of the photo.
 CAMERA_RAW_EXTENSIONS = frozenset("dng cr2 cr3 nef nrw arw orf rw2 raf pef srw".split())
@@ -31,13 +37,18 @@ logging.getLogger("tifffile").setLevel(logging.CRITICAL)
 def read_tiff(file: InputFile) -> Picture | Array:
     import tifffile
 
-    with file.open() as stream, tifffile.TiffFile(stream) as tiff:
+    with contextlib.ExitStack() as opened:
+        tiff = opened.enter_context(tifffile.TiffFile(opened.enter_context(file.open())))
         everything = [page.aspage() for page in tiff.pages]
         pages = [page for page in everything if not (page.is_reduced or page.is_mask)] or everything
-        file.reading.check_size(sum(page.nbytes for page in pages))
+        by_window = len(pages) == 1 and _has_windows(pages[0], file)
+        file.reading.check_size(0 if by_window else sum(page.nbytes for page in pages))
         _check_whole(tiff, pages, file.size)
         if len(pages) < len(everything):
             file.notes.add("TIFF previews skipped")
+        if by_window:
+            opened.pop_all()
+            return _windowed(pages[0], file)
         series = tiff.series[0]
         if len(pages) == 1 and (series.size > pages[0].size or pages[0].imagedepth > 1):
             # ImageJ describes only the first page of a large stack.
@@ -77,9 +88,35 @@ def _stack(pictures: list[Picture]) -> Array:
     return volume[..., 0] if volume.shape[-1] == 1 else volume
 
 
+def _has_windows(page: Any, file: InputFile) -> bool:
+    is_plain = page.imagedepth == 1 and page.tags.valueof("Orientation", 1) == 1
+    return is_plain and wants_windows(page.nbytes, file.reading.options)
+
+
+def _windowed(page: Any, file: InputFile) -> Picture:
+    file.reading.check_size(
+        0 if page.is_contiguous else math.prod(page.chunks) * page.dtype.itemsize,
+        "one of its strips claims",
+    )
+    stored = Windowed(
+        (page.imagelength, page.imagewidth, page.samplesperpixel),
+        page.dtype,
+        partial(read_window, page),
+    )
+    corner = _picture(stored[slice(0, 1), slice(0, 1)], page, file)
+    return corner._replace(
+        pixels=stored.then(lambda pixels: _picture(pixels, page, file).pixels, 2)
+    )
+
+
 def _read_page(page: Any, file: InputFile) -> Picture:
     planes = page.asarray(squeeze=False, maxworkers=1).reshape(page.shaped)
-    pixels = np.moveaxis(planes, 0, -1).reshape(page.imagelength, page.imagewidth, -1)
+    return _picture(
+        np.moveaxis(planes, 0, -1).reshape(page.imagelength, page.imagewidth, -1), page, file
+    )
+
+
+def _picture(pixels: Array, page: Any, file: InputFile) -> Picture:
     if pixels.dtype == bool:
         pixels = pixels.astype(np.uint8)
     tag = page.tags.valueof("Orientation")
@@ -93,7 +130,13 @@ def _read_page(page: Any, file: InputFile) -> Picture:
     pixels, colours = _to_grey_or_rgb(pixels, page, file.notes)
     extra = pixels.shape[2] - colours
     has_alpha = extra == 1 and any(sample in _ALPHA for sample in page.extrasamples)
-    return Picture(pixels, orientation, bands=extra > 0 and not has_alpha)
+    return Picture(
+        pixels,
+        orientation,
+        bands=extra > 0 and not has_alpha,
+        grid=raster_grid(page),
+        no_data=no_data_of(page),
+    )
 
 
 def _to_grey_or_rgb(pixels: Array, page: Any, notes: Notes) -> tuple[Array, int]:

@@ -33,7 +33,7 @@ class Alert(NamedTuple):
 
 
 @dataclasses.dataclass
-class Values:
+class ValueRange:
     """The range of one feature over the records looked at."""
 
     low: float = np.inf
@@ -72,8 +72,8 @@ class Facts:
     features: dict[str, str]
     code: str
     class_counts: dict[str, list[int]] = dataclasses.field(default_factory=dict)
-    values: dict[str, Values] = dataclasses.field(
-        default_factory=lambda: collections.defaultdict(Values)
+    values: dict[str, ValueRange] = dataclasses.field(
+        default_factory=lambda: collections.defaultdict(ValueRange)
     )
     roles: Mapping[str, str] = dataclasses.field(default_factory=dict)
     looked_at: int = 0

@@ -16,7 +16,7 @@ from ...dataset.roles import KEY, LABEL, role_of
 from ...dataset.roles.captions import CAPTIONS
 from ..dataset import Dataset
 from ..foreign.tfrecords import TFRecords
-from .facts import EXAMPLES, Facts, Shown, Values
+from .facts import EXAMPLES, Facts, Shown, ValueRange
 from .figures import figures_of
 from .of_dataset import facts_of_dataset
 from .of_tfrecords import facts_of_tfrecords
@@ -83,7 +83,7 @@ def _balance(facts: Facts) -> list[tuple[str, list[tuple[int, float]]]]:
     ]
 
 
-def _described(values: Values) -> tuple[str, str, str]:
+def _described(values: ValueRange) -> tuple[str, str, str]:
     shapes = ", ".join(
         f"{list(shape)} \xd7 {count:,}" for shape, count in values.shapes.most_common(3)
     )

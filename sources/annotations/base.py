@@ -10,13 +10,14 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar
 
 from ...dataset.errors import DataError, SampleError
-from ...dataset.splits import usual_split
+from ...dataset.splits import hinted_split, usual_split
 from ...dataset.storage import FileInfo, join
 from ...formats.names import extension_of
+from ...formats.registry import stem_of
 from ...formats.text import TextReader, read_bytes
 from ...options.conversion import Options
 from ..arriving import is_young, name_after_upload
-from ..companion import Annotation, Companion
+from ..companion import Annotation, Companion, pairing_key
 from ..listing import Listing, ListingFacts
 from ..sample import NO_FILE_NOTE, WAITING, Boxes, Sample
 from ..tree import Tree, files_in
@@ -63,6 +64,9 @@ class AnnotationFiles(Companion):
     def read(self, files: list[FileInfo], facts: ListingFacts) -> list[Annotation]:
         """Raises DataError only for a fault that concerns more than one sample."""
 
+    def check_classes(self, published: Sequence[str]) -> None:
+        """Raises DataError if its classes can no longer be those of the dataset."""
+
     def without_annotation(self, sample: Sample, facts: ListingFacts) -> Sample | None:
         return sample._replace(boxes=self.boxes([])._replace(notes=(NO_FILE_NOTE,)))
 
@@ -105,8 +109,8 @@ class AnnotationFiles(Companion):
             listing.facts,
             sorted(annotations, key=lambda each: (each.name, each.origin)),
         )
-        places = [self._place_of(each.name) for each in annotations]
-        matches = match_names([sample.key for sample in samples], places)
+        places = [self._place_of(self._plain(each.name)) for each in annotations]
+        matches = match_names(list(map(self._name_of, samples)), places)
         for sample, chosen in zip(samples, matches, strict=True):
             if chosen is None:
                 joined: Sample | None = ambiguous(sample, annotations, self.what)
@@ -122,6 +126,26 @@ class AnnotationFiles(Companion):
         for name in {each.name for index, each in enumerate(annotations) if index not in used}:
             if not _is_document(name):
                 facts.warn(f"unused-{self.what}", name)
+
+    def key_of_sample(self, sample: Sample) -> str | None:
+        return pairing_key(self._name_of(sample))
+
+    def key_of_annotation(self, annotation: Annotation) -> str:
+        return pairing_key(self._plain(annotation.name))
+
+    def _name_of(self, sample: Sample) -> str:
+        return self._plain(sample.key)
+
+    def _plain(self, name: str) -> str:
+        """Without an extension that only --decoder knows."""
+        return next(
+            (
+                name[: -len(each)]
+                for each in self.options.own_extensions
+                if name.lower().endswith(each)
+            ),
+            name,
+        )
 
     def _place_of(self, name: str) -> str:
         return name if not self.split or split_of_name(name) else f"{self.split}/{name}"
@@ -191,7 +215,7 @@ class AnnotationFiles(Companion):
 
 def split_in_file_name(name: str) -> str | None:
     found = re.search(r"(?<![a-z])(trainval|train|val|test)", name.rpartition("/")[2].lower())
-    return usual_split(found[1]) if found else None
+    return usual_split(found[1]) if found else hinted_split(stem_of(name))
 
 
 def _is_document(name: str) -> bool:

@@ -8,7 +8,7 @@ from ...dataset.storage import FileInfo
 from ...formats.names import extension_of
 from ...formats.part import Part
 from ...formats.registry import is_data
-from ..companion import Annotation, has_mask_suffix, pairing_key
+from ..companion import Annotation, has_mask_suffix
 from ..listing import ListingFacts
 from ..sample import NO_MASK, Sample
 from .base import AnnotationFiles
@@ -29,7 +29,7 @@ class Masks(AnnotationFiles):
         return (
             None
             if self.beside_pictures and has_mask_suffix(sample.key)
-            else pairing_key(sample.key)
+            else super().key_of_sample(sample)
         )
 
     def without_annotation(self, sample: Sample, facts: ListingFacts) -> Sample:

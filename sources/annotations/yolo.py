@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import field
 from typing import Any
 
-from ...dataset.errors import SampleError
+from ...dataset.errors import DataError, SampleError
 from ...dataset.storage import FileInfo
 from ...formats.text import TextReader, lines_of
 from ..companion import Annotation
@@ -35,7 +35,7 @@ class Yolo(AnnotationFiles):
     legend: Legend = field(default_factory=Legend)
 
     extension = "txt"
-    sign = re.compile(rb"^\s*\d+(\.0*)?([ \t]+-?(\d*[.,]\d+(e-?\d+)?|[01])){4}(\s|$)")
+    sign = re.compile(rb"^\s*\d+(\.0*)?([ \t]+-?([01]?[.,]\d+|\d[.,]\d+e-\d+|[01])){4}(\s|$)")
 
     def opened(self, files: list[FileInfo]) -> Yolo:
         if self.options.annotations and self.is_legend(self.options.annotations):
@@ -57,6 +57,17 @@ class Yolo(AnnotationFiles):
 
     def boxes(self, shapes: Sequence[Drawn], **traits: Any) -> Boxes:
         return super().boxes(shapes, relative=True, point_count=self.legend.point_count, **traits)
+
+    def check_classes(self, published: Sequence[str]) -> None:
+        is_stated = self.options.classes or self.options.rename_class
+        if published and not (
+            self.legend.classes or is_stated or any(map(str.isdecimal, published))
+        ):
+            raise DataError(
+                f"No data.yaml or list of names lies in or above {self.tree.root} any more, "
+                f"so its class ids "
+                "would become new classes. Put that file back, or convert with --rebuild."
+            )
 
     def sampled_form(self) -> str | None:
         """The form of the lines in its first files, unless the legend gives it."""

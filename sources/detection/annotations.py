@@ -10,14 +10,16 @@ from ...dataset.splits import dated_split, hinted_split, split_named_in, split_o
 from ...dataset.storage import Storage, join, parent
 from ...formats.input_file import Reading
 from ...formats.names import extension_of
+from ...formats.registry import stem_of
 from ...formats.text import TextReader
 from ..annotations.registry import ANNOTATION_FORMATS, format_among
 from ..annotations.yolo_legend import folders_above, parse_yaml
+from ..patterns.pattern import literally
 from ..tables.reading import read_start
 from ..tree import Tree
 from .folders import FolderLayout, split_patterns
 from .survey import Place
-from .words import names_masks, names_pictures
+from .words import is_telling, names_masks, names_pictures
 
 _PROBED_FILES = 6
 
@@ -25,7 +27,11 @@ _PROBED_FILES = 6
 def annotated_layout(root: Place, tree: Tree) -> tuple[str, FolderLayout] | None:
     """The folder that holds the annotations, and the patterns of their pictures."""
     by_format = collections.defaultdict(list)
-    for place in root.walk():
+    # Ultralytics leaves its plots and predictions there.
+    outputs = [child for place in root.walk() for child in place.children if child.name == "runs"]
+    for place in (
+        each for each in root.walk() if not any(each in output.walk() for output in outputs)
+    ):
         by_extension = collections.defaultdict(list)
         for name in place.others:
             by_extension[extension_of(name)].append(name)
@@ -46,11 +52,48 @@ def annotated_layout(root: Place, tree: Tree) -> tuple[str, FolderLayout] | None
     folder = (
         "" if is_scattered else posixpath.commonpath([_widened(place, root) for place in places])
     )
-    left_out = [place.path for place in root.walk() if _holds_other_pictures(place, root)]
+    left_out = [
+        place.path
+        for place in root.walk()
+        if place in outputs or _holds_other_pictures(place, root)
+    ]
     outermost = [
         path for path in left_out if not any(path.startswith(f"{each}/") for each in left_out)
     ]
-    return folder or ".", split_patterns(root, outermost)
+    layout = split_patterns(root, outermost)
+    if chosen.files_in_batch > 1:
+        stems = {stem_of(name) for place in places for name in place.others}
+        named = [leaf for leaf in root.leaves() if not stems.isdisjoint(map(stem_of, leaf.data))]
+        if not named and all(
+            place.is_whole and len(place.children) == len(place.folders) for place in places
+        ):
+            return None
+        layout = layout._replace(patterns=layout.patterns[:-1] + _covering(root, named, outermost))
+    legends = [
+        place.path
+        for place in root.walk()
+        if place not in outputs and any(map(chosen.is_legend, place.others))
+    ]
+    if legends and folder.count("/") - legends[0].count("/") + (not legends[0]) > 2:
+        folder = posixpath.commonpath([folder, legends[0]])
+    return folder or ".", layout
+
+
+def _covering(root: Place, annotated: list[Place], left_out: list[str]) -> list[str]:
+    """A folder beside `images` in which nothing is annotated may hold previews. It stays out."""
+    filled = [child for child in root.filled if child.path not in left_out]
+    known = [
+        child
+        for child in filled
+        if is_telling(child.name) or not set(child.leaves()).isdisjoint(annotated)
+    ]
+    if (
+        len(known) == len(filled)
+        or not any(names_pictures(child.name) for child in known)
+        or len(root.children) < len(root.folders)
+    ):
+        return ["**"]
+    return [f"{literally(child.name)}/**" for child in known]
 
 
 def _widened(place: Place, root: Place) -> str:
@@ -104,8 +147,10 @@ def declared_splits(
 
 
 def _is_list(path: str, reading: Reading) -> bool:
-    grid = read_start(path, reading)
-    return reading.storage.size(path) == 0 or bool(grid and grid.is_list and len(grid.columns) == 1)
+    sheet = read_start(path, reading)
+    return reading.storage.size(path) == 0 or bool(
+        sheet and sheet.is_list and len(sheet.columns) == 1
+    )
 
 
 def _entries_in(path: str, reading: Reading) -> list[tuple[str, str]]:

@@ -18,9 +18,10 @@ from ..annotations.pairing import split_of_name
 from ..annotations.registry import open_annotations
 from ..annotations.yolo import Yolo
 from ..companion import folded
+from ..patterns.pattern import chooses_files
 from ..tables.columns import LABEL_NAMES, assign_columns
-from ..tables.grid import is_number
 from ..tables.reading import ANNOTATION_TABLES, read_start
+from ..tables.sheet import is_number
 from ..tables.source import is_table
 from ..tree import Tree
 from .annotations import annotated_layout, declared_splits
@@ -50,10 +51,10 @@ def detect_recipe(
     if is_table(path, reading.storage):
         return {} if is_glance else recipe_of_table(path, reading, skipped)
     tree, found = Tree.of(path, reading.storage, skipped), dict[str, Any]()
-    if not (options.no_labels or options.pattern or options.annotations or options.masks):
+    if not (
+        options.no_labels or chooses_files(options.pattern) or options.annotations or options.masks
+    ):
         found = _from_survey(survey(tree, reading, is_glance), tree, reading)
-    if is_glance:
-        return found
     annotations = options.annotations or (
         "annotations" in found and join(tree.root, found["annotations"]).removesuffix("/.")
     )
@@ -61,21 +62,26 @@ def detect_recipe(
         found["column"] = recipe_of_table(annotations, reading, skipped).get("column")
     elif annotations:
         found |= _about_annotations(
-            annotations, tree, reading, skipped, found.get("rename_split", [])
+            annotations, tree, reading, skipped, found.get("rename_split", []), is_glance
         )
     return {name: value for name, value in found.items() if value}
 
 
 def _about_annotations(
-    path: str, tree: Tree, reading: Reading, skipped: tuple[str, ...], renames: list[str]
+    path: str,
+    tree: Tree,
+    reading: Reading,
+    skipped: tuple[str, ...],
+    renames: list[str],
+    is_glance: bool,
 ) -> dict[str, Any]:
     options, found = reading.options, dict[str, Any]()
     files = open_annotations(path, reading, skipped)
-    if isinstance(files, Yolo) and not options.yolo_lines:
+    if isinstance(files, Yolo) and not (options.yolo_lines or is_glance):
         found["yolo_lines"] = files.sampled_form()
     if not (
         options.table
-        or options.pattern
+        or chooses_files(options.pattern)
         or (options.annotations and options.split)
         or files.files_in_batch == 1
     ):
@@ -101,6 +107,7 @@ def _from_survey(root: Place, tree: Tree, reading: Reading) -> dict[str, Any]:
         if annotated := annotated_layout(root, tree):
             return {**_options_of(annotated[1]), "annotations": annotated[0]}
         if masked := mask_layout(root, tree, reading):
+            _check_sure(masked[0], tree)
             lists = (
                 []
                 if "{split" in "".join(masked[0].patterns)
@@ -109,15 +116,18 @@ def _from_survey(root: Place, tree: Tree, reading: Reading) -> dict[str, Any]:
             return {**_options_of(masked[0]), "palette": masked[1], "table": _written(lists, tree)}
     if not options.rows and (described := _with_tables(root, layout, tree, reading)):
         return described
+    _check_sure(layout, tree)
+    return _options_of(layout)
+
+
+def _check_sure(layout: FolderLayout, tree: Tree) -> None:
     if layout.doubt:
         error = UnsureError(
             f"It is unclear how {tree.root} is laid out: {layout.doubt}. State the recipe, "
-            f"starting "
-            f"from this guess, or use --no-labels:\n  {flags_of(_options_of(layout))}"
+            f"starting from this guess, or use --no-labels:\n  {flags_of(_options_of(layout))}"
         )
         error.guess = _options_of(layout)
         raise error
-    return _options_of(layout)
 
 
 def _options_of(layout: FolderLayout) -> dict[str, Any]:
@@ -130,8 +140,8 @@ def _options_of(layout: FolderLayout) -> dict[str, Any]:
 def _gives_labels(reading: Reading) -> bool:
     for _, path in reading.options.table:
         with contextlib.suppress(DataError):
-            if (grid := read_start(path, reading)) and assign_columns(
-                grid, path, reading.options, {}
+            if (sheet := read_start(path, reading)) and assign_columns(
+                sheet, path, reading.options, {}
             ).has_labels:
                 return True
     return False
@@ -168,14 +178,7 @@ def _with_tables(
         ]
     else:
         tables = _one_for_each_split(
-            [
-                table
-                for table in tables
-                if not any(
-                    re.search(r"\d+,\d+,\d", label)
-                    for label, _ in labels_in(table, uses[table.path])
-                )
-            ]
+            [table for table in tables if _is_plausible(table, labels_in(table, uses[table.path]))]
         )
         layout = split_patterns(root)
     if not tables:
@@ -186,6 +189,14 @@ def _with_tables(
         "table": [table.path if "=" not in table.path else f"./{table.path}" for table in tables],
         "column": [f"{name}={use}" for name, use in sorted(columns.items())],
     }
+
+
+def _is_plausible(table: FoundTable, labels: list[tuple[str, Place | None]]) -> bool:
+    """Not boxes packed into one cell, nor a template that gives every test file one label."""
+    names = {label for label, _ in labels}
+    is_of_test = all(place and split_of_name(f"{place.path}/") == "test" for _, place in labels)
+    is_template = len(labels) > 2 and len(names) == 1 and is_of_test and all(map(is_number, names))
+    return not (is_template or any(re.search(r"\d+,\d+,\d", name) for name in names))
 
 
 def _contradicts_folders(
@@ -205,15 +216,16 @@ def _one_for_each_split(tables: list[FoundTable]) -> list[FoundTable]:
     for table in sorted(
         tables,
         key=lambda each: (
-            not set(LABEL_NAMES) & each.grid.columns.keys(),
-            len(each.grid.columns) == 1,
+            not set(LABEL_NAMES) & each.sheet.columns.keys(),
+            not re.search("truth|label", each.path.lower()),
+            len(each.sheet.columns) == 1,
             len(each.path),
         ),
     ):
         split = hinted_split(stem_of(table.path))
-        if len(table.grid.columns) > 1 or split:
+        if len(table.sheet.columns) > 1 or split:
             folder = table.path.rpartition("/")[0]
             is_beside = any(place and place.path == folder for place in table.places)
             chosen.setdefault((split or split_of_name(table.path), folder * is_beside), table)
     found = sorted(chosen.values(), key=lambda each: each.path)
-    return found if len(found) > 1 or any(len(each.grid.columns) > 1 for each in found) else []
+    return found if len(found) > 1 or any(len(each.sheet.columns) > 1 for each in found) else []

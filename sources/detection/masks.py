@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ...dataset.errors import DataError, SampleError
 from ...dataset.notes import Notes
-from ...dataset.splits import dated_split, usual_split
+from ...dataset.splits import dated_split, usual_split, words_in
 from ...dataset.storage import join
 from ...formats.input_file import Reading
 from ...formats.legend import read_mask_legend
@@ -26,15 +26,19 @@ from ..patterns.pattern import literally, parse_pattern, split_field
 from ..tree import Tree
 from .folders import FolderLayout
 from .survey import Place
-from .words import is_telling, is_wrapper, names_masks, names_pictures
+from .words import is_telling, is_wrapper, names_masks, names_only_masks, names_pictures
 
 _SAMPLED_NAMES = 16
 # Of several files for one picture, the first of these is its mask.
 _SUFFIXES = ("labelids", "", "mask", "seg", "segmentation", "label", "l", "gt")
-_FOLDERS = ("gtfine", "segmentationclass", "masks", "mask", "labels", "annotations")
+# Of several folders of masks, one of these holds the classes. Any others leave it unclear.
+_FOLDERS = ("gtfine", "segmentationclass", "semantic", "semantic_labels", "trimaps")
+_SURE_WORDS = frozenset("masks label labels gt truth groundtruth annotations segmentation".split())
+_SHORT_SPLITS = {"Tr": "train", "Ts": "test", "TR": "train", "TE": "test"}
 _LEGENDS = ("class_dict.csv", "label_colors.txt", "labelmap.txt", "_classes.csv")
 _SPLIT_WORD = re.compile(
-    r"(?<![a-z])(training|train|validation|valid|val|testing|test)|(?<=[a-z])T[rs]$", re.IGNORECASE
+    r"(?<![a-z])(training|train|validation|valid|val|testing|test)|(?-i:(?<=[a-z])T[rs]$|(?<=-)T[RE](?![A-Za-z]))",
+    re.IGNORECASE,
 )
 
 
@@ -51,17 +55,13 @@ def mask_layout(
 ) -> tuple[FolderLayout, str | None] | None:
     """The patterns, and the masks' legend if they need one."""
     leaves = root.leaves()
-    holding_masks = [
-        each
-        for each in leaves
-        if any(names_masks(name) and not names_pictures(name) for name in each.parts)
-    ]
+    holding_masks = [each for each in leaves if any(map(names_only_masks, each.parts))]
     holding_pictures = [
         each
         for each in leaves
-        if each not in holding_masks or any(map(names_pictures, each.parts[-1:]))
+        if each not in holding_masks or (names_pictures(each.name) and not names_masks(each.name))
     ]
-    pairs = []
+    pairs, doubt = [], ""
     for pictures in holding_pictures or leaves:
         fitting = [
             each for each in holding_masks if each is not pictures and _may_mirror(pictures, each)
@@ -75,6 +75,8 @@ def mask_layout(
             (pictures, pictures, names) for names in filter(None, [_names_of(pictures, pictures)])
         ]
         pairs += found[:1]
+        if len(found) > 1 and _rank(found[0][1]) == len(_FOLDERS):
+            doubt = f"{found[0][1].path} and {found[1][1].path} may each be the masks"
     if not pairs:
         return None
     words = sorted(
@@ -110,18 +112,16 @@ def mask_layout(
             )
         elif "{split" in (folders := _folders_of(place, place, place, root, words)):
             patterns.append(f"image={folders}{{id}}.*")
-    renames = [
-        f"{word.lower()}={'train' if word == 'Tr' else 'test'}"
-        for word in words
-        if word in ("Tr", "Ts")
-    ]
-    return FolderLayout(list(dict.fromkeys(patterns)), renames, []), _legend(
+    renames = [f"{word.lower()}={_SHORT_SPLITS[word]}" for word in words if word in _SHORT_SPLITS]
+    if len({masks for _, masks, _ in pairs}) < len(pairs):
+        doubt = "several folders of pictures fit the same masks"
+    return FolderLayout(list(dict.fromkeys(patterns)), renames, [], doubt), _legend(
         root, *pairs[0][1:], tree, reading
     )
 
 
 def _is_split(word: str) -> bool:
-    return bool(usual_split(word)) or word in ("Tr", "Ts")
+    return bool(usual_split(word)) or word in _SHORT_SPLITS
 
 
 def _may_mirror(pictures: Place, masks: Place) -> bool:
@@ -139,7 +139,7 @@ def _may_mirror(pictures: Place, masks: Place) -> bool:
     is_plain = (
         not own
         or any(names_pictures(name) or dated_split(name) or is_wrapper(name) for name in own)
-        or any(name.lower() in ("masks", "labels", "gt", "annotations") for name in theirs)
+        or any(_SURE_WORDS.intersection(words_in(name)) for name in theirs)
     )
     return (
         splits[0] == splits[1]
@@ -147,7 +147,7 @@ def _may_mirror(pictures: Place, masks: Place) -> bool:
         and any(map(names_masks, theirs))
         and len(own) <= 2 >= len(theirs)
         and abs(len(own) - len(theirs)) <= 1
-        and (len(own) < 2 or own[-1] == theirs[-1] or names_pictures(own[-1]))
+        and (len(own) < 2 or all(map(is_telling, own)))
     )
 
 
@@ -232,17 +232,21 @@ def _folders_of(place: Place, pictures: Place, masks: Place, root: Place, words:
             is_below = True
         elif is_shared and not is_telling(name) and (is_below or len(neighbours) > 1):
             varying.append((len(pieces), neighbours))
-            pieces.append("{folder}")
+            pieces.append(f"{{folder{len(varying)}}}")
         else:
             pieces.append(literally(name))
             is_below |= not is_shared
-    if len(varying) > 1:
+    if len(varying) > 1 and pictures is masks:
         pieces[varying[0][0] : varying[-1][0] + 1] = ["**"]
-    elif varying and len(varying[0][1]) > 1 and not re.search(r"\d", "".join(varying[0][1])):
+    elif (
+        len(varying) == 1
+        and len(varying[0][1]) > 1
+        and not re.search(r"\d", "".join(varying[0][1]))
+    ):
         is_outside = all(
             name in masks.parts and name in pictures.parts for name in place.parts[: varying[0][0]]
         )
-        pieces[varying[0][0]] = "{label}" if is_outside else "{folder}"
+        pieces[varying[0][0]] = "{label}" if is_outside else "{folder1}"
     return "".join(f"{each}/" for each in pieces)
 
 

@@ -15,6 +15,7 @@ from ...formats.input_file import Reading
 from ...formats.names import extension_of
 from ...formats.registry import is_data
 from ..folders.files import samples_in_folder
+from ..patterns.pattern import parse_pattern
 from ..tree import Folder, Tree, is_clutter
 from .words import is_telling
 
@@ -79,8 +80,14 @@ def survey(tree: Tree, reading: Reading, is_glance: bool = False) -> Place:
     """Reads names only, unless they do not tell what a file is. A glance reads the first few."""
     most = _GLANCED_NAMES if is_glance or is_remote(tree.root) else None
 
+    left_out = [each for each in map(parse_pattern, reading.options.pattern) if each.excludes]
+
     def look(folder: Folder, depth: int) -> Place:
         names, folders = tree.peek(folder, most)
+        for each in left_out:
+            names = [
+                name for name in names if not each.expression.fullmatch(join(folder.path, name))
+            ]
         place = _place_of(folder.path, names, tree, reading)
         place.folders = [each.path.rpartition("/")[2] for each in folders]
         place.is_whole = most is None or len(names) + len(folders) < most
@@ -130,6 +137,8 @@ def _place_of(path: str, names: list[str], tree: Tree, reading: Reading) -> Plac
         if (ending := name[-7:].lstrip("0123456789")) not in kinds:
             extension = extension_of(name)
             kinds[ending] = None if extension in DICOM.extensions else is_data(extension)
+            if name.lower().endswith(reading.options.own_extensions):
+                kinds[ending] = True
         if not is_clutter(name):
             (
                 unclear if kinds[ending] is None else place.data if kinds[ending] else place.others

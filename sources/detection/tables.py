@@ -25,10 +25,10 @@ from ..patterns.placing import stated_uses
 from ..tables.columns import LABEL_NAMES, Columns, assign_columns
 from ..tables.doubts import are_measurements
 from ..tables.files import agree, id_in
-from ..tables.grid import PATH_NAMES, Grid, is_number, looks_like_path
 from ..tables.reading import TABLE_EXTENSIONS, read_start
 from ..tables.rows import flag_in
-from ..tables.values import class_name, spaces_separate
+from ..tables.sheet import PATH_NAMES, Sheet, is_number, looks_like_path
+from ..tables.values import class_name, spaces_separate, split_labels
 from ..tree import Tree
 from .survey import Place, survey
 from .words import names_masks
@@ -55,7 +55,7 @@ class FoundTable(NamedTuple):
     """`key` is the column that names files, and `places` are where those lie, by row."""
 
     path: str
-    grid: Grid
+    sheet: Sheet
     key: str
     places: list[Place | None]
 
@@ -101,16 +101,16 @@ def tables_for(root: Place, leaves: list[Place], tree: Tree, reading: Reading) -
         if extension_of(path) in TABLE_EXTENSIONS - {"json"}
     )
     files = _Files(leaves)
-    grids = (
+    sheets = (
         (path, read_start(join(tree.root, path), reading))
         for path in itertools.islice(paths, _MOST_TABLES)
     )
-    found = (_matched(path, grid, files) for path, grid in grids if grid)
+    found = (_matched(path, sheet, files) for path, sheet in sheets if sheet)
     return list(filter(None, found))
 
 
-def _matched(path: str, grid: Grid, files: _Files) -> FoundTable | None:
-    rows = [row for row in grid.rows[:_SAMPLED_ROWS] if not row.fault]
+def _matched(path: str, sheet: Sheet, files: _Files) -> FoundTable | None:
+    rows = [row for row in sheet.rows[:_SAMPLED_ROWS] if not row.fault]
     is_partial = (
         not all(
             place.is_whole and len(place.children) == len(place.folders) for place in files.leaves
@@ -118,7 +118,7 @@ def _matched(path: str, grid: Grid, files: _Files) -> FoundTable | None:
         or len(files.leaves) > 3
     )
     best, best_rank = None, (False, False, 0)
-    for name in itertools.islice(grid.columns, 50):
+    for name in itertools.islice(sheet.columns, 50):
         cells = [row.cells.get(name) for row in rows]
         places = [None if cell is None else files.place_of(cell, path) for cell in cells]
         hits, is_path = sum(map(bool, places)), 2 * sum(map(looks_like_path, cells)) > len(cells)
@@ -134,7 +134,7 @@ def _matched(path: str, grid: Grid, files: _Files) -> FoundTable | None:
             and (2 * hits >= len(cells) or is_partial or is_path)
             and (is_path, is_named, hits) > best_rank
         ):
-            best, best_rank = FoundTable(path, grid, name, places), (is_path, is_named, hits)
+            best, best_rank = FoundTable(path, sheet, name, places), (is_path, is_named, hits)
     return best
 
 
@@ -142,11 +142,11 @@ def column_uses_in(
     table: FoundTable, options: Options, folder_classes: Collection[str] = ()
 ) -> dict[str, str]:
     """What a reader of the table would take its columns for, where their names do not say."""
-    cells, key = table.grid.cells(), table.key
+    cells, key = table.sheet.cells(), table.key
     uses = {} if all(map(looks_like_path, cells[key][:20])) else {key: "file"}
     stated = stated_uses(options)
     columns = assign_columns(
-        table.grid,
+        table.sheet,
         table.path,
         dataclasses.replace(options, column=tuple(sorted((uses | dict(options.column)).items()))),
         {},
@@ -176,16 +176,20 @@ def column_uses_in(
     flags = [name for name in free if all(flag_in(cell) is not None for cell in values[name])]
     label = columns.label or next((name for name in _LABEL_WORDS if name in free), None)
     if columns.boxes and not label:
-        label = next((name for name in free if not all(map(is_number, values[name]))), None)
+        texts = [name for name in free if not all(map(is_number, values[name]))]
+        label = next(
+            (name for name in free if re.search("label|class|categ", name)),
+            texts[0] if len(texts) == 1 else None,
+        )
     if not label and flags == free and (len(free) > 1 or table.path.endswith("_classes.csv")):
         return uses | dict.fromkeys(free, "labels")
     if not label and len(free) == 1 and stem_of(table.path) != "metadata" and not columns.boxes:
         is_prose = max(len(value.split()) for value in values[free[0]]) > 3 and not folder_classes
         label = None if is_prose or free[0] in ("text", "caption") else free[0]
-    if table.grid.is_list or folder_classes:
+    if table.sheet.is_list or folder_classes:
         uses |= dict.fromkeys((name for name in free if name != label), "drop")
     if label and label not in stated:
-        use = "label" if folder_classes else _label_use(cells[label])
+        use = "label" if folder_classes or columns.boxes else _label_use(label, cells[label])
         if use != {"label": "label", "class": "label", "labels": "labels"}.get(label) or (
             use == "labels" and spaces_separate(cells[label])
         ):
@@ -193,11 +197,17 @@ def column_uses_in(
     return uses
 
 
-def _label_use(cells: list[Any]) -> str:
+def _label_use(name: str, cells: list[Any]) -> str:
     if are_measurements(cells):
         return "number"
-    is_list = any(isinstance(cell, list) or re.search(r"[|;]|^\[", str(cell)) for cell in cells)
-    return "labels" if is_list or spaces_separate(cells) else "label"
+    texts = set(map(str, cells))
+    is_list = any(isinstance(cell, list) or re.search(r"\||^\[", str(cell)) for cell in cells)
+    shares_names = any(
+        texts.intersection(split_labels(text)) for text in texts if re.search("[;,]", text)
+    )
+    return (
+        "labels" if is_list or shares_names or spaces_separate(cells) or name == "tags" else "label"
+    )
 
 
 def mask_columns(columns: Columns, stated: Mapping[str, str]) -> dict[str, str]:
@@ -229,12 +239,12 @@ def labels_in(table: FoundTable, uses: Mapping[str, str]) -> list[tuple[str, Pla
     name = next(
         (
             name
-            for name in table.grid.columns
+            for name in table.sheet.columns
             if uses.get(name, "label" if name in LABEL_NAMES else "") in ("label", "labels")
         ),
         None,
     )
-    rows = (row for row in table.grid.rows if not row.fault)
+    rows = (row for row in table.sheet.rows if not row.fault)
     with contextlib.suppress(SampleError):
         return [
             (class_name(row.cells[name]), place)
@@ -247,29 +257,31 @@ def labels_in(table: FoundTable, uses: Mapping[str, str]) -> list[tuple[str, Pla
 def recipe_of_table(path: str, reading: Reading, skipped: tuple[str, ...]) -> dict[str, Any]:
     """For a table as SRC: only what it cannot be read without, or would be misread without."""
     options, found = reading.options, dict[str, Any]()
-    if not ((grid := read_start(path, reading)) and grid.rows):
+    if not ((sheet := read_start(path, reading)) and sheet.rows):
         return found
     uses: dict[str, str] = {}
     columns = None
     with contextlib.suppress(DataError):
-        columns = assign_columns(grid, path, options, {})
+        columns = assign_columns(sheet, path, options, {})
     if not (
-        columns and _names_existing_files(grid, columns, options.root or parent(path), reading)
+        columns and _names_existing_files(sheet, columns, options.root or parent(path), reading)
     ):
         tree = Tree.of(options.root or parent(path), reading.storage, skipped)
-        if table := _matched(path.rpartition("/")[2], grid, _Files(survey(tree, reading).leaves())):
+        if table := _matched(
+            path.rpartition("/")[2], sheet, _Files(survey(tree, reading).leaves())
+        ):
             uses = column_uses_in(table, options)
             folders = [place.path for place in table.places if place]
             found["root"] = _folder_of_split(posixpath.commonpath(folders)) or "."
     elif columns:
         uses = mask_columns(columns, stated_uses(options))
         if columns.boxes:
-            uses |= column_uses_in(FoundTable(path, grid, next(iter(columns.paths)), []), options)
+            uses |= column_uses_in(FoundTable(path, sheet, next(iter(columns.paths)), []), options)
         elif (
             columns.label
             and columns.label not in stated_uses(options)
             and not options.classes
-            and are_measurements(grid.cells()[columns.label])
+            and are_measurements(sheet.cells()[columns.label])
         ):
             uses[columns.label] = "number"
     found |= {
@@ -295,8 +307,8 @@ def _folder_of_split(folder: str) -> str:
     )
 
 
-def _names_existing_files(grid: Grid, columns: Columns, folder: str, reading: Reading) -> bool:
-    cells = [str(cell).replace("\\", "/") for cell in grid.cells()[next(iter(columns.paths))][:20]]
+def _names_existing_files(sheet: Sheet, columns: Columns, folder: str, reading: Reading) -> bool:
+    cells = [str(cell).replace("\\", "/") for cell in sheet.cells()[next(iter(columns.paths))][:20]]
     paths = (cell if is_remote(cell) else posixpath.join(folder, cell) for cell in cells)
     return any(
         reading.storage.size(path) is not None or reading.storage.names_in(path) for path in paths

@@ -13,7 +13,8 @@ _PICTURE_WORDS = frozenset(
 _WRAPPER_WORDS = _PICTURE_WORDS | frozenset("data dataset datasets raw files".split())
 _MASK_WORDS = frozenset(
     "mask masks label labels labeled labelled annotation annotations annot ann gt "
-    "groundtruth truth seg segs segmentation segmentations trimaps manual".split()
+    "groundtruth truth semantic instance instances seg segs segmentation segmentations "
+    "trimaps manual".split()
 )
 _NO_CLASS = frozenset({"unknown", "unlabeled", "unlabelled"})
 # Beside a training split, these are splits too.
@@ -46,6 +47,11 @@ def names_pictures(name: str) -> bool:
 
 def names_masks(name: str) -> bool:
     return bool(_words(name) & _MASK_WORDS)
+
+
+def names_only_masks(name: str) -> bool:
+    """`masks_png` does, and `images_and_labels` does not."""
+    return names_masks(name) and not _words(name) & (_PICTURE_WORDS - {"png", "jpg", "jpeg"})
 
 
 def is_wrapper(name: str) -> bool:

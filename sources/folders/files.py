@@ -46,7 +46,7 @@ def samples_in_folder(
 
     `others` gets the names of the files whose extension says that they are no data.
     """
-    facts, options = ListingFacts(), reading.options
+    facts, options, own = ListingFacts(), reading.options, reading.options.own_extensions
     samples: list[Sample] = []
     unclear: list[Sample] = []
     dicom: list[Sample] = []
@@ -56,7 +56,7 @@ def samples_in_folder(
     for file in files:
         name, size, stamp, _ = file
         extension = extension_of(name)
-        named_as_data = is_data(extension)
+        named_as_data = True if own and name.lower().endswith(own) else is_data(extension)
         part = Part(path_prefix + name, size, stamp)
         if not named_as_data:
             if final := name_after_upload(name):
@@ -76,7 +76,7 @@ def samples_in_folder(
             sample = sample.waiting()
         if size < 0:
             samples.append(sample._replace(problem=BROKEN_LINK))
-        elif extension in DICOM.extensions:
+        elif extension in DICOM.extensions and f".{extension}" not in own:
             dicom.append(sample)
         else:
             (samples if named_as_data else unclear).append(sample)

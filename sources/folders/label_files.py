@@ -17,7 +17,7 @@ _SUGGESTIVE = re.compile(
     r"label|annot|instances|metadata|ground.?truth|split|(?<![a-z])(train|val|test)"
 )
 _DOCUMENTS = re.compile(
-    r"submission|readme|licen[cs]e|requirements|dataset[-_](info|metadata)|^(classes|labels)\.txt"
+    r"subm(it|ission)|^sample[^s]|predict|readme|licen[cs]e|requirements|dataset[-_](info|metadata)|^(classes|labels)\.txt"
 )
 
 

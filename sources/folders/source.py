@@ -12,6 +12,7 @@ from ...formats.input_file import Reading
 from ..arriving import Markers
 from ..companion import Companion
 from ..listing import Listing, ListingFacts
+from ..patterns.pattern import parse_pattern
 from ..patterns.placing import Placing
 from ..sample import Sample
 from ..source import Source, SourceContext
@@ -91,9 +92,12 @@ class FolderSource(Source):
             list(map(FileInfo._make, item.files)),
         )
         # Pascal VOC keeps its masks beside its pictures.
-        if (options.masks or options.annotations) and item.folder.partition("/")[
-            0
-        ] in _MASK_FOLDERS:
+        is_named = any(parse_pattern(each).feature for each in options.pattern)
+        if (
+            (options.masks or options.annotations)
+            and not is_named
+            and item.folder.rpartition("/")[2] in _MASK_FOLDERS
+        ):
             facts.ignored += len(files)
             return []
         others: list[str] = []

@@ -91,3 +91,8 @@ def literally(name: str) -> str:
 
 def split_field(names: Iterable[str]) -> str:
     return f"{{split:{'|'.join(map(literally, names))}}}"
+
+
+def chooses_files(patterns: Iterable[str]) -> bool:
+    """False if they only leave files out."""
+    return not all(parse_pattern(each).excludes for each in patterns)

@@ -98,6 +98,20 @@ class Placing:
                     )
                 )
             )
+        if (
+            found
+            and isinstance(found.label, str)
+            and "pattern" in self._options.found
+            and not found.fields
+        ):
+            below = f"/{folder}/".partition(f"/{found.label}/")[2].partition("/")[0]
+            if (
+                below
+                and not (dated_split(below) or below.lower() == "images")
+                and placed
+                and placed[0].key != folder
+            ):
+                facts.below_classes.add((found.label, below))
         return placed
 
     def completed(self, row: Sample) -> Sample:

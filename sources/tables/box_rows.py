@@ -9,7 +9,7 @@ from ...options.conversion import Options
 from ..annotations.shapes import Drawn, boxes_of, checked
 from ..sample import Sample
 from .columns import BoxColumns
-from .grid import Row, is_number
+from .sheet import Row, is_number
 from .values import is_missing
 
 # The class of every box, where the table has no column of classes.

@@ -14,7 +14,7 @@ from ...options.conversion import Options
 from ...options.values import column_name
 from ..patterns.pattern import parse_pattern
 from ..patterns.placing import stated_uses
-from .grid import PATH_NAMES, Grid, looks_like_path
+from .sheet import PATH_NAMES, Sheet, looks_like_path
 
 LABEL_NAMES = ("label", "labels", "class")
 _CORNER_NAMES = (
@@ -81,11 +81,11 @@ def check_columns_exist(present: Collection[str], path: str, options: Options) -
 
 
 def assign_columns(
-    grid: Grid, path: str, options: Options, known: Mapping[str, Feature]
+    sheet: Sheet, path: str, options: Options, known: Mapping[str, Feature]
 ) -> Columns:
     """`known` is the schema already published or given."""
-    uses = {name: use for name, use in stated_uses(options).items() if name in grid.columns}
-    cells = {name: values for name, values in grid.cells().items() if uses.get(name) != "drop"}
+    uses = {name: use for name, use in stated_uses(options).items() if name in sheet.columns}
+    cells = {name: values for name, values in sheet.cells().items() if uses.get(name) != "drop"}
 
     def stated(*wanted: str) -> list[str]:
         return [name for name in cells if uses.get(name) in wanted]
@@ -99,7 +99,7 @@ def assign_columns(
     ]
     columns = Columns(_feature_names(paths, masks), masks)
     if len(labels) > 1 and all(uses.get(name) == "labels" for name in labels):
-        columns.one_hot = {name: grid.columns[name] for name in labels}
+        columns.one_hot = {name: sheet.columns[name] for name in labels}
     elif labels:
         label = columns.label = labels[0]
         is_list = any(isinstance(cell, list) for cell in cells[label])

@@ -12,11 +12,11 @@ from typing import Any
 from ...dataset.errors import DataError
 from ...formats.names import extension_of
 from ...options.values import column_name
-from .grid import (
+from .sheet import (
     HEADER_WITHIN,
     KNOWN_NAMES,
-    Grid,
     Row,
+    Sheet,
     header_position,
     is_number,
     looks_like_path,
@@ -31,7 +31,7 @@ _PATH_AND_LABEL = re.compile(r"(.+?\.[A-Za-z][\w.]{1,6})(?:\s+(\S.*))?|(\S+)(?:\
 _BOX_HEADER = ["file", "xmin", "ymin", "xmax", "ymax", "class"]
 
 
-def parse_delimited(text: str, path: str) -> Grid:
+def parse_delimited(text: str, path: str) -> Sheet:
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     hint = re.match(r'"?sep=(.)"?[^\r\n]*', text)
     if hint:
@@ -63,18 +63,28 @@ def _is_list_of_ids(lines: list[tuple[int, list[str]]]) -> bool:
     return not is_header
 
 
-def _parse_list(text: str, lines: list[tuple[int, list[str]]], delimiter: str) -> Grid:
+def _parse_list(text: str, lines: list[tuple[int, list[str]]], delimiter: str) -> Sheet:
     """Its columns are `file`, `label`, `column_3` and so on."""
     if all(len(cells) == 1 for _, cells in lines):
         matches = ((line, _PATH_AND_LABEL.fullmatch(cells[0])) for line, cells in lines)
         lines = [(line, list(filter(None, match.groups()))) for line, match in matches if match]
+        rests = [cells[-1].split() for _, cells in lines]
+        # As many numbers on every line are columns, and no list of classes.
+        if (
+            len(set(map(len, rests))) == 1
+            and all(len(cells) == 2 for _, cells in lines)
+            and all(is_number(each) for rest in rests for each in rest)
+        ):
+            lines = [
+                (line, [cells[0], *rest]) for (line, cells), rest in zip(lines, rests, strict=True)
+            ]
     width = max((len(cells) for _, cells in lines), default=1)
     names = ["file", "label", *(f"column_{number}" for number in range(3, width + 1))][:width]
     rows = [
         Row(line, {n: cell or None for n, cell in zip(names, cells, strict=False)})
         for line, cells in lines
     ]
-    return Grid(dict(zip(names, names, strict=True)), rows, delimiter, is_list=True)
+    return Sheet(dict(zip(names, names, strict=True)), rows, delimiter, is_list=True)
 
 
 def _rows(text: str, delimiter: str, strays: list[int] | None) -> Iterator[tuple[int, list[str]]]:

@@ -10,7 +10,7 @@ from ...options.conversion import Options
 from ..listing import ListingFacts
 from ..patterns.placing import stated_uses
 from .columns import Columns
-from .grid import Grid, is_number
+from .sheet import Sheet, is_number
 from .values import spaces_separate, split_labels
 
 _SPLIT_FLAGS = re.compile(r"is_?(valid|val|test|train)(ation|ing)?")
@@ -27,8 +27,8 @@ def are_measurements(cells: list[Any]) -> bool:
     )
 
 
-def doubt_columns(grid: Grid, columns: Columns, options: Options, facts: ListingFacts) -> None:
-    cells, uses = grid.cells(), stated_uses(options)
+def doubt_columns(sheet: Sheet, columns: Columns, options: Options, facts: ListingFacts) -> None:
+    cells, uses = sheet.cells(), stated_uses(options)
     label = columns.label
     is_stated = label in dict(options.column) and "column" not in options.found
     if label and not (columns.multi_label or is_stated):

@@ -13,10 +13,9 @@ from pathlib import Path
 from ...dataset.errors import SampleError
 from ...dataset.storage import FileInfo, is_remote, join, parent
 from ...formats.arrays.dicom import DICOM, is_keyword
-from ...formats.input_file import Reading
+from ...formats.input_file import Reading, explain
 from ...formats.names import extension_of
 from ...formats.part import Part
-from ...formats.read import explain
 from ...formats.registry import stem_of
 from ..arriving import Markers, is_young
 from ..companion import folded, folded_stem
@@ -24,7 +23,7 @@ from ..folders.dicom_series import describe
 from ..folders.files import samples_in_folder
 from ..sample import MISSING_FILE, WAITING, Sample
 from ..tree import Tree, files_in
-from .grid import looks_like_path
+from .sheet import looks_like_path
 
 
 @dataclasses.dataclass

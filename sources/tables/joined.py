@@ -66,8 +66,8 @@ class JoinedTables(Companion):
                 )
             )
             with contextlib.suppress(DataError):
-                if (grid := read_start(path, reading)) and grid.rows:
-                    columns = assign_columns(grid, path, reading.options, context.schema or {})
+                if (sheet := read_start(path, reading)) and sheet.rows:
+                    columns = assign_columns(sheet, path, reading.options, context.schema or {})
                     has_values = columns.further or len(columns.paths) > 1
                     kinds = {
                         "boxes": columns.boxes,

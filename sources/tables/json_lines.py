@@ -10,12 +10,12 @@ from typing import Any
 from ...dataset.errors import DataError
 from ...formats.text import is_writable_text, lines_of
 from ...options.values import column_name
-from .grid import Grid, Row
+from .sheet import Row, Sheet
 
 _DEEPEST = 32
 
 
-def parse_json_lines(text: str, path: str) -> Grid:
+def parse_json_lines(text: str, path: str) -> Sheet:
     rows = []
     for line, written in enumerate(lines_of(text), 1):
         if not written.strip():
@@ -32,7 +32,7 @@ def parse_json_lines(text: str, path: str) -> Grid:
             rows.append(typed_row(line, fields))
     if all(row.fault for row in rows):
         raise DataError(f"{path}, line {rows[0].line}: {rows[0].fault}. Write one object a line.")
-    return Grid({name: name for row in rows for name in row.cells}, rows, None)
+    return Sheet({name: name for row in rows for name in row.cells}, rows, None)
 
 
 def typed_row(line: int, fields: Mapping[str, Any]) -> Row:

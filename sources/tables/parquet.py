@@ -6,11 +6,11 @@ import decimal
 from typing import Any
 
 from ...dataset.errors import DataError
-from .grid import Grid, titles_of
 from .json_lines import typed_row
+from .sheet import Sheet, titles_of
 
 
-def parse_parquet(data: bytes, path: str) -> Grid:
+def parse_parquet(data: bytes, path: str) -> Sheet:
     import pyarrow
     import pyarrow.parquet
 
@@ -27,7 +27,7 @@ def parse_parquet(data: bytes, path: str) -> Grid:
         raise DataError(
             f"{path} is not a valid Parquet table: {error}. Export it again."
         ) from error
-    return Grid(titles_of(table.column_names, path), rows, None)
+    return Sheet(titles_of(table.column_names, path), rows, None)
 
 
 def _plain(value: Any) -> Any:

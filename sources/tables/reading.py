@@ -10,9 +10,9 @@ from ...formats.names import extension_of
 from ...formats.text import TextReader, read_bytes
 from ..listing import ListingFacts
 from .delimited import parse_delimited
-from .grid import Grid
 from .json_lines import parse_json_lines
 from .parquet import parse_parquet
+from .sheet import Sheet
 from .workbook import parse_workbook
 
 TABLE_EXTENSIONS = frozenset(
@@ -28,38 +28,38 @@ _BINARY_PARSERS = {
 _START_BYTES = 256 << 10
 
 
-def read_grid(path: str, reading: Reading, facts: ListingFacts) -> Grid:
+def read_sheet(path: str, reading: Reading, facts: ListingFacts) -> Sheet:
     """Raises DataError."""
     reader = TextReader(reading.storage, reading.options.encoding)
     try:
-        grid = _parse(read_bytes(reading.storage, path), path, reader)
+        sheet = _parse(read_bytes(reading.storage, path), path, reader)
     except SampleError as error:
         raise DataError(str(error)) from error
     name = path.rpartition("/")[2]
     if reader.guessed:
         facts.warn("guessed-encoding", name)
-    for line in grid.stray_quotes:
+    for line in sheet.stray_quotes:
         facts.warn("stray-quotes", f"line {line} of {name}")
-    return grid
+    return sheet
 
 
-def read_start(path: str, reading: Reading) -> Grid | None:
+def read_start(path: str, reading: Reading) -> Sheet | None:
     """The first rows of a table, for a look before the run. None if it is no table."""
     try:
         with reading.storage.open(path) as file:
             data = file.read(_START_BYTES)
         if len(data) < _START_BYTES or data[:4] in _BINARY_PARSERS:
-            return read_grid(path, reading, ListingFacts())
+            return read_sheet(path, reading, ListingFacts())
         # The cut may fall into a character or a quoted cell, and then the whole file is read.
         with contextlib.suppress(DataError, SampleError):
             whole_lines = data[: data.rfind(b"\n") + 1]
             return _parse(whole_lines, path, TextReader(reading.storage, reading.options.encoding))
-        return read_grid(path, reading, ListingFacts())
+        return read_sheet(path, reading, ListingFacts())
     except (DataError, OSError):
         return None
 
 
-def _parse(data: bytes, path: str, reader: TextReader) -> Grid:
+def _parse(data: bytes, path: str, reader: TextReader) -> Sheet:
     if parse := _BINARY_PARSERS.get(data[:4]):
         return parse(data, path)
     text = reader.decode(data, path)

@@ -24,9 +24,9 @@ from .box_rows import with_boxes
 from .cells import ColumnReader, column_readers
 from .columns import Columns, assign_columns, check_columns_exist
 from .doubts import doubt_columns
-from .grid import Row
-from .reading import read_grid
-from .values import class_name, is_missing, spaces_separate, split_labels, text_reader
+from .reading import read_sheet
+from .sheet import Row
+from .values import class_name, is_missing, split_labels, text_reader
 
 _EMPTY_REMEDY = "Fill it in, remove the row, or leave the column out with --drop-columns."
 
@@ -53,45 +53,48 @@ def read_tables(
 ) -> list[TableRows]:
     """A column that several tables have gets one type. Raises DataError or UsageError."""
     options, known = context.reading.options, context.schema or Schema({})
-    grids = {table: read_grid(table.path, context.reading, facts) for table in tables}
-    grids = {table: grid for table, grid in grids.items() if grid.rows}
-    if grids:
-        present = dict.fromkeys(name for grid in grids.values() for name in grid.columns)
-        check_columns_exist(present, " or ".join(table.path for table in grids), options)
+    sheets = {table: read_sheet(table.path, context.reading, facts) for table in tables}
+    sheets = {table: sheet for table, sheet in sheets.items() if sheet.rows}
+    if sheets:
+        present = dict.fromkeys(name for sheet in sheets.values() for name in sheet.columns)
+        check_columns_exist(present, " or ".join(table.path for table in sheets), options)
     assigned = {
-        table: assign_columns(grid, table.path, options, known) for table, grid in grids.items()
+        table: assign_columns(sheet, table.path, options, known) for table, sheet in sheets.items()
     }
     readers = {}
-    for delimiter in {grid.delimiter for grid in grids.values()}:
-        alike = [table for table, grid in grids.items() if grid.delimiter == delimiter]
+    for delimiter in {sheet.delimiter for sheet in sheets.values()}:
+        alike = [table for table, sheet in sheets.items() if sheet.delimiter == delimiter]
         further: dict[str, list[Any]] = collections.defaultdict(list)
         rows = Counter[str]()
         for table in alike:
-            cells = grids[table].cells()
+            cells = sheets[table].cells()
             for name in assigned[table].further:
                 further[name] += cells[name]
                 rows[name] += (
-                    sum(not row.fault for row in grids[table].rows)
-                    if len(cells[name]) < len(grids[table].rows)
+                    sum(not row.fault for row in sheets[table].rows)
+                    if len(cells[name]) < len(sheets[table].rows)
                     else len(cells[name])
                 )
         readers[delimiter] = column_readers(
             further, rows, delimiter, alike[0].path, options, known, facts
         )
     found = []
-    for table, grid in grids.items():
+    for table, sheet in sheets.items():
         columns = assigned[table]
-        doubt_columns(grid, columns, options, facts)
+        doubt_columns(sheet, columns, options, facts)
         if columns.one_hot:
             facts.class_orders[table.path] = list(columns.one_hot.values())
         own = {
-            n: readers[grid.delimiter][n] for n in columns.further if n in readers[grid.delimiter]
+            n: readers[sheet.delimiter][n] for n in columns.further if n in readers[sheet.delimiter]
         }
         is_stated = stated_uses(options).get(columns.label or "") == "labels"
-        by_spaces = is_stated and spaces_separate(grid.cells()[str(columns.label)], context.classes)
-        samples = list(map(_RowReader(table, columns, own, by_spaces).sample, grid.rows))
+        by_spaces = is_stated and not (
+            any(" " in name for name in context.classes)
+            or any(re.search("[|;,]", str(cell)) for cell in sheet.cells()[str(columns.label)])
+        )
+        samples = list(map(_RowReader(table, columns, own, by_spaces).sample, sheet.rows))
         if columns.boxes:
-            samples = with_boxes(samples, grid.rows, columns.boxes, options)
+            samples = with_boxes(samples, sheet.rows, columns.boxes, options)
         found.append(TableRows(table, columns, samples))
     return found
 
@@ -197,6 +200,6 @@ def _is_set(cells: Mapping[str, Any], name: str) -> bool:
 
 
 def flag_in(cell: Any) -> bool | None:
-    return {"0": False, "false": False, "1": True, "true": True}.get(
+    return {"0": False, "-1": False, "false": False, "1": True, "true": True}.get(
         re.sub(r"[.,]0*$", "", str(cell).lower())
     )

@@ -6,7 +6,7 @@ import json
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -127,16 +127,15 @@ def class_name(cell: Any) -> str:
     return unicodedata.normalize("NFC", text_reader(int(cell) if whole else cell).strip())
 
 
-def spaces_separate(cells: Iterable[Any], classes: Collection[str] = ()) -> bool:
+def spaces_separate(cells: Iterable[Any]) -> bool:
     """Whether cells such as `rust scab` are lists: some word also stands alone, or elsewhere."""
     texts = {cell for cell in cells if isinstance(cell, str)}
     if any(re.search("[|;,]", text) for text in texts):
         return False
     spaced = [text.split() for text in texts if " " in text]
     words = {word for each in spaced for word in each}
-    known = words & {*texts, *classes} | {each[0] for each in spaced} & {
-        each[-1] for each in spaced
-    }
+    known = words & texts | {each[0] for each in spaced} & {each[-1] for each in spaced}
+    known |= {word for word in words if "_" in word}
     return 2 * len(known) > len(words) or (bool(words) and all(map(str.isdecimal, words)))
 
 

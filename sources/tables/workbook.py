@@ -6,10 +6,10 @@ import io
 from typing import Any
 
 from ...dataset.errors import DataError
-from .grid import HEADER_WITHIN, Grid, looks_like_path, name_cells
+from .sheet import HEADER_WITHIN, Sheet, looks_like_path, name_cells
 
 
-def parse_workbook(data: bytes, path: str) -> Grid:
+def parse_workbook(data: bytes, path: str) -> Sheet:
     """Of several sheets, the first that names files, and else the first that holds anything."""
     import python_calamine
 

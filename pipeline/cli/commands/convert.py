@@ -67,7 +67,11 @@ def print_summary(summary: Summary, dst: str) -> None:
         }[summary.outcome]
     )
     names = ("written", "added", "changed", "removed", "rejected", "ignored")
-    rare = [n for n in ("relabelled", "moved", "renamed", "waiting", "forgotten") if summary[n]]
+    rare = [
+        n
+        for n in ("relabelled", "moved", "renamed", "dropped", "waiting", "forgotten")
+        if summary[n]
+    ]
     news = summary.outcome != "unchanged"
     sampled = "The schema and size come from a sample; sizes may turn out to vary."
     say_fields(

@@ -27,7 +27,7 @@ class Row(NamedTuple):
     fault: str = ""
 
 
-class Grid(NamedTuple):
+class Sheet(NamedTuple):
     """`columns` gives each name's title as written. `delimiter` is None if cells have types.
 
     A plain list has no header. `stray_quotes` are line numbers.
@@ -82,7 +82,7 @@ def header_position(rows: list[list[str]]) -> int | None:
     return len(ranks) - 1 - ranks[::-1].index(best) if lone_column else ranks.index(best)
 
 
-def name_cells(lines: list[tuple[int, list[str]]], delimiter: str, path: str) -> Grid:
+def name_cells(lines: list[tuple[int, list[str]]], delimiter: str, path: str) -> Sheet:
     position = header_position([cells for _, cells in lines[:HEADER_WITHIN]])
     if position is None:
         raise DataError(f"{path} has no header. Add a first row such as: path,label")
@@ -100,4 +100,4 @@ def name_cells(lines: list[tuple[int, list[str]]], delimiter: str, path: str) ->
         named = {name: cell or None for name, cell in zip(header, cells, strict=False) if name}
         fault = f"it has more cells than the header's {width}" if any(cells[width:]) else ""
         rows.append(Row(line, named, fault))
-    return Grid(columns, rows, delimiter)
+    return Sheet(columns, rows, delimiter)

@@ -1,0 +1,5 @@
+"""A --map that changes nothing."""
+
+
+def same(sample):
+    return sample

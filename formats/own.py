@@ -1,0 +1,59 @@
+"""A format that the user's own function reads, for --decoder."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..dataset.errors import SampleError
+from .format import Decoded
+from .input_file import InputFile
+from .pictures.picture import Picture
+from .user_function import UserFunction
+
+
+def decode_with(function: UserFunction, file: InputFile) -> Decoded:
+    """In a dict, `image` is a picture."""
+    with file.open() as stream, function.blamed("--decoder"):
+        returned = function(stream)
+    values = {
+        str(name): value_of(str(name), each)
+        for name, each in (
+            returned.items() if isinstance(returned, Mapping) else [("array", returned)]
+        )
+    }
+    if not values or (values.keys() == {"array"} and isinstance(values["array"], (str, bytes))):
+        raise SampleError(
+            "bad value", f"--decoder gave {returned!r:.60}", "Return an array, or a dict of them."
+        )
+    if np.ndim(image := values.get("image", ())) in (2, 3):
+        pixels = np.atleast_3d(np.asarray(image))
+        values["image"] = Picture(pixels, bands=pixels.shape[2] > 4)
+    return values if isinstance(returned, Mapping) else np.asarray(values["array"])
+
+
+def value_of(name: str, value: Any) -> Any:
+    """What a user's code gave, as a record holds it. Raises SampleError."""
+    if isinstance(value, (str, bytes)):
+        return value
+    if type(value) in (int, np.int64) and -(2**63) <= value < 2**63:
+        return int(value)
+    if np.ma.is_masked(value):
+        if value.dtype.kind not in "fc":
+            reason = f"{name} is a masked array of {value.dtype}, which has no NaN for its mask"
+            raise SampleError(
+                "masked values",
+                reason,
+                "Give array.filled(VALUE), and the mask as a value of its own.",
+            )
+        return value.filled(np.nan)
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        array = np.array(None)
+    if array.dtype.kind not in "biufc":
+        reason = f"{name} is {value!r:.60}, which is not an even array of numbers"
+        raise SampleError("unsupported dtype", reason, "Give an array, a number or text.")
+    return array

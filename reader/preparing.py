@@ -1,0 +1,176 @@
+"""Takes a raw file to the values that `convert` would store for it."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..dataset.errors import DataError, SampleError, UsageError
+from ..dataset.features.kinds import form_of
+from ..dataset.features.picture import PictureBytes, orientation_name
+from ..dataset.manifest import Manifest
+from ..dataset.notes import Notes
+from ..dataset.roles import MASK, role_of
+from ..dataset.roles.instances import INSTANCES
+from ..dataset.roles.key import IDENTITY
+from ..dataset.storage import Storage, locate
+from ..formats.input_file import Reading
+from ..formats.part import Part
+from ..formats.user_function import UserFunction
+from ..options.conversion import Options
+from ..options.stored import options_from
+from ..options.values import WrongValueError, decoders
+from ..sources.folders.files import samples_in_folder
+from ..steps.chain import StepChain
+from ..steps.loading import header_fields, load_parts
+from ..steps.step import Value, Values
+
+
+def prepare(
+    given: Any, manifest: Manifest, storage: Storage, functions: Mapping[str, Any], name: str | None
+) -> Any:
+    """See `Dataset.prepare`. `functions` are the user's `map` and `decoder`."""
+    if "materialized" in manifest.options:
+        raise UsageError(
+            "This dataset holds transformed records. Prepare with its original, and apply "
+            "the transform."
+        )
+    reading = Reading(_options(manifest, functions, storage), storage)
+    with tempfile.TemporaryDirectory() as scratch:
+        files = given if isinstance(given, Mapping) else {"": given}
+        parts = [
+            part
+            for feature, file in files.items()
+            for part in _parts(file, feature, name, scratch, reading)
+        ]
+        key = name or parts[0].path.rpartition("/")[2]
+        try:
+            records = [
+                (piece, _inputs(values, manifest))
+                for piece, values in _records(parts, key, manifest, reading)
+            ]
+        except SampleError as error:
+            raise DataError(f"{key}: {error}") from error
+    return (
+        [values for _, values in records]
+        if records and records[0][0]
+        else records[0][1]
+        if records
+        else None
+    )
+
+
+def _options(manifest: Manifest, functions: Mapping[str, Any], storage: Storage) -> Options:
+    for name, function in functions.items():
+        if bool(function) != bool(stored := manifest.options.get(name)):
+            raise UsageError(
+                f"The dataset was made with --{name} {stored}. Opening it runs no stored "
+                f"code, so pass that again as `{name}`."
+                if stored
+                else f"The dataset was made without --{name}. Leave `{name}` out."
+            )
+    try:
+        own = tuple(
+            (extension, UserFunction.of(each, "decoder", storage))
+            for extension, each in decoders(functions["decoder"] or ())
+        )
+    except WrongValueError as error:
+        raise UsageError(f"`decoder` needs {error}.") from error
+    function = functions["map"] and UserFunction.of(functions["map"], "map", storage)
+    return dataclasses.replace(
+        options_from(manifest.options), map=function, decoder=own, rows=False
+    )
+
+
+def _parts(file: Any, feature: str, name: str | None, scratch: str, reading: Reading) -> list[Part]:
+    """A folder stands for its DICOM series."""
+    feature, storage = "" if feature in ("image", "array") else feature, reading.storage
+    if isinstance(file, (bytes, bytearray, memoryview)):
+        extension = (
+            "".join(Path(name).suffixes) if name else "".join(reading.options.own_extensions[:1])
+        )
+        Path(path := os.path.join(scratch, f"{len(os.listdir(scratch))}{extension}")).write_bytes(
+            file
+        )
+    elif storage.size(path := locate(file)) is None:
+        files = storage.list_folder(path)[0] if storage.names_in(path) else []
+        if (
+            len(samples := samples_in_folder(path, "", files, reading).samples) != 1
+            or samples[0].problem
+        ):
+            raise DataError(
+                f"{path} is neither a file nor a folder with one whole DICOM series. Check "
+                f"the path."
+            )
+        return [part._replace(feature=feature) for part in samples[0].parts]
+    return [Part(path, storage.stat(path).size, "", feature)]
+
+
+def _records(
+    parts: list[Part], key: str, manifest: Manifest, reading: Reading
+) -> Iterator[tuple[str, Values]]:
+    """A mapped function finds its targets there, but blank."""
+    notes, class_ids = Notes(), {name: number for number, name in enumerate(manifest.classes)}
+    values, picture_size = load_parts(parts, reading, class_ids, notes)
+    size: tuple[int, ...] = picture_size or next(
+        (each.data.shape for each in values.values() if np.ndim(each.data)), ()
+    )
+    for name, feature in manifest.schema.items() if reading.options.map else ():
+        role = role_of(name, manifest.roles)
+        if role is MASK or role.per_object:
+            shape = (
+                size[: len(feature.shape)]
+                if role is MASK
+                else (0, *(size if role is INSTANCES else feature.shape[1:]))
+            )
+            values.setdefault(
+                name, Value(role, np.zeros([each or 0 for each in shape], feature.dtype))
+            )
+    described = header_fields(parts[0], reading) if reading.options.dicom_fields else {}
+    return StepChain(
+        values,
+        key,
+        reading.options,
+        notes,
+        class_ids,
+        "label" in manifest.schema and "label" not in values,
+    ).records(described)
+
+
+def _inputs(values: Values, manifest: Manifest) -> dict[str, Any]:
+    """As they are read back: a picture that is stored encoded has been through its codec."""
+    found = {}
+    for name, value in values.items():
+        if value.role is not IDENTITY and (value.role.is_annotation or value.role.holds_classes):
+            continue
+        data, expected = value.data, manifest.schema.get(name)
+        _, kind, dtype, shape = form_of(name, data)
+        if expected is None or (expected.kind, expected.dtype, len(expected.shape)) != (
+            kind,
+            dtype,
+            len(shape),
+        ):
+            raise SampleError(
+                "other features",
+                f"it gives {name} as {dtype} {list(shape)}, where the dataset has "
+                f"{expected or 'none'}",
+                "Give a file like those that were converted.",
+            )
+        if isinstance(data, PictureBytes):
+            data = expected.decode(
+                name, {name: memoryview(data.data), orientation_name(name): data.orientation}
+            )
+        found[name] = (
+            data.encode()
+            if isinstance(data, str)
+            else np.array(data)
+            if isinstance(data, np.ndarray)
+            else data
+        )
+    return found

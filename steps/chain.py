@@ -1,0 +1,75 @@
+"""Takes a sample's values through the steps, to those of none, one or several records."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Mapping
+
+from ..dataset.marks import piece_key
+from ..dataset.notes import Notes
+from ..formats.windowed import Windowed
+from ..options.conversion import Options
+from .mapping import mapped
+from .registry import ON_EACH_RECORD, ON_EACH_TILE, ON_THE_SAMPLE
+from .step import Step, Values, add_value
+from .tiles import Tiles
+
+
+@dataclasses.dataclass
+class StepChain:
+    """`count` is the number of tiles, or 1. With `is_windowed`, each tile is read as it is cut."""
+
+    values: Values
+    key: str
+    options: Options
+    notes: Notes
+    class_ids: Mapping[str, int]
+    lacks_label: bool = False
+
+    def __post_init__(self) -> None:
+        self.is_windowed = bool(self.options.tile) and any(
+            isinstance(each.data, Windowed) for each in self.values.values()
+        )
+        if not self.is_windowed:
+            self._apply(ON_THE_SAMPLE, self.values)
+        self.tiles = Tiles(self.values, self.options) if self.options.tile else None
+
+    def records(
+        self, described: Values, numbers: Iterable[int] | None = None
+    ) -> Iterator[tuple[str, Values]]:
+        """Each record's values, after what follows # in its key. `described` join every record."""
+        if self.tiles is None:
+            yield from self._finished("", self.values, described)
+            return
+        for number in range(len(self.tiles)) if numbers is None else numbers:
+            tile = self.tiles.tile(number)
+            if self.is_windowed:
+                self._apply(ON_THE_SAMPLE, tile)
+            yield from self._finished(str(number), tile, described)
+
+    def _finished(
+        self, piece: str, values: Values, described: Values
+    ) -> Iterator[tuple[str, Values]]:
+        self._apply(ON_EACH_TILE, values)
+        for name, value in described.items():
+            add_value(values, name, value)
+        results: Iterable[tuple[str, Values]] = [("", values)]
+        if self.options.map:
+            results = mapped(
+                values, piece_key(self.key, piece), self.class_ids, self.options, self.lacks_label
+            )
+        for number, result in results:
+            self._apply(ON_EACH_RECORD, result)
+            yield f"{piece}#{number}".strip("#"), result
+
+    def _apply(self, steps: tuple[Step, ...], values: Values) -> None:
+        for step in steps:
+            if step.is_wanted(self.options):
+                step.apply(values, self.options, self.notes)
+
+
+class AnyClasses(dict[str, int]):
+    """Class ids for when only the content matters. Each name gets the next."""
+
+    def __missing__(self, name: str) -> int:
+        return self.setdefault(name, len(self))

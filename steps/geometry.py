@@ -1,0 +1,47 @@
+"""Stores a record's place in the world, and observes what other records should share."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..dataset.errors import SampleError
+from ..dataset.features import storable
+from ..dataset.notes import Notes
+from ..dataset.roles.key import IDENTITY
+from ..formats.grid import Grid
+from ..options.conversion import Options
+from .step import Step, Value, Values, add_value, main_value
+
+
+def _place(values: Values, options: Options, notes: Notes) -> None:
+    grid = (
+        main.grid
+        if any(each.grid for each in values.values()) and (main := main_value(values))
+        else None
+    )
+    if grid and main:
+        _observe(grid, main.data.ndim > 2 and grid.is_scan, options, notes)
+    if not options.geometry:
+        return
+    if not (grid and grid.is_even):
+        reason = (
+            "its slices are unevenly spaced, so no affine is true"
+            if grid
+            else "its file does not say where it lies"
+        )
+        raise SampleError("no geometry", reason, "Leave --geometry out, or move the file out.")
+    add_value(values, "affine", Value(IDENTITY, storable(grid.stored())))
+    if not grid.is_scan:
+        add_value(values, "crs", Value(IDENTITY, grid.crs))
+
+
+def _observe(grid: Grid, is_volume: bool, options: Options, notes: Notes) -> None:
+    sizes = grid.spacing[np.argsort(grid.world_axes())] if is_volume else grid.spacing[:2]
+    # Pictures that were given one size are not meant to share a scale.
+    if not (options.resize or options.short_side or options.long_side):
+        notes.observe(f"spacing {','.join(f'{each:.2g}' for each in sizes)}")
+    if is_volume:
+        notes.observe(f"orientation {grid.axis_codes()}")
+
+
+GEOMETRY = Step(lambda _: True, _place)

@@ -1,0 +1,113 @@
+"""Decodes a sample's files into the values that the steps start from."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..dataset.errors import SampleError
+from ..dataset.notes import Notes
+from ..dataset.roles import MASK
+from ..dataset.roles.array import ARRAY
+from ..formats.arrays.dicom import read_fields
+from ..formats.arrays.dicom_grid import stack_grid
+from ..formats.format import Decoded
+from ..formats.grid import Volume
+from ..formats.input_file import InputFile, Reading, explain
+from ..formats.masks import mask_indices
+from ..formats.part import Part
+from ..formats.read import read_part
+from ..formats.windowed import Windowed
+from ..options.conversion import Options
+from .step import Value, Values, add_value, main_value, values_of
+
+
+def load_parts(
+    parts: Sequence[Part],
+    reading: Reading,
+    class_ids: Mapping[str, int],
+    notes: Notes,
+    checksums: dict[str, str] | None = None,
+) -> tuple[Values, tuple[int, int] | None]:
+    """With the upright size of the first picture among them. `checksums` gets each file's."""
+    values: Values = {}
+    size = None
+    for part, decoded in _read_parts(parts, reading, notes, checksums):
+        if part.role == "mask":
+            main = main_value(values) or next(
+                (each for each in values.values() if np.ndim(each.data)), None
+            )
+            mask = mask_indices(
+                decoded, size or (main.data.shape if main else None), reading.options, notes
+            )
+            add_value(
+                values,
+                part.feature or "mask",
+                Value(MASK, _as_class_ids(mask, reading.options, class_ids)),
+            )
+            continue
+        for name, value in values_of(decoded, part.feature).items():
+            size = size or (value.picture.upright_size if value.picture else None)
+            add_value(values, name, value)
+    return values, size
+
+
+def _as_class_ids(mask: Any, options: Options, class_ids: Mapping[str, int]) -> Any:
+    """From positions in the legend. A class that is dropped gets the dtype's largest value."""
+    if not options.legend:
+        return mask
+    names = [dict(options.rename_class).get(name, name) for name, _ in options.legend]
+    dtype = np.min_scalar_type(max(len(class_ids), len(names), 255))
+    ids = np.array([class_ids[name] if name else np.iinfo(dtype).max for name in names], dtype)
+    return mask.then(ids.take, 2) if isinstance(mask, Windowed) else ids[mask]
+
+
+def _read_parts(
+    parts: Sequence[Part], reading: Reading, notes: Notes, checksums: dict[str, str] | None
+) -> list[tuple[Part, Decoded]]:
+    """Each file's content, with the slices of a series stacked, and masks last."""
+    if len(parts) == 1:
+        return [(parts[0], read_part(parts[0], reading, notes, checksums))]
+
+    def read_named(part: Part) -> Decoded:
+        try:
+            return read_part(part, reading, notes, checksums)
+        except SampleError as error:
+            reason = f"{part.named or part.path.rpartition('/')[2]}: {error.reason}"
+            raise SampleError(error.cause, reason, error.remedy, error.retry) from error
+
+    results: list[tuple[Part, Decoded]] = []
+    series: dict[str, list[Part]] = {}
+    for part in parts:
+        if part.role == "slice":
+            series.setdefault(part.feature, []).append(part)
+        else:
+            results.append((part, read_named(part)))
+    results += [
+        (each[0], _stacked(map(read_named, each), len(each), reading)) for each in series.values()
+    ]
+    return sorted(results, key=lambda result: result[0].role == "mask")
+
+
+def _stacked(decoded: Iterable[Any], count: int, reading: Reading) -> Volume:
+    slices: list[Volume] = []
+    for each in decoded:
+        slices.append(each if isinstance(each, Volume) else Volume(np.empty(0), None))
+        reading.check_size(slices[-1].voxels.nbytes * count, "its series would have")
+    if len({each.voxels.shape for each in slices}) > 1:
+        raise SampleError("wrong shape", "its slices differ in shape", "Use --dicom files.")
+    return Volume(
+        np.stack([each.voxels for each in slices]), stack_grid([each.grid for each in slices])
+    )
+
+
+def header_fields(part: Part, reading: Reading) -> Values:
+    try:
+        return {
+            name: Value(ARRAY, value)
+            for name, value in read_fields(InputFile(part, reading, Notes())).items()
+        }
+    except Exception as error:
+        raise explain(error, "DICOM") from error

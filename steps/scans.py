@@ -1,0 +1,95 @@
+"""Turns and resamples scans. Every value on the scan's grid follows."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ..dataset.errors import SampleError, import_extra
+from ..dataset.features import storable
+from ..dataset.notes import Notes
+from ..dataset.roles.label import RESPONSE
+from ..formats.grid import Grid
+from ..formats.input_file import check_size
+from ..options.conversion import Options
+from .cutting import lies_on_grid
+from .step import Step, Value, Values, main_value
+
+
+def _on_grid(values: Values, flag: str) -> tuple[Grid, tuple[int, ...], list[Value]]:
+    main = main_value(values)
+    if not (main and main.grid and main.grid.is_scan):
+        raise SampleError(
+            "no geometry",
+            f"{flag} needs a scan whose header gives its place",
+            f"Leave {flag} out, or move the file out.",
+        )
+    size = main.data.shape[:3]
+    for name, value in values.items():
+        if value.grid and not (
+            lies_on_grid(value, size)
+            and np.allclose(value.grid.affine, main.grid.affine, atol=1e-2)
+        ):
+            raise SampleError(
+                "size mismatch",
+                f"its {name} lies on another grid than the rest",
+                "Register its scans to one grid first.",
+            )
+    return main.grid, size, [each for each in values.values() if lies_on_grid(each, size)]
+
+
+def _orient(values: Values, options: Options, _notes: Notes) -> None:
+    orientations = import_extra("nibabel.orientations", "medical")
+    grid, size, members = _on_grid(values, "--orient")
+    if len(size) < 3:
+        raise SampleError(
+            "wrong shape",
+            "--orient needs a volume, and it is one slice",
+            "Use --dicom series, or leave --orient out.",
+        )
+    turn = orientations.ornt_transform(
+        orientations.io_orientation(grid.affine), orientations.axcodes2ornt(options.orient)
+    )
+    for value in members:
+        value.data = storable(orientations.apply_orientation(value.data, turn))
+        value.grid = grid._replace(affine=grid.affine @ orientations.inv_ornt_aff(turn, size))
+
+
+def _resample(values: Values, options: Options, _notes: Notes) -> None:
+    ndimage = import_extra("scipy.ndimage", "medical")
+    grid, size, members = _on_grid(values, "--spacing")
+    if not grid.is_even:
+        raise SampleError(
+            "uneven series",
+            "its slices are unevenly spaced, so it cannot be resampled",
+            "Check that all slices were copied.",
+        )
+    steps = (np.array(options.spacing)[grid.world_axes()] / grid.spacing)[: len(size)]
+    new_size = tuple(max(round(length / step), 1) for length, step in zip(size, steps, strict=True))
+    for value in members:
+        data = value.data
+        check_size(
+            data.nbytes // max(math.prod(size), 1) * math.prod(new_size),
+            options,
+            "resampled, it would have",
+        )
+        matrix = np.array([*steps, *[1.0] * (data.ndim - len(size))])
+        is_label = (
+            value.role.resampling == "nearest" or value.role is RESPONSE or data.dtype == bool
+        )
+        if not np.allclose(steps, 1, atol=1e-6):
+            shape = (*new_size, *data.shape[len(size) :])
+            value.data = ndimage.affine_transform(
+                data,
+                np.diag(matrix),
+                (matrix - 1) / 2,
+                shape,
+                order=0 if is_label else 1,
+                mode="nearest",
+            )
+        value.grid = grid.stepped(steps.tolist())
+
+
+ORIENT = Step(lambda options: options.orient, _orient)
+SPACING = Step(lambda options: options.spacing, _resample)

@@ -1,0 +1,80 @@
+"""Cuts a sample into tiles, numbered with the last axis running fastest."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+
+import numpy as np
+
+from ..dataset.errors import SampleError
+from ..dataset.features import storable
+from ..dataset.notes import Notes
+from ..dataset.roles.key import IDENTITY
+from ..dataset.roles.picture import PICTURE
+from ..formats.input_file import check_size
+from ..formats.windowed import Windowed
+from ..options.conversion import Options
+from .cutting import cut, lies_on_grid
+from .step import Value, Values, add_value, main_value
+
+MOST_RECORDS = 1_000_000
+
+
+@dataclasses.dataclass
+class Tiles:
+    values: Values
+    options: Options
+
+    def __post_init__(self) -> None:
+        extent, main = self.options.tile, main_value(self.values)
+        if main is None or main.data.ndim - (main.role is PICTURE) < len(extent):
+            raise SampleError(
+                "wrong shape",
+                f"it has no picture or array with the {len(extent)} axes that --tile names",
+                "Check --tile.",
+            )
+        self._size = main.data.shape[: len(extent)]
+        for name, value in self.values.items():
+            if (value.role.resampling and not value.role.per_object) and not lies_on_grid(
+                value, self._size
+            ):
+                raise SampleError(
+                    "size mismatch",
+                    f"its {name} has another size than the rest, so their tiles would not match",
+                    "Add --resize.",
+                )
+            if isinstance(value.data, Windowed) and not lies_on_grid(value, self._size):
+                check_size(
+                    math.prod(value.data.shape) * value.data.dtype.itemsize,
+                    self.options,
+                    f"its {name} has",
+                )
+                value.data = storable(value.data[slice(0, value.data.shape[0]),])
+        strides = (self.options.stride * 3 or extent)[: len(extent)]
+        # The last tile of an axis is moved inward.
+        self._starts = [
+            [*range(0, size - length, stride), max(size - length, 0)]
+            for size, length, stride in zip(self._size, extent, strides, strict=True)
+        ]
+        cells = [each.data for each in self.values.values() if lies_on_grid(each, self._size)]
+        self.tile_bytes = math.prod(extent) * sum(
+            math.prod(each.shape[len(extent) :]) * each.dtype.itemsize for each in cells
+        )
+        check_size(self.tile_bytes, self.options, "one of its tiles has")
+        if len(self) > MOST_RECORDS:
+            raise SampleError(
+                "too large",
+                f"it would give {len(self):,} tiles, over the limit of {MOST_RECORDS:,}",
+                "Give a larger --tile or --stride.",
+            )
+
+    def __len__(self) -> int:
+        return math.prod(map(len, self._starts))
+
+    def tile(self, number: int) -> Values:
+        position = np.unravel_index(number, list(map(len, self._starts)))
+        origin = [starts[index] for starts, index in zip(self._starts, position, strict=True)]
+        values = cut(self.values, self._size, origin, self.options.tile, Notes())
+        add_value(values, "tile_origin", Value(IDENTITY, np.array(origin, np.int64)))
+        return values
