@@ -10,7 +10,7 @@ from direct import convert
 from downloads import DOWNLOADS, PICTURE, VOC, lay_out_download, write_download
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import codes, put, records, run_main, shard_bytes
+from support import codes, put, records, rejects, run_main, shard_bytes
 
 from tensorshard.pipeline import DataError, UsageError
 from tensorshard.pipeline.cli.config_file import read_config
@@ -141,6 +141,7 @@ def test_every_file_is_used_rejected_or_counted(tmp_path, name, data):
     with_masks = sum(
         "mask" in r and r["split"] not in summary.unlabelled for r in records(dst).values()
     )
+    with_masks += sum(each.cause == "bad mask" for each in rejects(dst).values())
     files = sum(not path.is_dir() for path in src.rglob("*"))
     assert summary.records + with_masks + summary.rejected + summary.ignored == files
 

@@ -107,9 +107,8 @@ def mask_layout(
         if place in holding_masks:
             depth = next(n for n, name in enumerate(place.parts, 1) if names_masks(name))
             shared = any(masks.parts[:depth] == place.parts[:depth] for _, masks, _ in pairs)
-            patterns.append(
-                f"!{'/'.join(map(literally, place.parts if shared else place.parts[:depth]))}/**"
-            )
+            folder = "/".join(map(literally, place.parts if shared else place.parts[:depth]))
+            patterns.append(f"!{folder}/{'*' if shared else '**'}")
         elif "{split" in (folders := _folders_of(place, place, place, root, words)):
             patterns.append(f"image={folders}{{id}}.*")
     renames = [f"{word.lower()}={_SHORT_SPLITS[word]}" for word in words if word in _SHORT_SPLITS]
