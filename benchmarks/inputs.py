@@ -2,6 +2,7 @@
 
 import io
 import os
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 
@@ -63,6 +64,13 @@ def source(work: Path, kind: str, count: int, links: bool = False) -> Path:
         add_files(folder.with_suffix(".partial"), kind, range(count), links)
         folder.with_suffix(".partial").rename(folder)
     return folder
+
+
+def archive(folder: Path, kind: str) -> Path:
+    path = folder.with_suffix(".zip" if kind == "zip" else ".tar.gz")
+    if not path.exists():
+        os.rename(shutil.make_archive(f"{folder}-partial", kind, folder), path)
+    return path
 
 
 def raster(work: Path, side: int) -> Path:

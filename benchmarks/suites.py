@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from inputs import add_files, raster, source
+from inputs import add_files, archive, raster, source
 from measure import TENSORSHARD, in_turn, measure, median, print_table
 
 RESIZE = ["--resize", "224x224"]
@@ -139,9 +139,24 @@ def mapped(work, runs):
     print_table("12,000 photos", in_turn(commands, work / "out", runs))
 
 
+def archives(work, runs):
+    src, out = source(work, "photos", 12_000), work / "out"
+    commands = {"folder": convert(src, out, *RESIZE)}
+    for kind in ("zip", "gztar"):
+        commands[kind] = convert(archive(src, kind), out, *RESIZE)
+        commands[f"{kind}, a tenth"] = convert(
+            archive(source(work, "photos", 1200), kind), out, *RESIZE
+        )
+    print_table("12,000 photos", in_turn(commands, out, runs))
+
+
 SUITES = {
     "tiles": tiles,
     "map": mapped,
+    "archives": archives,
+    "mutants": lambda work, _: print(
+        measure([PYTHON, "mutants.py", work / "out"], work / "out").printed
+    ),
     "photos": lambda *a: writing(*a, "photos", 12_000, resize=True),
     "thumbnails": lambda *a: writing(*a, "thumbnails", 100_000),
     "volumes": lambda *a: writing(*a, "volumes", 400),

@@ -185,6 +185,32 @@ DOUBTS = {
     "uneven-series": Doubt(
         "DICOM series with uneven spacing or a missing slice", "Check that all slices were copied."
     ),
+    "uneven-frames": Doubt(
+        "multi-frame DICOM files with uneven spacing or a missing frame", "Check the export."
+    ),
+    "unstacked-slices": Doubt(
+        "DICOM slices named like pictures, and so stored one by one", "Rename them to .dcm."
+    ),
+    "scouts-left-out": Doubt(
+        "DICOM scouts and pictures of reports, left out",
+        "To keep them, use --dicom files on their folders.",
+    ),
+    "absent-fields": Doubt(
+        "--dicom-fields that some headers lack, stored as NaN or empty text",
+        "Check their spelling, or leave them out with --rebuild.",
+    ),
+    "scans-on-other-grids": Doubt(
+        "samples whose scans lie on different grids, each stored on its own",
+        "Resample them onto one grid.",
+    ),
+    "unopened-archive": Doubt(
+        "archives and containers that were not opened",
+        "If they hold samples, add --archives or --containers, with --rebuild.",
+    ),
+    "damaged-archive": Doubt(
+        "archives and containers that cannot be read, each counted as one reject",
+        "Copy or download them again.",
+    ),
     "unused-annotation": Doubt("annotations with no picture", "Add the pictures, or remove them."),
     "unused-mask": Doubt("masks with no picture", "Add the pictures, or remove them."),
     "not-coco": Doubt(

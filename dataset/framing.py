@@ -54,8 +54,10 @@ def detect_compression(head: bytes) -> str | None:
     return None
 
 
-def read_records(file: BinaryIO, compression: str, path: str) -> Iterator[bytes]:
-    """Streams a file's payloads, checking every checksum."""
+def read_records(
+    file: BinaryIO, compression: str, path: str, if_damaged: bytes | None = None
+) -> Iterator[bytes]:
+    """Streams a file's payloads, checking every checksum. `if_damaged` replaces one that fails."""
     stream = io.BufferedReader(_Inflated(file, compression), _READ_SIZE) if compression else file
     count = 0
     try:
@@ -68,9 +70,12 @@ def read_records(file: BinaryIO, compression: str, path: str) -> Iterator[bytes]
             payload, tail = stream.read(length), stream.read(4)
             if len(tail) < 4:
                 raise EOFError
-            if tail != _masked(crc32c.crc32c(payload)):
+            if tail == _masked(crc32c.crc32c(payload)):
+                yield payload
+            elif if_damaged is None:
                 raise ValueError("a record's checksum does not match")
-            yield payload
+            else:
+                yield if_damaged
             count += 1
     except (EOFError, ValueError, isal_zlib.error) as error:
         fault = "the file is cut short" if isinstance(error, EOFError) else error

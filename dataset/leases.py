@@ -8,22 +8,17 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import glob
 import os
 import re
 import secrets
-import shutil
-import socket
-import tempfile
 import threading
 import time
 from collections.abc import Iterator
 
 import psutil
-import xxhash
 
-from .errors import SCRATCH_PREFIX
 from .folder import DatasetFolder
+from .scratch import host_id
 from .storage import is_remote
 
 RUNS = ".runs"
@@ -43,7 +38,7 @@ _renewing = threading.Lock()
 def new_run_id(purpose: str = "run", *, ends_with_process: bool) -> str:
     """An id that also names its process, if the run cannot outlive it."""
     run = f"{purpose}-{secrets.token_hex(8)}"
-    return f"{run}-{_host()}-{os.getpid()}" if ends_with_process else run
+    return f"{run}-{host_id()}-{os.getpid()}" if ends_with_process else run
 
 
 @dataclasses.dataclass(frozen=True)
@@ -90,16 +85,6 @@ def alone_in(folder: DatasetFolder, own_run: str = "") -> Iterator[tuple[Lease, 
         lease.release()
 
 
-def local_scratch() -> tempfile.TemporaryDirectory[str]:
-    """A temporary folder for this process. Those that killed processes left are removed."""
-    prefix = f"{SCRATCH_PREFIX}{_host()}-"
-    for path in glob.glob(os.path.join(glob.escape(tempfile.gettempdir()), f"{prefix}*-*")):
-        pid = os.path.basename(path).split("-")[2]
-        if pid.isdecimal() and not psutil.pid_exists(int(pid)):
-            shutil.rmtree(path, ignore_errors=True)
-    return tempfile.TemporaryDirectory(prefix=f"{prefix}{os.getpid()}-")
-
-
 def survey_runs(folder: DatasetFolder) -> tuple[list[str], list[str]]:
     """The ids of the runs under way, and of those that ended and left files behind."""
     live, dead = [], []
@@ -114,7 +99,7 @@ def survey_runs(folder: DatasetFolder) -> tuple[list[str], list[str]]:
                 files["."] = os.stat(path).st_mtime
         touched = max(files.values(), default=0.0)
         expiry = CLEANUP_EXPIRY_SECONDS if match[1] == "gc" else RUN_EXPIRY_SECONDS
-        if match["host"] == _host():
+        if match["host"] == host_id():
             alive = _was_running_at(int(match["pid"]), touched)
         else:
             alive = time.time() - touched < expiry
@@ -133,11 +118,3 @@ def _was_running_at(pid: int, moment: float) -> bool:
         return bool(is_same and process.status() != psutil.STATUS_ZOMBIE)
     except psutil.Error:
         return bool(psutil.pid_exists(pid))
-
-
-def _host() -> str:
-    """Names the space in which process numbers mean the same: a machine, or a container."""
-    parts = [socket.gethostname()]
-    with contextlib.suppress(OSError):
-        parts.append(os.readlink("/proc/self/ns/pid"))
-    return xxhash.xxh3_64_hexdigest(" ".join(parts).encode())

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import math
+import pickle
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -114,18 +115,38 @@ class Block:
         self.pieces.append(stored)
         self.entries.append(entry if entry.crc else entry._replace(crc=crc_of(plain)))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Large pieces are pickled without a copy, and plain tuples faster than named ones."""
+        are_small = sum(map(len, self.pieces)) < _JOIN_BELOW * len(self.pieces)
+        pieces = (
+            [b"".join(self.pieces)]
+            if are_small
+            else [pickle.PickleBuffer(memoryview(each).toreadonly()) for each in self.pieces]
+        )
+        return _unpickled_block, (
+            self.gzip,
+            pieces,
+            list(map(tuple, self.entries)),
+            self.plain_crc32,
+            self.plain_size,
+        )
+
     def _count_plain(self, plain: bytes) -> None:
         self.plain_crc32 = isal_zlib.crc32(plain, self.plain_crc32)
         self.plain_size += len(plain)
+
+
+def _unpickled_block(gzip: bool, pieces: list[Buffer], rows: list[Any], *plain: int) -> Block:
+    return Block(gzip, pieces, list(map(Entry._make, rows)), *plain)
 
 
 def crc_of(framed: Buffer) -> int:
     return int.from_bytes(framed[-4:], "little")
 
 
-def digest_of(record: Record) -> str:
+def digest_of(record: Record, headers: Headers | None = None) -> str:
     block = Block(gzip=False)
-    block.add(record, TENSOR_HEADERS.get(record.tensor_types))
+    block.add(record, headers or TENSOR_HEADERS.get(record.tensor_types))
     return block.entries[0].digest
 
 

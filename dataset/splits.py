@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from ..options.values import SPLIT_NAME
 from .errors import SampleError
 
+ARCHIVE_ENDING = r"\.(?:zip|tar(?:\.(?:gz|bz2|xz))?|tgz)"
 _USUAL_NAMES = {
     "train": "train",
     "training": "train",
@@ -25,8 +26,10 @@ def usual_split(name: str) -> str | None:
 
 
 def dated_split(name: str) -> str | None:
-    """Also with a year after it, as in train2017."""
-    return usual_split(re.sub(r"[-_ ]?\d{4}$", "", name))
+    """Also with a year after it, as in train2017, and as an archive, such as train-003.tar."""
+    return usual_split(
+        re.sub(rf"[-_ ]?\d{{4}}$|(?:[-_ .]?\d+(?:-of-\d+)?)?{ARCHIVE_ENDING}$", "", name)
+    )
 
 
 def words_in(name: str) -> list[str]:

@@ -3,27 +3,30 @@
 from __future__ import annotations
 
 import collections
-import contextlib
 import dataclasses
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import field
+from functools import partial
 
 from ..dataset.changes import Sums
-from ..dataset.errors import SampleError
 from ..dataset.index import joint_digest
 from ..dataset.marks import NO_MARKS, Marks
 from ..dataset.records import NO_DIGEST, digest_of
 from ..dataset.storage import in_threads, is_remote
 from ..dataset.storage.overlap import REQUESTS_IN_FLIGHT
+from ..dataset.tensor_headers import TENSOR_HEADERS, Headers, TensorType
 from ..formats.input_file import Reading
 from ..sources.hashing import read_identity
 from ..sources.sample import Sample, place_of
 from .buckets import Candidate
 from .decode import each_record
 from .edits import Previous
+from .processes import Workers
 
 # Smaller files spend their time in Python, which threads cannot share.
 _THREADS_FROM_BYTES = 32 * 1024
+_DIGESTS_IN_BATCH = 256
 
 
 @dataclasses.dataclass
@@ -88,15 +91,50 @@ def hash_files(arrivals: list[Arrival], reading: Reading, threads: int) -> None:
 
 def decode_digests(arrivals: list[Arrival], reading: Reading, threads: int) -> None:
     """For content that no hash of a file tells. A sample that cannot be decoded gets no digest."""
+    if not (
+        wanted := [each for each in arrivals if not (each.digest or each.candidate.is_archived)]
+    ):
+        return
+    workers = Workers(reading)
+    mapping = partial(reading.storage.map, place=place_of([wanted[0].sample]))
 
-    def decode_one(arrival: Arrival) -> None:
-        with contextlib.suppress(SampleError):
-            digests = list(map(digest_of, each_record(arrival.sample, reading)))
-            digest = joint_digest(digests) if digests else NO_DIGEST
-            arrival.digest = "" if digest == NO_DIGEST else digest
+    def decode(batch: list[Arrival]) -> None:
+        headers = TENSOR_HEADERS.recent()
+        for _ in range(2):
+            found = workers.each(
+                partial(_digest, reading=reading, headers=headers),
+                [each.sample for each in batch],
+                mapping,
+            )
+            for arrival, digest in zip(batch, found, strict=True):
+                arrival.digest = digest if isinstance(digest, str) and digest != NO_DIGEST else ""
+            batch = [
+                arrival for arrival, each in zip(batch, found, strict=True) if isinstance(each, set)
+            ]
+            headers = TENSOR_HEADERS.get(
+                set().union(*(each for each in found if isinstance(each, set)))
+            )
 
-    wanted = [each for each in arrivals if not (each.digest or each.candidate.is_archived)]
-    _for_each(decode_one, wanted, threads)
+    size = min(-(-len(wanted) // max(threads, 1)), _DIGESTS_IN_BATCH)
+    with ThreadPoolExecutor(max(threads, 1)) as pool:
+        try:
+            list(
+                pool.map(
+                    decode, (wanted[start : start + size] for start in range(0, len(wanted), size))
+                )
+            )
+        finally:
+            workers.stopping.set()
+
+
+def _digest(sample: Sample, reading: Reading, headers: Headers) -> str | set[TensorType]:
+    """Or, if some are not among `headers`, the tensors whose headers it takes."""
+    digests, needed = [], set[TensorType]()
+    for record in each_record(sample, reading):
+        needed.update(record.tensor_types)
+        if needed <= headers.keys():
+            digests.append(digest_of(record, headers))
+    return (joint_digest(digests) if digests else NO_DIGEST) if needed <= headers.keys() else needed
 
 
 def _for_each(function: Callable[[Arrival], None], arrivals: list[Arrival], threads: int) -> None:

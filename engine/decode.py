@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..dataset.errors import SampleError
+from ..dataset.errors import SampleError, TensorshardError
 from ..dataset.features import storable
 from ..dataset.features.packed import PackedArray
 from ..dataset.features.picture import PictureBytes
@@ -25,7 +25,7 @@ from ..dataset.roles.instances import INSTANCES
 from ..dataset.roles.label import LABEL, LABELS, RESPONSE
 from ..dataset.schema import Schema
 from ..dataset.storage import is_remote
-from ..formats.input_file import Reading
+from ..formats.input_file import Reading, explain
 from ..formats.part import Part
 from ..sources.annotations.boxes import box_features
 from ..sources.hashing import identity_of
@@ -59,8 +59,8 @@ def decode_sample(
         outcome: list[Record] | Deferred | SampleError
         try:
             outcome = _decode(sample, fingerprint, reading, class_ids) or dropped()
-        except SampleError as error:
-            outcome = error
+        except Exception as error:
+            outcome = _blamed(error)
         parts = tuple([_as_it_is_now(part, reading) for part in sample.parts])
         if parts == sample.parts:
             if isinstance(outcome, SampleError):
@@ -75,9 +75,12 @@ def decode_span(
     deferred: Deferred, span: range, reading: Reading, class_ids: Mapping[str, int]
 ) -> list[Record]:
     sample, fingerprint, identity, _ = deferred
-    records = _records(
-        _chain(sample, reading, class_ids, None), sample, fingerprint, identity, reading, span
-    )
+    try:
+        records = _records(
+            _chain(sample, reading, class_ids, None), sample, fingerprint, identity, reading, span
+        )
+    except Exception as error:
+        raise _blamed(error) from error
     if tuple(_as_it_is_now(part, reading) for part in sample.parts) != sample.parts:
         raise _changing()
     return records
@@ -106,6 +109,16 @@ def _changing() -> SampleError:
     return SampleError(
         "still changing", "it changed while being read", "The next run tries it again.", retry=True
     )
+
+
+def _blamed(error: Exception) -> SampleError:
+    """Whatever goes wrong over one sample is that sample's fault, unless it is the job's."""
+    if isinstance(error, (TensorshardError, SampleError, OSError, MemoryError)):
+        if isinstance(explained := explain(error, "input"), SampleError):
+            return explained
+        raise explained
+    reason = f"it could not be converted ({type(error).__name__}: {error!s:.200})"
+    return SampleError("not converted", reason, "Check the file, or remove it.", retry=True)
 
 
 def _as_it_is_now(part: Part, reading: Reading) -> Part:
@@ -183,7 +196,7 @@ def _records(
 ) -> list[Record]:
     described = described_values(sample, chain.class_ids)
     if reading.options.dicom_fields and sample.parts:
-        for name, value in header_fields(sample.parts[0], reading).items():
+        for name, value in header_fields(sample.parts[0], reading, chain.notes).items():
             add_value(described, name, value)
     records: list[Record] = []
     for piece, content in chain.records(described, span):

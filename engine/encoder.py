@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple, cast
 
 from ..dataset.errors import SampleError
 from ..dataset.index import Entry
@@ -18,9 +19,19 @@ from ..formats.input_file import Reading
 from ..sources.sample import Sample, place_of
 from .conforming import with_blank_labels, with_mask_dtypes
 from .decode import Deferred, decode_sample, decode_span, redescribed
+from .worker import watched
 
-# Each sample's fingerprint, and the sample as `Sample.pack` gives it; or some tiles of one.
-Chunk = list[tuple[str, bytes]] | tuple[Deferred, range]
+
+class Span(NamedTuple):
+    """Some tiles of one sample."""
+
+    deferred: Deferred
+    tiles: range
+
+
+# A sample's fingerprint, and the sample as `Sample.pack` gives it.
+Task = tuple[str, bytes] | Span
+Chunk = Sequence[Task]
 Converted = list[Block | Record | Rejected | Deferred]
 
 
@@ -42,16 +53,18 @@ class Encoder:
 
     def convert(self, chunk: Chunk, headers: Headers | None = None) -> Converted:
         """Given `headers`, it asks for no others, and leaves records that need them to `finish`."""
-        if isinstance(chunk, tuple):
-            return self._encode(self._decode_span(*chunk), headers)
-        samples = [(fingerprint, Sample.unpack(packed)) for fingerprint, packed in chunk]
-        place = place_of([samples[0][1]])
-        if not is_remote(place):
-            read_ahead([(p.path, p.size) for _, s in samples for p in s.parts if p.row is None])
-        return self._encode(
-            itertools.chain.from_iterable(self.reading.storage.map(self._decode, samples, place)),
-            headers,
-        )
+        if isinstance(chunk[0], Span):
+            decoded = watched(self._decode_span, cast(Sequence[Span], chunk))
+        else:
+            samples = [
+                (fingerprint, Sample.unpack(packed))
+                for fingerprint, packed in cast(Sequence[tuple[str, bytes]], chunk)
+            ]
+            place = place_of([samples[0][1]])
+            if not is_remote(place):
+                read_ahead([(p.path, p.size) for _, s in samples for p in s.parts if p.row is None])
+            decoded = watched(self._decode, samples, partial(self.reading.storage.map, place=place))
+        return self._encode(itertools.chain.from_iterable(decoded), headers)
 
     def redescribe(
         self, sample: Sample, fingerprint: str, stored: Mapping[str, Any], entry: Entry
@@ -104,7 +117,8 @@ class Encoder:
         except SampleError as error:
             return [sample.rejected(error, fingerprint)]
 
-    def _decode_span(self, deferred: Deferred, span: range) -> Converted:
+    def _decode_span(self, task: Span) -> Converted:
+        deferred, span = task
         try:
             return [
                 self._fitted(each, deferred.sample)

@@ -7,7 +7,7 @@ import os
 import posixpath
 from typing import NamedTuple
 
-from ..dataset.errors import MissingSourceError, TensorshardError, UsageError
+from ..dataset.errors import DataError, MissingSourceError, TensorshardError, UsageError
 from ..dataset.storage import locate
 from ..formats.input_file import Reading
 from ..formats.names import extension_of
@@ -15,6 +15,8 @@ from ..sources.annotations.base import AnnotationFiles
 from ..sources.annotations.masks import Masks
 from ..sources.annotations.pairing import split_of_name
 from ..sources.annotations.registry import open_annotations
+from ..sources.archives.archive import ArchiveError
+from ..sources.archives.names import ARCHIVE_NAME
 from ..sources.companion import Companion
 from ..sources.folders.source import FolderSource
 from ..sources.patterns.assembly import Assembly
@@ -46,6 +48,8 @@ def open_inputs(path: str | os.PathLike[str], job: Job, look: bool = True) -> In
         return Inputs(job, FolderSource(Tree(path, job.folder.storage), job.reading), {})
     try:
         return _open(path, job)
+    except ArchiveError as error:
+        raise DataError(f"{path}: {error.as_reject()}") from error
     except MissingSourceError as error:
         if not job.base_version:
             raise
@@ -67,13 +71,15 @@ def _open(path: str, job: Job) -> Inputs:
     schema, classes = (
         (continued.schema, continued.classes) if continued else (given.schema, given.classes)
     )
-    context = SourceContext(job.reading, own, schema, tuple(classes))
+    context = SourceContext(
+        job.reading, own, schema, tuple(classes), continues=continued is not None
+    )
     # An inbox that was emptied has lost its tables and annotations too.
     is_emptied = (
         continued
         and given.append
-        and not storage.names_in(path)
         and storage.size(path) is None
+        and not storage.names_in(path)
         and folder_of(path, storage) == path
     )
     companions = {} if is_emptied else _companions(path, context)
@@ -118,4 +124,6 @@ def _companions(path: str, context: SourceContext) -> dict[str, Companion]:
 def _split_around(path: str, source_folder: str) -> str | None:
     """The split that the annotations' path names, below where it parts from the source's."""
     relative = posixpath.relpath(f"/{path}", f"/{source_folder}")
-    return split_of_name(relative if extension_of(path) else f"{relative}/")
+    return split_of_name(
+        relative if extension_of(path) and not ARCHIVE_NAME.search(path) else f"{relative}/"
+    )

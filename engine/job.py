@@ -14,6 +14,7 @@ from ..dataset.leases import new_run_id
 from ..dataset.manifest import Manifest
 from ..dataset.storage import Storage, locate
 from ..formats.input_file import Reading
+from ..sources.archives.storage import SourceStorage
 from .continuing import check_same_options
 from .recipe import Recipe
 from .settings import Settings
@@ -43,8 +44,11 @@ class Job:
     ) -> Job:
         """A first run on the destination, made without looking at it."""
         execution = execution or Execution()
-        folder = DatasetFolder(locate(destination), storage or Storage())
-        draft = Draft(folder, new_run_id(ends_with_process=execution.is_local))
+        run = new_run_id(ends_with_process=execution.is_local)
+        folder = DatasetFolder(
+            locate(destination), SourceStorage.of(storage, run=run, scratch=execution.scratch)
+        )
+        draft = Draft(folder, run)
         return cls(draft, settings or Settings(), execution)
 
     @classmethod
@@ -114,7 +118,10 @@ class Job:
 
     @property
     def reading(self) -> Reading:
-        return Reading(self.settings, self.folder.storage)
+        return Reading(
+            self.settings,
+            SourceStorage.of(self.folder.storage, enters_archives=self.settings.archives),
+        )
 
     @property
     def workspace(self) -> Workspace:

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 from ..formats.input_file import Reading
 from ..sources.folders.files import BATCH_SIZE
 from ..sources.hashing import with_content_hashes
 from ..sources.listing import Listing
-from ..sources.rows import split_into_rows
+from ..sources.rows import groups_of_rows, split_into_rows
+from ..sources.sample import Sample
 from ..sources.source import Source
+from .processes import Workers
 from .stage import Keyed, hash_text
 from .workspace import Execution
 
@@ -38,9 +41,20 @@ def list_samples(
             yield key, listing
             continue
         yield key, Listing([], listing.facts)
-        rows = split_into_rows(listing.samples, reading)
+        rows = _rows_of(listing.samples, reading)
         while batch := list(itertools.islice(rows, BATCH_SIZE)):
             yield key, Listing(batch)
+
+
+def _rows_of(samples: list[Sample], reading: Reading) -> Iterator[Sample]:
+    yield from (sample for sample in samples if sample.problem)
+    readable = [sample for sample in samples if not sample.problem]
+    for sample, groups in zip(
+        readable,
+        Workers(reading).each(partial(groups_of_rows, reading=reading), readable),
+        strict=True,
+    ):
+        yield from split_into_rows(sample, groups)
 
 
 def _share_out(key: int, work: Iterable[Any], execution: Execution) -> Iterator[Keyed]:

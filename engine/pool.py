@@ -2,103 +2,74 @@
 
 from __future__ import annotations
 
-import contextlib
-import os
-import pickle
-import queue
-import tempfile
-import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
-from ..dataset.errors import TensorshardError
+from ..dataset.errors import SampleError
+from ..dataset.manifest import Rejected
 from ..dataset.tensor_headers import TENSOR_HEADERS
-from . import worker
-from .encoder import Chunk, Converted, Encoder
+from ..formats.arrays.npy import NPY
+from ..formats.names import extension_of
+from ..sources.sample import Sample
+from .encoder import Chunk, Converted, Encoder, Span, Task
 from .plan import Plan
+from .processes import Workers
 from .workspace import Execution
 
-# Small records spend their time in Python, which threads cannot share. Large ones spend it in
-# codecs that release the GIL, and would pay for the trip between processes.
+# A large array would pay for the trip between processes, and spends little time in Python.
 _THREADS_FROM_BYTES = 256 * 1024
-# Below this, starting processes takes longer than the work.
-_PROCESSES_FROM_SAMPLES = 500
-_ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
 
 class Pool:
-    """With a `size` of 0 the caller's thread does the work, as suits a distributed runner.
+    """With a `size` of 0 the caller's thread waits for each chunk, as suits a distributed runner.
 
     `stopping` tells those who use the pool to give up.
     """
 
     def __init__(self, encoder: Encoder, plan: Plan, execution: Execution) -> None:
         self.encoder = encoder
-        self.size = size = execution.local_cores
-        self.stopping = threading.Event()
-        self._scratch = execution.scratch
-        self._executor: Executor | None = None
-        self._pickled_encoder = b""
-        self._free_files: queue.SimpleQueue[str] = queue.SimpleQueue()
-        small = plan.unpacked_size < _THREADS_FROM_BYTES
-        if size > 1 and small and plan.attempted >= _PROCESSES_FROM_SAMPLES:
-            import loky
-
-            # Unlike multiprocessing, loky never imports the user's script again.
-            self._executor = loky.ProcessPoolExecutor(
-                size, initializer=worker.start, initargs=(os.getpid(),), env=_ONE_THREAD
-            )
-            self._pickled_encoder = pickle.dumps(encoder)
-            self._executor.submit(os.getpid)
-        elif size:
-            self._executor = ThreadPoolExecutor(size)
+        self.size = execution.local_cores
+        self._workers = Workers(encoder.reading)
+        self.stopping = self._workers.stopping
+        self._threads = ThreadPoolExecutor(self.size) if self.size else None
+        options = encoder.reading.options
+        self._is_large = plan.unpacked_size >= _THREADS_FROM_BYTES and not (
+            options.map or options.decoder
+        )
 
     def submit(self, chunk: Chunk) -> Callable[[], Converted]:
         """Starts on a chunk, and returns the function that waits for its results."""
-        if self._executor is None:
-            return lambda: self.encoder.convert(chunk)
-        if not self._pickled_encoder:
-            return self._executor.submit(self.encoder.convert, chunk).result
-        scratch_file = self._take_file()
-        request = pickle.dumps((chunk, TENSOR_HEADERS.recent()))
-        with _reporting_death():
-            future = self._executor.submit(
-                worker.convert, self._pickled_encoder, request, scratch_file
-            )
-
-        def collect() -> Converted:
-            with _reporting_death():
-                converted = worker.collect(future.result(), scratch_file)
-            self._free_files.put(scratch_file)
-            return self.encoder.finish(converted)
-
-        return collect
+        return (
+            self._threads.submit(self._convert, chunk).result
+            if self._threads
+            else partial(self._convert, chunk)
+        )
 
     def __enter__(self) -> Pool:
         return self
 
     def __exit__(self, *_: object) -> None:
-        executor, self._executor = self._executor, None
-        if isinstance(executor, ThreadPoolExecutor):
-            executor.shutdown(cancel_futures=True)
-        elif executor:
-            executor.shutdown(kill_workers=True)  # type: ignore[call-arg]
+        self.stopping.set()
+        if self._threads:
+            self._threads.shutdown(cancel_futures=True)
 
-    def _take_file(self) -> str:
-        try:
-            return self._free_files.get_nowait()
-        except queue.Empty:
-            descriptor, path = tempfile.mkstemp(".records", dir=self._scratch)
-            os.close(descriptor)
-            return path
+    def _convert(self, chunk: Chunk) -> Converted:
+        if self._is_large and all(map(_needs_no_decoder, chunk)):
+            return self.encoder.convert(chunk)
+        convert = partial(self.encoder.convert, headers=TENSOR_HEADERS.recent())
+        return self.encoder.finish(self._workers.run(convert, chunk, _rejected))
 
 
-@contextlib.contextmanager
-def _reporting_death() -> Iterator[None]:
-    try:
-        yield
-    except BrokenExecutor as error:
-        raise TensorshardError(
-            "A worker process died, perhaps for lack of memory. Run the command again: it "
-            "reuses the finished shards. --workers sets how many run at once."
-        ) from error
+def _sample_of(task: Task) -> Sample:
+    return task.deferred.sample if isinstance(task, Span) else Sample.unpack(task[1])
+
+
+def _needs_no_decoder(task: Task) -> bool:
+    return all(extension_of(part.path) in NPY.extensions for part in _sample_of(task).parts)
+
+
+def _rejected(task: Task, error: SampleError) -> Rejected:
+    return _sample_of(task).rejected(
+        error, task.deferred.fingerprint if isinstance(task, Span) else task[0]
+    )

@@ -5,7 +5,8 @@ from __future__ import annotations
 import collections
 import dataclasses
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ from ..formats.input_file import Reading
 from ..sources.sample import Sample, place_of
 from .decode import Deferred, decode_sample, decode_span, dropped, value_size
 from .edits import ToWrite
+from .processes import Workers
 
 _WANTED = 48
 _FEWEST = 5
@@ -113,40 +115,25 @@ class Probe:
 def probe(items: Iterable[ToWrite], reading: Reading, class_ids: Mapping[str, int]) -> Probe:
     """`items` come in hash order, so the first few are a fair and repeatable sample."""
 
-    def attempt(item: ToWrite) -> tuple[ToWrite, Sample, tuple[list[Record], float] | SampleError]:
-        sample = Sample.unpack(item.packed)
-        try:
-            return item, sample, _some_records(sample, reading, class_ids)
-        except SampleError as error:
-            return item, sample, error
-
     result = Probe()
     sources, stored, unpacked, counts = list[int](), list[float](), list[float](), list[float]()
-    items = (item for item in items if not Sample.unpack(item.packed).lacks)
-    first = list(itertools.islice(items, _WANTED))
-    # Large files are fetched one by one, since a few of them are enough.
-    are_small = all(item.size < 1 << 20 for item in first)
-    place = place_of(Sample.unpack(item.packed) for item in first) if are_small else ""
-    for item, sample, outcome in reading.storage.map(attempt, itertools.chain(first, items), place):
-        if isinstance(outcome, SampleError):
-            result.dropped += outcome.cause == DROPPED
-            result.rejects += [sample.rejected(outcome)] * (outcome.cause != DROPPED)
+    for item, sample, seen in _looked_at(items, reading, class_ids):
+        if isinstance(seen, SampleError):
+            result.dropped += seen.cause == DROPPED
+            result.rejects += [sample.rejected(seen)] * (seen.cause != DROPPED)
             if len(result.rejects) >= _MOST_TRIED:
                 break
             continue
-        records, times = outcome
-        result.forms += dict.fromkeys(record.form for record in records)
+        result.forms += seen.forms
         result.roles |= {
-            name: role for name, role in records[0].roles if role not in (ARRAY.name, RESPONSE.name)
+            name: role for name, role in seen.roles if role not in (ARRAY.name, RESPONSE.name)
         }
-        named = tuple(name for name, role in records[0].roles if ROLES_BY_NAME[role].holds_classes)
+        named = tuple(name for name, role in seen.roles if ROLES_BY_NAME[role].holds_classes)
         result.class_features = named if reading.options.map else sample.class_features()
         sources.append(item.size)
-        counts.append(times * len(records))
-        unpacked.append(
-            times * sum(value_size(value) for record in records for value in record.values.values())
-        )
-        stored.append(times * sum(_stored_size(record, reading.options.gzip) for record in records))
+        counts.append(seen.records)
+        unpacked.append(seen.unpacked_size)
+        stored.append(seen.stored_size)
         spent = max(sum(unpacked), sum(sources))
         if len(stored) >= _WANTED or spent > _ENOUGH_BYTES * (1 if len(stored) >= _FEWEST else 16):
             break
@@ -160,6 +147,39 @@ def probe(items: Iterable[ToWrite], reading: Reading, class_ids: Mapping[str, in
         else:
             result.size_model = SizeModel(1.0, sum(stored) / sum(sources))
     return result
+
+
+class _Seen(NamedTuple):
+    forms: list[Form]
+    roles: tuple[tuple[str, str], ...]
+    records: float
+    unpacked_size: float
+    stored_size: float
+
+
+def _looked_at(
+    items: Iterable[ToWrite], reading: Reading, class_ids: Mapping[str, int]
+) -> Iterator[tuple[ToWrite, Sample, _Seen | SampleError]]:
+    """Large files are read one by one, since a few of them are enough."""
+    workers, look = Workers(reading), partial(_look, reading=reading, class_ids=class_ids)
+    pairs = ((item, sample) for item in items if not (sample := Sample.unpack(item.packed)).lacks)
+    while batch := list(itertools.islice(pairs, _WANTED)):
+        size = _WANTED if all(item.size < 1 << 20 for item, _ in batch) else 1
+        for start in range(0, len(batch), size):
+            chosen, samples = zip(*batch[start : start + size], strict=True)
+            mapping = partial(reading.storage.map, place=place_of(samples))
+            yield from zip(chosen, samples, workers.each(look, samples, mapping), strict=True)
+
+
+def _look(sample: Sample, reading: Reading, class_ids: Mapping[str, int]) -> _Seen:
+    records, times = _some_records(sample, reading, class_ids)
+    return _Seen(
+        list(dict.fromkeys(record.form for record in records)),
+        records[0].roles,
+        times * len(records),
+        times * sum(value_size(value) for record in records for value in record.values.values()),
+        times * sum(_stored_size(record, reading.options.gzip) for record in records),
+    )
 
 
 def _some_records(

@@ -118,8 +118,10 @@ class _Reconciling:
             ancestors = set(itertools.accumulate(entry.key.split("/"), lambda a, b: f"{a}/{b}"))
             file, folder = entry.key.rpartition("#")[0], entry.key.rpartition("/")[0]
             is_unclear = entry.key in unclear or (entry.marks.series and folder in unclear)
-            in_use |= ancestors & links | {file} & held
-            (staying if ancestors & links or file in held or is_unclear else leaving).append(known)
+            # A file of rows, or an archive, that cannot be read tonight.
+            holders = ((ancestors - {entry.key}) | {file}) & held
+            in_use |= ancestors & links | holders
+            (staying if ancestors & links or holders or is_unclear else leaving).append(known)
         facts.ignored -= len(in_use & links)
         rejects.standing += [Sample(link).rejected(BROKEN_LINK) for link in in_use & links]
         rejects.standing = [

@@ -18,6 +18,7 @@ from ..formats.user_function import UserFunction
 from ..options.conversion import OPTIONS, Options, contradiction_in
 from ..options.declaration import Option
 from ..options.values import WrongValueError, tables
+from ..sources.archives.storage import SourceStorage
 from ..sources.patterns.pattern import parse_pattern
 
 
@@ -27,6 +28,7 @@ class Settings(Options):
 
     @classmethod
     def parse(cls, storage: Storage | None = None, /, **options: Any) -> Settings:
+        storage = SourceStorage.of(storage)
         if unknown := [name for name in options if name not in OPTIONS]:
             raise UsageError(f"There is no option {unknown[0]}.{_hint(unknown[0], OPTIONS)}")
         given = {
@@ -40,7 +42,7 @@ class Settings(Options):
             if code not in DOUBTS:
                 raise UsageError(f"--accept: there is no finding {code!r}.{_hint(code, DOUBTS)}")
         if "schema" in given:
-            given["schema"] = _read_schema(given["schema"], storage or Storage())
+            given["schema"] = _read_schema(given["schema"], storage)
         if "map" in given:
             given["map"] = _loaded(given["map"], "--map", storage)
         if "decoder" in given:
@@ -51,7 +53,7 @@ class Settings(Options):
             import_extra("scipy" if given.get("spacing") else "nibabel", "medical")
         for text in given.get("pattern", ()):
             parse_pattern(text)
-        return cls(**given).with_legend(storage or Storage())
+        return cls(**given).with_legend(storage)
 
     def with_legend(self, storage: Storage) -> Settings:
         if not self.palette:
@@ -105,7 +107,7 @@ def _read_schema(given: Any, storage: Storage) -> Schema:
         ) from error
 
 
-def _loaded(given: Any, flag: str, storage: Storage | None) -> UserFunction:
-    function = UserFunction.of(given, flag, storage or Storage())
+def _loaded(given: Any, flag: str, storage: Storage) -> UserFunction:
+    function = UserFunction.of(given, flag, storage)
     function.check(flag)
     return function

@@ -26,7 +26,7 @@ from .buckets import index_if_whole
 from .continuing import index_folder
 from .decode import Deferred, dropped
 from .edits import Previous, ShardEdits, ToWrite
-from .encoder import Converted
+from .encoder import Converted, Span
 from .plan import Plan
 from .pool import Pool
 from .progress import progress_of
@@ -290,7 +290,9 @@ class ShardTask:
     def _write_spans(self, writer: ShardWriter, deferred: Deferred) -> Rejected | None:
         """All its tiles are written, or none."""
         go_back, before = writer.checkpoint(), len(writer.entries)
-        started = (self.pool.submit((deferred._replace(spans=[]), span)) for span in deferred.spans)
+        started = (
+            self.pool.submit([Span(deferred._replace(spans=[]), span)]) for span in deferred.spans
+        )
         for collect in look_ahead(started, self.pool.size + 2):
             self._go_on()
             for result in collect():

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, Literal
 
 import numpy as np
 
@@ -14,9 +16,10 @@ from ..dataset.stored_records import RecordReader
 from ..formats.input_file import Reading
 from ..options.conversion import Options
 from ..sources.fingerprint import same_columns
-from ..sources.sample import NO_FILE_NOTE
+from ..sources.sample import NO_FILE_NOTE, Sample
 from .arrivals import Arrival
 from .decode import each_record
+from .processes import Workers
 
 Treatment = Literal["decode", "reuse", "refresh", "refuse"]
 
@@ -73,9 +76,8 @@ def has_grown(arrival: Arrival, base: Manifest, folder: DatasetFolder, reading: 
     """Whether the sample is a series that holds every slice of its record."""
     if not (arrival.marks.series and arrival.previous) or arrival.previous.record.entry.marks.piece:
         return False
-    try:
-        now = next(each_record(arrival.sample, reading)).values
-    except SampleError:
+    (now,) = Workers(reading).each(partial(_first_values, reading=reading), [arrival.sample])
+    if isinstance(now, SampleError):
         return False
     with RecordReader(folder, base.gzip) as reader:
         before = reader.values(arrival.previous.record, base.schema)
@@ -88,6 +90,10 @@ def has_grown(arrival: Arrival, base: Manifest, folder: DatasetFolder, reading: 
         {each.tobytes() for each in before[name]} <= {each.tobytes() for each in now.get(name, ())}
         for name in volumes
     )
+
+
+def _first_values(sample: Sample, reading: Reading) -> Mapping[str, Any]:
+    return next(each_record(sample, reading)).values
 
 
 def _lacks_annotation_file(arrival: Arrival) -> bool:

@@ -1,60 +1,116 @@
-"""What a pool's worker process runs, and how its results get back.
+"""What a worker process runs. `processes` is the other side.
 
-Record bytes return through a scratch file that is written again and again, and so
-stays in the page cache. A pipe would take several times as long.
+Answers return through a file that is written again and again, and so stays in the page cache. A
+pipe would take several times as long. The file starts with a byte for each item of the call, which
+tells the parent what the process was working on if it dies.
 """
 
 from __future__ import annotations
 
-import functools
+import contextlib
+import fcntl
+import importlib
+import mmap
 import os
 import pickle
 import signal
-import threading
-import time
-from typing import Any
+import sys
+import tempfile
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from multiprocessing.connection import Connection
+from typing import NamedTuple, TypeVar
 
-from ..dataset.errors import blaming
-from ..dataset.index import Entry
-from ..dataset.records import Block
-from .encoder import Converted, Encoder
+from ..dataset.errors import SCRATCH_PREFIX, blaming
+from ..dataset.scratch import share_scratch
 from .memory import tune_memory
 
+T = TypeVar("T")
+R = TypeVar("R")
 
-def start(parent: int) -> None:
-    """Leaves Ctrl-C to the parent, and makes sure that a killed parent leaves no orphan."""
+# The first byte says that the call has begun.
+STATUS_SIZE = 4096
+UNDER_WAY = 1
 
-    def exit_with_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.25)
-        os._exit(1)
 
+class Surroundings(NamedTuple):
+    """What a process that outlasts one run takes over from the next."""
+
+    folder: str
+    environment: dict[str, str]
+    path: list[str]
+    scratch: str | None
+
+    def adopt(self) -> None:
+        os.chdir(self.folder)
+        os.environ.clear()
+        os.environ.update(self.environment)
+        sys.path[:] = self.path
+        importlib.invalidate_caches()
+        share_scratch(self.scratch)
+
+
+class _Watch:
+    status: mmap.mmap | None = None
+    timeout = 0.0
+
+
+def watched(
+    function: Callable[[T], R], items: Sequence[T], each: Callable[..., Iterator[R]] = map
+) -> Iterator[R]:
+    """`each(function, items)`. A worker that takes too long over an item is ended by the kernel."""
+    if (status := _Watch.status) is None:
+        return each(function, items)
+    timeout, set_timer = _Watch.timeout, signal.setitimer
+
+    def call(position: int) -> R:
+        status[position + 1] = UNDER_WAY
+        set_timer(signal.ITIMER_REAL, timeout)
+        result = function(items[position])
+        status[position + 1] = 0
+        return result
+
+    return each(call, range(len(items)))
+
+
+def serve(requests: int, answers: int, lifeline: int, idle_seconds: int) -> None:
+    # Stopping is the parent's to do. If it is killed, the closing lifeline raises SIGIO here.
+    for name in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(name, signal.SIG_IGN)
+    for name in (signal.SIGALRM, signal.SIGIO):
+        signal.signal(name, signal.SIG_DFL)
+    fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
     tune_memory()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=exit_with_parent, daemon=True).start()
+    _Watch.status = mmap.mmap(answers, STATUS_SIZE)
+    connection = Connection(requests)
+    with contextlib.suppress(EOFError, ConnectionError):
+        while connection.poll(idle_seconds):
+            connection.send_bytes(_answer(connection.recv_bytes(), answers))
+    os._exit(0)
 
 
-def convert(pickled_encoder: bytes, request: bytes, scratch_file: str) -> bytes:
-    """Arguments and results come pickled, as the pool's own pickler is a slower one."""
-    converted = _encoder(pickled_encoder).convert(*pickle.loads(request))
-    with blaming(scratch_file), open(scratch_file, "r+b", buffering=1 << 17) as file:
-        for block in (item for item in converted if isinstance(item, Block)):
-            file.writelines(block.pieces)
-            plain_rows: list[Any] = list(map(tuple, block.entries))
-            block.pieces, block.entries = [], plain_rows
-    return pickle.dumps(converted, 5)
-
-
-def collect(answer: bytes, scratch_file: str) -> Converted:
-    converted: Converted = pickle.loads(answer)
-    with open(scratch_file, "rb") as file:
-        for block in (item for item in converted if isinstance(item, Block)):
-            block.entries = list(map(Entry._make, block.entries))
-            block.pieces = [file.read(sum([entry.length for entry in block.entries]))]
-    return converted
-
-
-@functools.lru_cache(maxsize=1)
-def _encoder(pickled: bytes) -> Encoder:
-    encoder: Encoder = pickle.loads(pickled)
-    return encoder
+def _answer(request: bytes, answers: int) -> bytes:
+    """Empty if the result is in the file, and else the pickled error."""
+    assert _Watch.status
+    try:
+        surroundings, _Watch.timeout, call = pickle.loads(request)
+        if surroundings:
+            surroundings.adopt()
+        function, items = pickle.loads(call)
+        _Watch.status[0] = UNDER_WAY
+        result = function(items)
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        with (
+            blaming(os.path.join(tempfile.gettempdir(), f"{SCRATCH_PREFIX}worker")),
+            open(answers, "r+b", closefd=False) as file,
+        ):
+            file.seek(STATUS_SIZE)
+            pickle.dump(result, file, 5)
+        return b""
+    except Exception as error:
+        error.add_note(traceback.format_exc())
+        return pickle.dumps(error)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        sys.stdout.flush()

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable
-from typing import IO, Any
+from typing import Any
 
 from ..dataset.pixels import Array
-from .arrays.members import Member
+from .arrays.members import Member, OpenFile
 from .grid import Volume
-from .input_file import InputFile, Reading
+from .input_file import InputFile
 from .pictures.picture import Picture
 from .windowed import Windowed
 
@@ -22,15 +22,17 @@ class Format:
 
     `decode` must call `file.reading.check_size` before it allocates the values. A format of
     named arrays has `members` in its place or, to be read by row, as well. `extra` installs its
-    library. A format's file imports that library inside `decode`, so listing stays light.
+    library. A format's file imports that library inside `decode`, so listing stays light. One that
+    `is_folder` is told by its extension, and opens the files below its path itself.
     """
 
     name: str
     extensions: tuple[str, ...]
     recognises: Callable[[bytes, str], bool]
     decode: Callable[[InputFile], Decoded] | None = None
-    members: Callable[[IO[bytes], int, Reading], dict[str, Member]] | None = None
+    members: Callable[[OpenFile], dict[str, Member]] | None = None
     extra: str | None = None
+    is_folder: bool = False
 
 
 def starts_with(*magic: bytes) -> Callable[[bytes, str], bool]:

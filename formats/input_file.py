@@ -7,6 +7,7 @@ import errno
 import io
 from typing import BinaryIO
 
+import numpy as np
 import xxhash
 
 from ..dataset.errors import MissingExtraError, SampleError, TensorshardError
@@ -56,6 +57,15 @@ class InputFile:
     def wants_indices(self) -> bool:
         """Whether a palette's indices and a shallow depth's own numbers are to be kept."""
         return self.part.role == "mask"
+
+    def check_pixels(self, count: int, channels: int, value_size: int = 1) -> None:
+        """For a picture of `count` pixels, which will get the channels that --channels asks for."""
+        options = self.reading.options
+        is_shrunk = options.resize or options.short_side or options.long_side or options.tile
+        channels = channels if self.wants_indices else max(channels, options.channels)
+        if options.dtype and not (is_shrunk or self.wants_indices):
+            value_size = max(value_size, np.dtype(options.dtype).itemsize)
+        self.reading.check_size(count * channels * value_size, "its pixels would have")
 
     def read(self) -> bytes:
         if self._data is None:

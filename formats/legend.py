@@ -46,6 +46,21 @@ def _from_json(document: Any) -> Iterator[tuple[str, tuple[int, ...]]]:
         and len(lists := [document[n] for n in ("classes", "labels") if n in document]) == 1
     ):
         document = lists[0]
+        # The Decathlon gives names by value, and nnU-Net values by name, in any order.
+        if isinstance(document, dict) and all(
+            key.isdecimal() and isinstance(name, str) and name[:1] != "#"
+            for key, name in document.items()
+        ):
+            document = {name: key for key, name in document.items()}
+        if isinstance(document, dict) and all(
+            str(value).isdecimal() for value in document.values()
+        ):
+            document = dict(
+                sorted(
+                    ((name, int(value)) for name, value in document.items()),
+                    key=lambda pair: pair[1],
+                )
+            )
     pairs = (
         document.items()
         if isinstance(document, dict)

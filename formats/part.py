@@ -9,14 +9,15 @@ class Part(NamedTuple):
     """A file, or one row of it.
 
     `feature` names the result; if empty, the file's content does. `named` is the name by which a
-    table or a pairing chose the file. `content` is its hash, when contents are checked.
+    table or a pairing chose the file. `content` is its hash, when contents are checked. A file
+    that lies "beside" is opened by the decoder of the sample's first file.
     """
 
     path: str
     size: int
     stamp: str
     feature: str = ""
-    role: Literal["file", "slice", "mask"] = "file"
+    role: Literal["file", "slice", "mask", "beside"] = "file"
     row: int | None = None
     named: str = ""
     content: str = ""

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import io
+import math
 import threading
 from collections.abc import Mapping
 from functools import partial
@@ -11,15 +13,16 @@ from typing import IO
 
 from ..dataset.errors import SampleError
 from ..dataset.notes import Notes
+from ..dataset.pixels import Array
 from ..dataset.storage import is_remote
 from ..options.conversion import Options
-from .arrays.members import Member, count_rows, read_members
+from .arrays.members import Member, OpenFile, count_rows, read_members
 from .format import Decoded, Format, starts_with
 from .input_file import HEAD_SIZE, InputFile, Reading, explain, unsupported
 from .names import extension_of
 from .own import decode_with
 from .part import Part
-from .registry import FORMATS, format_of
+from .registry import FORMATS, folder_format, format_of
 
 # Fetching a small object once beats one request for each row.
 _FETCH_WHOLE = 256 << 20
@@ -35,8 +38,13 @@ def read_part(
     found = None
     try:
         if part.row is not None:
-            values = read_members(_members_by_row(part, reading), part.row, reading)
-            return values.get("", values)  # type: ignore[no-any-return]
+            return _whole(_members_by_row(part, reading), part.row, reading)
+        if (found := folder_format(part.path)) and found.members:
+            if checksums is not None and part.size <= LARGEST_HASHED:
+                checksums[part.path] = reading.storage.checksum(part.path)
+            return _whole(
+                found.members(OpenFile(io.BytesIO(), part.size, part.path, reading)), None, reading
+            )
         file = InputFile(part, reading, notes)
         if (
             found := _own_format(part.path, reading.options) or format_of(file.head, part.path)
@@ -47,12 +55,19 @@ def read_part(
         else:
             assert found.members
             # A member that is read by window keeps its file open.
-            decoded = read_members(found.members(file.open(), file.size, reading), None, reading)
+            decoded = _whole(
+                found.members(OpenFile(file.open(), file.size, part.path, reading)), None, reading
+            )
         if checksums is not None and file.size <= LARGEST_HASHED:
             checksums[part.path] = file.checksum()
         return decoded
     except Exception as error:
         raise explain(error, found.name if found else "array") from error
+
+
+def _whole(members: Mapping[str, Member], row: int | None, reading: Reading) -> Decoded:
+    values = read_members(members, row, reading)
+    return values.get("", values)  # type: ignore[no-any-return]
 
 
 def _own_format(path: str, options: Options) -> Format | None:
@@ -66,6 +81,22 @@ def rows_in(part: Part, reading: Reading) -> int:
     try:
         return count_rows(_members_by_row(part, reading))
     except Exception as error:
+        raise explain(error, "array") from error
+
+
+def member_values(part: Part, name: str, reading: Reading) -> Array | None:
+    """All rows of a member, whether or not --members keeps it. None if there is no such member."""
+    only = dataclasses.replace(
+        reading, options=dataclasses.replace(reading.options, members=(name,) * bool(name))
+    )
+    try:
+        if (member := _members_by_row(part, only).get(name.lstrip("/"))) is None:
+            return None
+        reading.check_size(math.prod(member.shape) * member.dtype.itemsize)
+        return member.read(None)
+    except Exception as error:
+        if isinstance(error, SampleError) and error.cause == "missing member":
+            return None
         raise explain(error, "array") from error
 
 
@@ -94,6 +125,8 @@ def _members_by_row(part: Part, reading: Reading) -> Mapping[str, Member]:
 @functools.lru_cache(maxsize=32)
 def _open_rows(path: str, size: int, _stamp: str, reading: Reading) -> Mapping[str, Member]:
     stream: IO[bytes]
+    if (found := folder_format(path)) and found.members:
+        return found.members(OpenFile(io.BytesIO(), size, path, reading))
     if is_remote(path) and size <= _FETCH_WHOLE:
         stream = io.BytesIO(reading.storage.read(path))
     else:
@@ -101,6 +134,9 @@ def _open_rows(path: str, size: int, _stamp: str, reading: Reading) -> Mapping[s
     found = format_of(stream.read(HEAD_SIZE), path)
     if not (found and found.members):
         stream.close()
-        raise unsupported("--rows reads only .npy, .npz and HDF5 files", "Move the file out.")
+        raise unsupported(
+            "--rows reads only .npy, .npz, HDF5, NetCDF, Zarr and MATLAB files",
+            "Move the file out.",
+        )
     stream.seek(0)
-    return found.members(stream, size, reading)
+    return found.members(OpenFile(stream, size, path, reading))

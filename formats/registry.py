@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .arrays import dicom, hdf5, nifti, npy
+from .arrays import dicom, hdf5, matlab, netcdf, nifti, npy, zarr
 from .format import Format
 from .names import extension_of
 from .pictures import avif, bmp, gif, jpeg, netpbm, png, tiff, webp
@@ -19,7 +19,11 @@ FORMATS = (
     bmp.BMP,
     npy.NPZ,
     nifti.NIFTI,
+    # Before HDF5, in which their newer versions are written.
+    netcdf.NETCDF,
+    matlab.MATLAB,
     hdf5.HDF5,
+    zarr.ZARR,
     netpbm.NETPBM,
     avif.AVIF,
 )
@@ -30,14 +34,14 @@ DATA_EXTENSIONS = (
     | tiff.CAMERA_RAW_EXTENSIONS
     | frozenset(
         "heic heif jxl jp2 j2k pbm pfm exr psd tga pcx svs ndpi czi raw "
-        "mat pkl pickle pt pth safetensors nc fits nrrd mha mhd mgz img img.gz npy.gz "
+        "pkl pickle pt pth safetensors fits nrrd mha mhd mgz img img.gz npy.gz "
         "mp4 mov avi mkv webm wav mp3 flac ogg".split()
     )
 )
 _OTHER_EXTENSIONS = frozenset(
     "txt md rst pdf doc docx xls xlsx csv tsv json jsonl json.gz xml yaml yml toml ini cfg log "
     "names html htm css js svg ico py pyc ipynb sh bat db lnk url xmp aae cache md5 sha256 "
-    "zip tar tgz tar.gz 7z rar tfrecord tfrecords tfrecord.gz record pbtxt "
+    "ovr msk aux zip tar tgz tar.gz 7z rar tfrecord tfrecords tfrecord.gz record pbtxt "
     "tmp part partial crdownload".split()
 )
 
@@ -47,6 +51,17 @@ def format_of(head: bytes, name: str) -> Format | None:
         if each.recognises(head, name):
             return each
     return None
+
+
+_FOLDER_FORMATS = {
+    f".{extension}": each for each in FORMATS if each.is_folder for extension in each.extensions
+}
+FOLDER_ENDINGS = tuple(_FOLDER_FORMATS)
+
+
+def folder_format(path: str) -> Format | None:
+    """The format of a folder that counts as one file."""
+    return _FOLDER_FORMATS[path[path.rindex(".") :]] if path.endswith(FOLDER_ENDINGS) else None
 
 
 def stem_of(name: str) -> str:
@@ -64,5 +79,5 @@ def is_data(extension: str) -> bool | None:
 
 
 def is_unreadable_data(head: bytes) -> bool:
-    """HEIC, video or MATLAB, whatever the name."""
-    return head[4:8] == b"ftyp" or head.startswith(b"MATLAB")
+    """HEIC or video, whatever the name."""
+    return head[4:8] == b"ftyp"

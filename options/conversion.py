@@ -85,6 +85,12 @@ class Options:
         parsers.column_uses,
         shown=_pairs,
     )
+    archives: bool = _reading("recipe", None, "read the zip and tar files below SRC as folders")
+    containers: bool = _reading(
+        "recipe",
+        None,
+        "read the samples in Parquet, TFRecord and IDX files, and in WebDataset shards",
+    )
     encoding: str | None = option(
         "recipe",
         "NAME",
@@ -314,6 +320,13 @@ class Options:
         "limits", "SIZE", "reject anything larger", parsers.byte_size, "1GiB"
     )
 
+    sample_timeout: float = option(
+        "limits",
+        "TIME",
+        "reject a sample that takes longer; 0 decodes in this process, unguarded",
+        parsers.duration,
+        "10m",
+    )
     duplicates: str = option(
         "findings",
         "warn|drop|refuse",

@@ -46,7 +46,7 @@ def _shown(name: str, value: Any) -> str:
 def flags_of(written: Mapping[str, Any]) -> str:
     """Options in a config file's form, as they are typed in a shell."""
     return " ".join(
-        f"{OPTIONS[name].flag} {shlex.quote(str(each))}"
+        OPTIONS[name].flag if each is True else f"{OPTIONS[name].flag} {shlex.quote(str(each))}"
         for name, value in written.items()
         for each in (value if isinstance(value, list) else [value])
     )

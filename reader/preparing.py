@@ -26,6 +26,7 @@ from ..formats.user_function import UserFunction
 from ..options.conversion import Options
 from ..options.stored import options_from
 from ..options.values import WrongValueError, decoders
+from ..sources.archives.storage import SourceStorage
 from ..sources.folders.files import samples_in_folder
 from ..steps.chain import StepChain
 from ..steps.loading import header_fields, load_parts
@@ -41,7 +42,7 @@ def prepare(
             "This dataset holds transformed records. Prepare with its original, and apply "
             "the transform."
         )
-    reading = Reading(_options(manifest, functions, storage), storage)
+    reading = Reading(_options(manifest, functions, storage), SourceStorage.of(storage))
     with tempfile.TemporaryDirectory() as scratch:
         files = given if isinstance(given, Mapping) else {"": given}
         parts = [
@@ -132,7 +133,7 @@ def _records(
             values.setdefault(
                 name, Value(role, np.zeros([each or 0 for each in shape], feature.dtype))
             )
-    described = header_fields(parts[0], reading) if reading.options.dicom_fields else {}
+    described = header_fields(parts[0], reading, notes) if reading.options.dicom_fields else {}
     return StepChain(
         values,
         key,

@@ -3,29 +3,61 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Iterable, Iterator
+import math
+import os
+from collections.abc import Iterator
+from typing import Any
 
 from ..dataset.errors import SampleError
 from ..formats.input_file import Reading
-from ..formats.read import rows_in
+from ..formats.read import member_values, rows_in
 from .sample import Sample
 
 
-def split_into_rows(samples: Iterable[Sample], reading: Reading) -> Iterator[Sample]:
-    """For --rows: one sample for each index of the first axis, keyed `file#row`."""
-    for sample in samples:
-        try:
-            counts = set() if sample.problem else {rows_in(part, reading) for part in sample.parts}
-            if len(counts) > 1:
-                reason = f"its files have different numbers of rows: {sorted(counts)}"
-                raise SampleError("uneven rows", reason, "Pair arrays of equal length.")
-        except SampleError as error:
-            sample, counts = sample._replace(problem=error), set()
-        if not counts:
-            yield sample
-        for row in range(max(counts, default=0)):
-            parts = tuple(part._replace(row=row) for part in sample.parts)
-            yield sample._replace(key=f"{sample.key}#{row}", parts=parts)
+def groups_of_rows(sample: Sample, reading: Reading) -> int | list[str]:
+    """Each row's group if --group-by names a member, and else the number of rows."""
+    if len(counts := {rows_in(part, reading) for part in sample.parts}) > 1:
+        reason = f"its files have different numbers of rows: {sorted(counts)}"
+        raise SampleError("uneven rows", reason, "Pair arrays of equal length.")
+    count, name = max(counts, default=0), reading.options.group_by
+    for part in sample.parts if name else ():
+        if (
+            values := member_values(part, "" if part.feature == name else str(name), reading)
+        ) is not None:
+            if values.size != count or len(values) != count:
+                raise SampleError(
+                    "no group",
+                    f"its member {name} has not one value for each row",
+                    "Group by another member.",
+                )
+            return list(map(_group_text, values.ravel().tolist()))
+    return count
+
+
+def _group_text(value: Any) -> str:
+    """Empty for NaN, which names no group."""
+    if isinstance(value, float):
+        return "" if math.isnan(value) else str(int(value) if value.is_integer() else value)
+    return os.fsdecode(value) if isinstance(value, bytes) else str(value)
+
+
+def split_into_rows(sample: Sample, groups: int | list[str] | SampleError) -> Iterator[Sample]:
+    """One sample for each index of the first axis, keyed `file#row`."""
+    if isinstance(groups, SampleError) or not groups:
+        yield sample._replace(problem=groups or None)  # type: ignore[arg-type]
+        return
+    for row in range(groups if isinstance(groups, int) else len(groups)):
+        group = sample.group if isinstance(groups, int) else groups[row]
+        each = sample._replace(
+            key=f"{sample.key}#{row}",
+            parts=tuple(part._replace(row=row) for part in sample.parts),
+            group=group,
+        )
+        yield (
+            each.with_problem("no group", "its group is empty", "Fill it in.")
+            if group == ""
+            else each
+        )
 
 
 def join_sibling_arrays(samples: list[Sample], members: tuple[str, ...]) -> list[Sample]:

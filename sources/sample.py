@@ -150,7 +150,10 @@ class Sample(NamedTuple):
             return False
         return (
             True
-            if self.label is not None or self.boxes or self.values or len(self.parts) > 1
+            if self.label is not None
+            or self.boxes
+            or self.values
+            or (len(self.parts) > 1 and self.parts[-1].role != "beside")
             else None
         )
 

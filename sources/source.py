@@ -45,3 +45,4 @@ class SourceContext(NamedTuple):
     schema: Schema | None = None
     classes: tuple[str, ...] = ()
     companions: tuple[Companion, ...] = ()
+    continues: bool = False

@@ -13,16 +13,27 @@ from ..dataset.errors import DataError, missing_source
 from ..dataset.folder import MARKER
 from ..dataset.storage import FileInfo, Storage, is_remote, join, parent
 from ..dataset.storage.base import SPECIAL
+from .archives.archive import ArchiveError
+from .archives.names import ARCHIVE_NAME
 
 T = TypeVar("T")
 
 _WILDCARD = re.compile(r"[*?\[]")
-_CLUTTER = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "lost+found", "DICOMDIR"})
+_CLUTTER = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "lost+found", "DICOMDIR", "dicomdir"})
 
 
 def is_clutter(name: str) -> bool:
     """Hidden files and folders, and what operating systems leave behind."""
     return name[0] == "." or name[-1] == "~" or name in _CLUTTER
+
+
+class DamagedArchiveError(DataError):
+    def __init__(self, path: str, fault: ArchiveError) -> None:
+        super().__init__(f"{path}: {fault.as_reject()}")
+        self.fault = fault
+
+    def __reduce__(self) -> tuple[type[DataError], tuple[str]]:
+        return DataError, (str(self),)
 
 
 class Folder(NamedTuple):
@@ -56,14 +67,26 @@ class Tree:
     @classmethod
     def of(cls, source: str, storage: Storage, skipped: tuple[str, ...] = ()) -> Tree:
         """A name that exists is taken literally, even if it holds `[`, `?` or `*`."""
-        root, pattern = source, []
-        if storage.size(source) is not None:
-            root, pattern = parent(source), [_WILDCARD.sub(r"[\g<0>]", source.rpartition("/")[2])]
+        root, pattern = source, list[str]()
+        if storage.size(source) is not None and not storage.is_archive(source):
+            return dataclasses.replace(
+                cls.of_file(source, storage), skipped=tuple(map(_real, skipped))
+            )
         while _WILDCARD.search(root) and not storage.names_in(root):
             root, pattern = parent(root), [root.rpartition("/")[2], *pattern]
-        if not is_remote(root) and not os.path.isdir(root):
+        if not storage.is_folder(root):
             raise missing_source(source, "Give a folder, a glob or a table as SRC.")
+        if (
+            pattern
+            and getattr(storage, "enters_archives", False)
+            and ARCHIVE_NAME.search(pattern[-1])
+        ):
+            pattern.append("**")
         return cls(root, storage, tuple(pattern) or ("**",), tuple(map(_real, skipped)))
+
+    @classmethod
+    def of_file(cls, path: str, storage: Storage) -> Tree:
+        return cls(parent(path), storage, (_WILDCARD.sub(r"[\g<0>]", path.rpartition("/")[2]),))
 
     def contents(self, folder: Folder) -> Contents:
         files, names = self._listed(folder, self.storage.list_folder)
@@ -97,6 +120,8 @@ class Tree:
         path = join(self.root, folder.path)
         try:
             return list_it(path)
+        except ArchiveError as error:
+            raise DamagedArchiveError(path, error) from error
         except OSError as error:
             if isinstance(error, FileNotFoundError) and folder.path:
                 return [], []

@@ -39,10 +39,10 @@ def cast_values(array: Array, dtype: str, notes: Notes) -> Array:
     return result
 
 
-def rescale_range(pixels: Array, dtype: str, notes: Notes) -> Array:
+def rescale_range(pixels: Array, dtype: str, notes: Notes, white: int | None = None) -> Array:
     """Maps one dtype's full range onto another's. A float's range is 0..1."""
     present, wanted = pixels.dtype, np.dtype(dtype)
-    if present == wanted:
+    if present == wanted and not white:
         return pixels
     if wanted.kind not in "iuf" or (wanted.kind != "f" and wanted.itemsize > 4):
         raise SampleError(
@@ -54,8 +54,8 @@ def rescale_range(pixels: Array, dtype: str, notes: Notes) -> Array:
         return cast_values(pixels, dtype, notes)
     unit = pixels.astype(np.float64)
     if present.kind != "f":
-        low, high = np.iinfo(present).min, np.iinfo(present).max
-        unit = (unit - low) / (high - low)
+        low, high = np.iinfo(present).min, white or np.iinfo(present).max
+        unit = np.minimum((unit - low) / (high - low), 1)
     elif not (unit.min() >= 0 and unit.max() <= 1):
         raise _overflow(f"its values span {unit.min()} to {unit.max()}, beyond 0..1", dtype)
     if wanted.kind != "f":
@@ -84,7 +84,9 @@ def _cast(values: dict[str, Value], options: Options, notes: Notes) -> None:
                 f"{'measured' if is_measured else 'range'} "
                 f"{data.dtype.name if data.dtype.kind != 'f' else 'floats'}"
             )
-            value.data = rescale_range(data, options.dtype, notes)
+            value.data = rescale_range(
+                data, options.dtype, notes, value.picture.white if value.picture else None
+            )
         elif casting != "floats" or data.dtype.kind not in "iu":
             value.data = cast_values(data, options.dtype, notes)
 

@@ -11,6 +11,7 @@ from ..dataset.errors import SampleError
 from ..dataset.notes import Notes
 from ..dataset.roles import MASK
 from ..dataset.roles.array import ARRAY
+from ..formats.alignment import grid_in, mask_on_grid, turned_onto
 from ..formats.arrays.dicom import read_fields
 from ..formats.arrays.dicom_grid import stack_grid
 from ..formats.format import Decoded
@@ -18,7 +19,7 @@ from ..formats.grid import Volume
 from ..formats.input_file import InputFile, Reading, explain
 from ..formats.masks import mask_indices
 from ..formats.part import Part
-from ..formats.read import read_part
+from ..formats.read import LARGEST_HASHED, read_part
 from ..formats.windowed import Windowed
 from ..options.conversion import Options
 from .step import Value, Values, add_value, main_value, values_of
@@ -39,6 +40,8 @@ def load_parts(
             main = main_value(values) or next(
                 (each for each in values.values() if np.ndim(each.data)), None
             )
+            if main and main.grid and (grid := grid_in(decoded)):
+                decoded = mask_on_grid(decoded, grid, main.grid, main.data.shape, notes)
             mask = mask_indices(
                 decoded, size or (main.data.shape if main else None), reading.options, notes
             )
@@ -48,6 +51,21 @@ def load_parts(
                 Value(MASK, _as_class_ids(mask, reading.options, class_ids)),
             )
             continue
+        if (
+            values
+            and isinstance(decoded, Volume)
+            and decoded.grid
+            and (first := main_value(values))
+            and first.grid
+        ):
+            if (
+                turned := turned_onto(
+                    decoded.voxels, decoded.grid, first.grid, first.data.shape, notes
+                )
+            ) is not None:
+                decoded = Volume(turned, first.grid)
+            elif decoded.grid and decoded.grid.is_placed and first.grid.is_placed:
+                notes.observe("scans-on-other-grids")
         for name, value in values_of(decoded, part.feature).items():
             size = size or (value.picture.upright_size if value.picture else None)
             add_value(values, name, value)
@@ -83,6 +101,9 @@ def _read_parts(
     for part in parts:
         if part.role == "slice":
             series.setdefault(part.feature, []).append(part)
+        elif part.role == "beside":
+            if checksums is not None and part.size <= LARGEST_HASHED:
+                checksums[part.path] = reading.storage.checksum(part.path)
         else:
             results.append((part, read_named(part)))
     results += [
@@ -103,11 +124,11 @@ def _stacked(decoded: Iterable[Any], count: int, reading: Reading) -> Volume:
     )
 
 
-def header_fields(part: Part, reading: Reading) -> Values:
+def header_fields(part: Part, reading: Reading, notes: Notes) -> Values:
     try:
         return {
             name: Value(ARRAY, value)
-            for name, value in read_fields(InputFile(part, reading, Notes())).items()
+            for name, value in read_fields(InputFile(part, reading, notes)).items()
         }
     except Exception as error:
         raise explain(error, "DICOM") from error

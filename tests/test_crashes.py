@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import itertools
+import json
 import os
 import shutil
 import signal
@@ -247,12 +248,14 @@ def test_a_stopped_run_leaves_nothing_in_the_way(long_job, dst, victim, capsys):
     family = [run, *run.children(recursive=True)]
     assert not [c for process in family for c in process.net_connections()]
     if victim == "worker":
-        next(child for child in family if "popen_loky" in " ".join(child.cmdline())).kill()
+        next(child for child in family if "engine.worker" in " ".join(child.cmdline())).kill()
     else:
         run.send_signal(getattr(signal, victim))
-    _, errors = run.communicate(timeout=120)
+    printed, errors = run.communicate(timeout=120)
+    if victim == "worker":
+        assert run.returncode == 0 and json.loads(printed)["records"] == 1500
+        return
     assert run.returncode == (-9 if victim == "SIGKILL" else 1) and "Traceback" not in errors
-    assert ("worker process died" in errors) == (victim == "worker")
     assert ("Stopped." in errors) == (victim in ("SIGTERM", "SIGINT"))
     assert not DatasetFolder(str(dst)).versions()
 

@@ -59,7 +59,7 @@ def test_a_changed_label_or_split_in_a_table(src, dst):
 def test_small_shards_are_merged(src, dst):
     for night in range(12):
         photos(src, 1, first=night)
-        summary = convert(src, dst)
+        summary = convert(src, dst, sample_timeout=0)
         assert summary.written == 2 and summary.shards <= 4
     assert len(records(dst)) == 24
 
@@ -86,8 +86,8 @@ def test_rejects_stay_listed_and_are_retried_when_they_may_pass(src, dst, monkey
 
     with monkeypatch.context() as patch:
         patch.setattr(LocalBackend, "read", failing)
-        assert convert(src, dst, max_rejected=2).rejected == 2
-        summary = convert(src, dst)
+        assert convert(src, dst, max_rejected=2, sample_timeout=0).rejected == 2
+        summary = convert(src, dst, sample_timeout=0)
         assert (summary.outcome, summary.rejected, summary.newly_rejected) == ("unchanged", 2, 0)
     assert convert(src, dst).written == 1 and list(rejects(dst)) == ["cat/bad.png"]
     put(src / "cat/bad.png", noise(0))
@@ -107,7 +107,7 @@ def test_a_file_that_changes_while_being_read_is_not_up_to_date(src, dst, monkey
         return data
 
     monkeypatch.setattr(LocalBackend, "read", overwritten)
-    convert(src, dst)
+    convert(src, dst, sample_timeout=0)
     assert convert(src, dst).written == 1
     np.testing.assert_array_equal(records(dst)["cat/0.png"]["image"], noise(71))
     assert convert(src, dst).outcome == "unchanged"

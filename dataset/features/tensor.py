@@ -38,6 +38,15 @@ def storable(array: Array) -> Array:
     return array if array.flags.c_contiguous else array.copy(order="C")
 
 
+def tensor_in(data: Buffer) -> Array | None:
+    """The array, if the bytes are a numeric tensor as `tf.io.serialize_tensor` writes it."""
+    try:
+        dtype = _DTYPES[dict(read_fields(memoryview(data))).get(1)]  # type: ignore[index]
+        return Tensor(dtype, ()).decode("", {"": memoryview(data)})
+    except (ValueError, KeyError, TypeError):
+        return None
+
+
 class Tensor(Feature):
     kind = "tensor"
     has_header = True

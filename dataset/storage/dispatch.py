@@ -76,6 +76,14 @@ class Storage:
         except FileNotFoundError:
             return None
 
+    def is_folder(self, path: str) -> bool:
+        """Any prefix of a bucket is one."""
+        return is_remote(path) or os.path.isdir(path)
+
+    def is_archive(self, path: str) -> bool:
+        """Whether it is a file that this storage also reads as a folder."""
+        return False
+
     def checksum(self, path: str) -> str:
         """A file's XXH3-128."""
         digest = xxhash.xxh3_128()

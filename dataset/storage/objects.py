@@ -5,7 +5,6 @@ from __future__ import annotations
 import abc
 import errno
 import functools
-import io
 import itertools
 import os
 from collections.abc import Callable, Iterator
@@ -15,13 +14,12 @@ import tenacity
 
 from ..errors import StorageError
 from .base import FileInfo
+from .ranges import open_ranges
 
 T = TypeVar("T")
 
 CONNECTIONS = 64
 _PASSING_STATUSES = {408, 409, 429, 500, 502, 503, 504}
-_FIRST_RANGE = 64 * 1024
-_LARGEST_RANGE = 16 * 1024 * 1024
 
 
 class Page(NamedTuple):
@@ -86,7 +84,7 @@ class ObjectBackend(abc.ABC):
 
     def open(self, path: str) -> BinaryIO:
         fetch = functools.partial(self.read_range, path)
-        return io.BufferedReader(_RangeReader(fetch, self.stat(path).size))
+        return open_ranges(fetch, self.stat(path).size, path)
 
     def write(self, path: str, data: bytes) -> None:
         self._request(path, self._put, data, False)
@@ -147,43 +145,3 @@ class ObjectBackend(abc.ABC):
 def _split(path: str) -> tuple[str, str]:
     bucket, _, name = path.partition("://")[2].partition("/")
     return bucket, name
-
-
-class _RangeReader(io.RawIOBase):
-    """Reads ahead further the longer reading stays sequential."""
-
-    def __init__(self, fetch: Callable[[int, int], bytes], size: int) -> None:
-        self._fetch = fetch
-        self._size = size
-        self._position = 0
-        self._start = 0
-        self._held = b""
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._size)[whence]
-        return self._position
-
-    def readall(self) -> bytes:
-        return self.read(max(0, self._size - self._position)) or b""
-
-    def readinto(self, buffer: Any) -> int:
-        view = memoryview(buffer).cast("B")
-        wanted = min(len(view), self._size - self._position)
-        if wanted <= 0:
-            return 0
-        skip = self._position - self._start
-        if skip < 0 or skip + wanted > len(self._held):
-            sequential = 0 <= skip <= len(self._held)
-            ahead = min(4 * len(self._held), _LARGEST_RANGE) if sequential else 0
-            length = min(max(wanted, ahead, _FIRST_RANGE), self._size - self._position)
-            self._start, self._held, skip = self._position, self._fetch(self._position, length), 0
-        data = memoryview(self._held)[skip : skip + wanted]
-        view[: len(data)] = data
-        self._position += len(data)
-        return len(data)

@@ -11,9 +11,10 @@ from collections.abc import Iterable, Iterator
 from ..commit import Draft
 from ..folder import DatasetFolder
 from ..index import class_list_digest
-from ..leases import Lease, local_scratch, new_run_id
+from ..leases import Lease, new_run_id
 from ..manifest import DROPPED, Manifest, Rejected, Shard, class_count_rows
 from ..records import Block
+from ..scratch import local_scratch
 from ..shard_writer import ShardWriter
 from ..storage import is_remote, parent
 from ..stored_records import StoredRecord

@@ -21,6 +21,10 @@ OBSERVED_CODES = frozenset(
         "mixed-spacing",
         "mixed-orientation",
         "mixed-values",
+        "uneven-frames",
+        "unstacked-slices",
+        "absent-fields",
+        "scans-on-other-grids",
     }
 )
 
@@ -59,6 +63,8 @@ class Observations:
                     findings.add(code, f"{kind} in {key}")
         colours = collections.defaultdict(list)
         for fact in sorted(seen):
+            if fact.startswith("absent "):
+                findings.add("absent-fields", f"{fact.split()[1]} in {seen[fact].examples[0]}")
             if fact.startswith("colour "):
                 _, index, colour = fact.split()
                 colours[index].append(f"{colour} for {seen[fact].examples[0]}")

@@ -5,24 +5,20 @@ from __future__ import annotations
 import warnings
 from typing import IO, Any
 
-import imagecodecs
 import numpy as np
 
 from ...dataset.errors import MissingExtraError, SampleError, import_extra
 from ...dataset.pixels import Array
 from ..format import Format
 from ..grid import Volume
-from ..input_file import InputFile, corrupt, cut_short, unsupported
-from .dicom_grid import plane_grid
+from ..input_file import InputFile, corrupt
+from ..names import extension_of
+from .dicom_codecs import stored_pixels
+from .dicom_grid import frames_in_space, in_groups, plane_grid
 
-# Transfer syntaxes that scanners use a lot, and that pydicom cannot decode without plug-ins.
-_MORE_CODECS = {
-    "1.2.840.10008.1.2.4.51": "jpeg8_decode",
-    "1.2.840.10008.1.2.4.57": "jpeg8_decode",
-    "1.2.840.10008.1.2.4.70": "jpeg8_decode",
-    "1.2.840.10008.1.2.4.80": "jpegls_decode",
-    "1.2.840.10008.1.2.4.81": "jpegls_decode",
-}
+# Listing takes such a name at its word, and so cannot stack the file.
+_PICTURE_NAMES = ("jpg", "jpeg", "png", "tif", "tiff", "bmp")
+_NUMERIC = ("DS", "IS", "FD", "FL", "SL", "SS", "UL", "US", "US or SS")
 
 
 def _pydicom() -> Any:
@@ -50,7 +46,22 @@ def is_keyword(name: str | None) -> bool:
 def read_dicom(file: InputFile) -> Volume:
     with file.open() as stream:
         header = read_header(stream)
-    return Volume(_read_pixels(file, header), plane_grid(header))
+    pixels = _read_pixels(file, header)
+    if int(header.get("NumberOfFrames") or 1) == 1:
+        if (
+            file.part.role == "file"
+            and "ImagePositionPatient" in header
+            and extension_of(file.part.path) in _PICTURE_NAMES
+        ):
+            file.notes.observe("unstacked-slices")
+        return Volume(pixels, plane_grid(header))
+    order, grid = frames_in_space(header, len(pixels))
+    if order != sorted(order):
+        file.notes.add("frames put in spatial order")
+        pixels = pixels[order]
+    if grid and not grid.is_even:
+        file.notes.observe("uneven-frames")
+    return Volume(pixels, grid)
 
 
 def _read_pixels(file: InputFile, header: Any) -> Array:
@@ -64,7 +75,7 @@ def _read_pixels(file: InputFile, header: Any) -> Array:
         file.read()
         stream.seek(0)
         dataset = pydicom.dcmread(stream, force=True)
-        pixels = _stored_pixels(pydicom, dataset)
+        pixels = stored_pixels(pydicom, dataset)
         model = dataset.get("PhotometricInterpretation")
         if model == "PALETTE COLOR":
             return np.asarray(pydicom.pixels.apply_color_lut(pixels, dataset))
@@ -73,6 +84,14 @@ def _read_pixels(file: InputFile, header: Any) -> Array:
         if dataset.get("ModalityLUTSequence"):
             return np.asarray(pydicom.pixels.apply_modality_lut(pixels, dataset))
         scales = np.array(_rescales(dataset), np.float64)
+        if dose_step := dataset.get("DoseGridScaling"):
+            file.notes.add(
+                "dose in gray"
+                if dataset.get("DoseUnits") == "GY"
+                else "dose relative to its plan, not in gray"
+            )
+            file.reading.check_size(count * 8)
+            return np.asarray(pixels * float(dose_step))
     if (scales == (1, 0)).all():
         return pixels
     file.reading.check_size(count * 8)
@@ -82,53 +101,45 @@ def _read_pixels(file: InputFile, header: Any) -> Array:
 
 
 def read_fields(file: InputFile) -> dict[str, Any]:
-    """The header fields that --dicom-fields asks for: numbers as float64, the rest as text."""
+    """The header fields that --dicom-fields asks for: numbers as float64, the rest as text.
+
+    An absent one is NaN or empty. Of a field that each frame has, the first in space is given.
+    """
     fields: dict[str, Any] = {}
+    dictionary = _pydicom().datadict
+    if not _is_dicom(file.head, ""):
+        raise SampleError(
+            "missing field",
+            "it is no DICOM file, so it has no header fields",
+            "Move it out, or leave out --dicom-fields.",
+        )
     with file.open() as stream:
         header = read_header(stream)
-        for keyword in file.reading.options.dicom_fields:
-            if keyword not in header or header[keyword].is_empty:
-                raise SampleError(
-                    "missing field", f"its header has no {keyword}", "Check --dicom-fields."
-                )
-            element = header[keyword]
-            numeric = element.VR in ("DS", "IS", "FD", "FL", "SL", "SS", "UL", "US")
-            fields[keyword] = np.array(element.value, np.float64) if numeric else str(element.value)
-    return fields
-
-
-def _stored_pixels(pydicom: Any, dataset: Any) -> Array:
-    if not any(name in dataset for name in ("PixelData", "FloatPixelData", "DoubleFloatPixelData")):
-        raise cut_short("DICOM")
-    if "TransferSyntaxUID" not in dataset.file_meta:
-        implicit, little = dataset.original_encoding
-        explicit = pydicom.uid.ExplicitVRLittleEndian if little else pydicom.uid.ExplicitVRBigEndian
-        dataset.file_meta.TransferSyntaxUID = (
-            pydicom.uid.ImplicitVRLittleEndian if implicit else explicit
+    first = (
+        frames_in_space(header, int(header.get("NumberOfFrames") or 1))[0][0]
+        if "PerFrameFunctionalGroupsSequence" in header
+        else 0
+    )
+    for keyword in file.reading.options.dicom_fields:
+        if (tag := dictionary.tag_for_keyword(keyword)) is None:
+            raise SampleError(
+                "missing field", f"DICOM has no field {keyword}", "Check --dicom-fields."
+            )
+        if (element := in_groups(header, keyword, first)) is not None:
+            fields[keyword] = (
+                np.array(element.value, np.float64)
+                if element.VR in _NUMERIC
+                else str(element.value)
+            )
+            continue
+        file.notes.observe(f"absent {keyword}")
+        count = dictionary.dictionary_VM(tag).partition("-")[0]
+        fields[keyword] = (
+            np.full(() if count == "1" else int(count), np.nan)
+            if dictionary.dictionary_VR(tag) in _NUMERIC
+            else ""
         )
-    syntax = dataset.file_meta.TransferSyntaxUID
-    if syntax in _MORE_CODECS and dataset.SamplesPerPixel == 1:
-        return _decode_frames(pydicom, dataset, getattr(imagecodecs, _MORE_CODECS[syntax]))
-    try:
-        return np.asarray(dataset.pixel_array)
-    except RuntimeError as error:
-        raise unsupported(
-            f"its pixels, stored as {syntax.name}, could not be decoded",
-            "Install pylibjpeg[all] or python-gdcm, or export it uncompressed.",
-        ) from error
-
-
-def _decode_frames(pydicom: Any, dataset: Any, decode: Any) -> Array:
-    count = int(dataset.get("NumberOfFrames") or 1)
-    frames = list(pydicom.encaps.generate_frames(dataset.PixelData, number_of_frames=count))
-    if len(frames) != count or not all(b"\xff\xd9" in frame[-16:] for frame in frames):
-        raise cut_short("DICOM")
-    size = dataset.BitsAllocated // 8
-    pixels = np.stack([decode(frame) for frame in frames]).astype(f"u{size}")
-    if dataset.PixelRepresentation:
-        unused = dataset.BitsAllocated - dataset.BitsStored
-        pixels = (pixels << unused).view(f"i{size}") >> unused
-    return np.asarray(pixels if count > 1 else pixels[0])
+    return fields
 
 
 def _rescales(dataset: Any) -> list[tuple[float, float]]:

@@ -4,67 +4,105 @@ from __future__ import annotations
 
 import functools
 import posixpath
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
 from ...dataset.errors import SampleError, import_extra
 from ...dataset.pixels import Array
 from ..format import Format
-from ..input_file import Reading, unsupported
-from .members import Member, choose
+from ..input_file import HEAD_SIZE, Reading, unsupported
+from ..names import extension_of
+from .members import Member, OpenFile, choose
 
 # Rows are read in hash order, so a compressed chunk is worth keeping once it is unpacked.
 _CHUNK_CACHE = {"rdcc_nbytes": 256 << 20, "rdcc_nslots": 100_003}
+_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+_EXTENSIONS = ("h5", "hdf5", "hdf", "he5")
+MOST_LINKS = 20_000
 
 
-def hdf5_members(stream: IO[bytes], size: int, reading: Reading) -> dict[str, Member]:
+def hdf5_members(file: OpenFile) -> dict[str, Member]:
+    datasets = datasets_in(open_hdf5(file))
+    return {
+        name: member_of(name, datasets[name], file.reading)
+        for name in choose(datasets, file.reading.options.members)
+    }
+
+
+def open_hdf5(file: OpenFile) -> Any:
     h5py = import_extra("h5py", "hdf5")
-    file = h5py.File(stream, "r", **(_CHUNK_CACHE if reading.options.rows else {}))
+    return h5py.File(file.stream, "r", **(_CHUNK_CACHE if file.reading.options.rows else {}))
+
+
+def datasets_in(root: Any) -> dict[str, Any]:
+    """By path, with None for a link to another file.
+
+    It walks hard links only: even a soft link could lead through an external one.
+    """
+    h5py = import_extra("h5py", "hdf5")
     found: dict[str, Any] = {}
-    aliases: dict[str, str] = {}
-    _collect(h5py, file, "", found, aliases, {file["/"].id})
-    found.update({name: found[real] for name, real in aliases.items() if real in found})
-
-    members = {}
-    for name in choose(found, reading.options.members):
-        dataset = found[name]
-        if dataset is None or dataset.is_virtual or dataset.external:
+    aliases, links = {}, 0
+    pending = [(root, "", frozenset({root["/"].id}))]
+    while pending:
+        group, prefix, above = pending.pop()
+        if (links := links + len(group)) > MOST_LINKS:
             raise SampleError(
-                "external link",
-                f"its member {name!r} is an external link to another file, which is not followed",
-                "Copy the data into this file, or choose the other members with --members.",
+                "too large",
+                f"its groups hold over {MOST_LINKS:,} links, counting a linked group each time",
+                "Copy the wanted members into a file of their own.",
             )
-        if dataset.shape is None:
-            raise unsupported(f"its member {name!r} has no shape", "Leave it out with --members.")
-        if dataset.chunks:
-            chunk_size = int(np.prod(dataset.chunks)) * dataset.dtype.itemsize
-            reading.check_size(chunk_size, "one of its chunks claims")
-        members[name] = Member(
-            dataset.shape, dataset.dtype, functools.partial(_read, dataset), dataset.__getitem__
+        for name in group:
+            link = group.get(name, getlink=True)
+            if isinstance(link, h5py.ExternalLink):
+                found[prefix + name] = None
+            elif isinstance(link, h5py.SoftLink):
+                aliases[prefix + name] = posixpath.normpath(posixpath.join("/", prefix, link.path))[
+                    1:
+                ]
+            elif isinstance(item := group[name], h5py.Dataset):
+                found[prefix + name] = item
+            elif isinstance(item, h5py.Group) and item.id not in above:
+                pending.append((item, f"{prefix}{name}/", above | {item.id}))
+    return found | {name: found[real] for name, real in aliases.items() if real in found}
+
+
+def member_of(name: str, dataset: Any, reading: Reading) -> Member:
+    if dataset is None or dataset.is_virtual or dataset.external:
+        raise SampleError(
+            "external link",
+            f"its member {name!r} is an external link to another file, which is not followed",
+            "Copy the data into this file, or choose the other members with --members.",
         )
-    return members
+    if dataset.shape is None:
+        raise unsupported(f"its member {name!r} has no shape", "Leave it out with --members.")
+    if dataset.chunks:
+        reading.check_size(
+            int(np.prod(dataset.chunks)) * dataset.dtype.itemsize, "one of its chunks claims"
+        )
+        _load_filters(name, dataset)
+    if reading.options.rows and dataset.size and not dataset.id.get_storage_size():
+        raise SampleError(
+            "empty",
+            f"nothing was ever written to its member {name!r}",
+            "Leave it out with --members.",
+        )
+    return Member(
+        dataset.shape, dataset.dtype, functools.partial(_read, dataset), dataset.__getitem__
+    )
 
 
-def _collect(
-    h5py: Any,
-    group: Any,
-    prefix: str,
-    found: dict[str, Any],
-    aliases: dict[str, str],
-    seen: set[Any],
-) -> None:
-    """Walks hard links only: even a soft link could lead through an external one."""
-    for name in group:
-        link = group.get(name, getlink=True)
-        if isinstance(link, h5py.ExternalLink):
-            found[prefix + name] = None
-        elif isinstance(link, h5py.SoftLink):
-            aliases[prefix + name] = posixpath.normpath(posixpath.join("/", prefix, link.path))[1:]
-        elif isinstance(item := group[name], h5py.Dataset):
-            found[prefix + name] = item
-        elif isinstance(item, h5py.Group) and item.id not in seen:
-            _collect(h5py, item, f"{prefix}{name}/", found, aliases, seen | {item.id})
+def _load_filters(name: str, dataset: Any) -> None:
+    is_there = import_extra("h5py", "hdf5").h5z.filter_avail
+    settings = dataset.id.get_create_plist()
+    for code in (settings.get_filter(number)[0] for number in range(settings.get_nfilters())):
+        if not is_there(code):
+            import_extra("hdf5plugin", "hdf5")
+        if not is_there(code):
+            reason = f"its member {name!r} needs the HDF5 filter {code}, which is not installed"
+            raise SampleError(
+                "missing library", reason, "Point HDF5_PLUGIN_PATH at that plug-in.", retry=True
+            )
 
 
 def _read(dataset: Any, row: int | None) -> Array:
@@ -72,11 +110,11 @@ def _read(dataset: Any, row: int | None) -> Array:
     return np.asarray(values, object if isinstance(values, bytes) else None)
 
 
-def _is_hdf5(head: bytes, _name: str) -> bool:
-    after_user_block = any(head[at : at + 4] == b"\x89HDF" for at in (512, 1024, 2048))
-    return head.startswith(b"\x89HDF\r\n\x1a\n") or (
-        after_user_block and not head.startswith(b"MATLAB")
+def is_hdf5(head: bytes, name: str) -> bool:
+    """A user block has 512 bytes, or twice that, or four times. Past the head, the name decides."""
+    return any(head.startswith(_SIGNATURE, at) for at in (0, *(512 << n for n in range(17)))) or (
+        len(head) == HEAD_SIZE and extension_of(name) in _EXTENSIONS
     )
 
 
-HDF5 = Format("HDF5", ("h5", "hdf5", "hdf", "he5"), _is_hdf5, members=hdf5_members, extra="hdf5")
+HDF5 = Format("HDF5", _EXTENSIONS, is_hdf5, members=hdf5_members, extra="hdf5")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from ...dataset.errors import SampleError
 from ...dataset.pixels import Array
 from ..input_file import Reading
 from ..windowed import Window, Windowed, wants_windows
+
+# Each row is planned as a sample, so a header that claims more would keep a run busy for hours.
+MOST_ROWS = 100_000_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,6 +29,19 @@ class Member:
     dtype: np.dtype[Any]
     read: Callable[[int | None], Array]
     window: Callable[[Window], Array] | None = None
+
+
+class OpenFile(NamedTuple):
+    stream: IO[bytes]
+    size: int
+    path: str
+    reading: Reading
+
+
+def member_in_memory(values: Array) -> Member:
+    return Member(
+        values.shape, values.dtype, lambda row: np.asarray(values if row is None else values[row])
+    )
 
 
 def choose(names: Iterable[str], wanted: tuple[str, ...]) -> list[str]:
@@ -85,6 +101,14 @@ def count_rows(members: Mapping[str, Member]) -> int:
             f"its arrays do not share one number of rows: {listed}",
             "Choose the members that belong together with --members.",
         )
+    if count > MOST_ROWS:
+        raise SampleError(
+            "too large",
+            f"it claims {count:,} rows, over the limit of {MOST_ROWS:,} in one file",
+            "Cut it into several files.",
+        )
+    if not any(math.prod(member.shape) for member in members.values()):
+        raise SampleError("empty", "its rows hold no values", "Save it again, or remove it.")
     return count
 
 

@@ -34,7 +34,8 @@ def read_nifti(file: InputFile) -> Volume:
         stream.seek(offset)
         data = stream.read(size)
         # Reading on makes gzip compare its checksum.
-        stream.read(1)
+        while compressed and (more := stream.read(1 << 20)):
+            file.reading.check_size(offset := offset + len(more), "the bytes after its voxels have")
     if len(data) < size:
         raise cut_short("NIfTI")
     voxels = np.frombuffer(data, dtype).reshape(shape, order="F")
@@ -50,7 +51,8 @@ def _grid(header: Any) -> Grid | None:
     """As nibabel chooses: the sform, else the qform, else the voxel sizes alone."""
     header["pixdim"][0] = header["pixdim"][0] or 1
     try:
-        return grid_of(header.get_best_affine())
+        grid = grid_of(header.get_best_affine())
+        return grid and grid._replace(is_placed=bool(header["sform_code"] or header["qform_code"]))
     except Exception:  # The voxels are whole all the same.
         return None
 

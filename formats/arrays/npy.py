@@ -19,10 +19,11 @@ from numpy.lib import format as npy_format
 from ...dataset.errors import SampleError
 from ...dataset.pixels import Array
 from ..format import Format, starts_with
-from ..input_file import InputFile, Reading, corrupt, cut_short
+from ..input_file import InputFile, corrupt, cut_short
 from ..names import extension_of
 from ..windowed import Window, Windowed, wants_windows
-from .members import Member, choose
+from ..zips import open_zip
+from .members import Member, OpenFile, choose
 
 _LONGEST_HEADER = 10_000
 
@@ -77,8 +78,9 @@ def _read_window(header: _Header, stream: IO[bytes], window: Window) -> Array:
     return np.stack(rows).T if header.fortran else np.stack(rows)
 
 
-def npy_members(stream: IO[bytes], size: int, reading: Reading) -> dict[str, Member]:
+def npy_members(file: OpenFile) -> dict[str, Member]:
     """The file's array under the empty name. A row is read by its range of bytes."""
+    stream, size, _, _ = file
     header = _read_header(stream)
     header.check_file_size(size)
     if header.fortran and len(header.shape) > 1:
@@ -95,13 +97,16 @@ def npy_members(stream: IO[bytes], size: int, reading: Reading) -> dict[str, Mem
     return {"": Member(header.shape, header.dtype, read)}
 
 
-def npz_members(stream: IO[bytes], size: int, reading: Reading) -> dict[str, Member]:
+def npz_members(file: OpenFile) -> dict[str, Member]:
+    reading = file.reading
     try:
-        archive = zipfile.ZipFile(stream)
+        archive = open_zip(file.stream)
     except zipfile.BadZipFile as error:
         raise cut_short(".npz") from error
     entries = {entry.filename.removesuffix(".npy"): entry for entry in archive.infolist()}
     members = {}
+    if len(entries) < len(archive.infolist()):
+        raise corrupt(".npz", "two members have one name")
     for name in choose(entries, reading.options.members):
         with archive.open(entries[name]) as member_stream:
             header = _read_header(member_stream)

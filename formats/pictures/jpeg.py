@@ -18,13 +18,16 @@ _STRAY_BYTES = re.compile(r"(\d+) extraneous bytes before marker 0x(..)")
 # The decoder reads a few bytes ahead, and some cameras leave a few more.
 _HARMLESS_STRAY_BYTES = 16
 _START_OF_SCAN, _APP1, _APP2 = 0xDA, 0xE1, 0xE2
+_FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+# Baseline, extended and progressive, at 8 bits; also with arithmetic coding.
+_KNOWN_TO_TENSORFLOW = frozenset(bytes([marker, 8]) for marker in (0xC0, 0xC1, 0xC2, 0xC9, 0xCA))
 
 
 def read_jpeg(file: InputFile) -> Picture:
     data = file.read()
     try:
         height, width, colours, _ = simplejpeg.decode_jpeg_header(data)
-        file.reading.check_size(height * width * (1 if colours == "Gray" else 3))
+        file.check_pixels(height * width, 1 if colours == "Gray" else 3)
         if colours in ("CMYK", "YCCK"):
             pixels = _read_cmyk(file)
         else:
@@ -32,7 +35,8 @@ def read_jpeg(file: InputFile) -> Picture:
     except ValueError as error:
         _raise_if_damaged(str(error), data)
         pixels = _read_leniently(file)
-    return Picture(pixels, _scan_metadata(data, file.notes), encoded=data)
+    orientation, process = _scan_metadata(data, file.notes)
+    return Picture(pixels, orientation, encoded=data if process in _KNOWN_TO_TENSORFLOW else None)
 
 
 def _read_cmyk(file: InputFile) -> Array:
@@ -61,13 +65,13 @@ def _read_leniently(file: InputFile) -> Array:
     if b"\xff\xd9" not in file.read():
         raise cut_short("JPEG")
     image = JpegImageFile(io.BytesIO(file.read()))
-    file.reading.check_size(image.height * image.width * len(image.mode))
+    file.check_pixels(image.height * image.width, len(image.mode))
     return np.atleast_3d(np.asarray(image.convert("L" if image.mode == "L" else "RGB")))
 
 
-def _scan_metadata(data: bytes, notes: Notes) -> int:
-    """The EXIF orientation, from the segments before the pixels."""
-    orientation = None
+def _scan_metadata(data: bytes, notes: Notes) -> tuple[int, bytes]:
+    """The EXIF orientation, and the frame's marker and precision, from before the pixels."""
+    orientation, process = None, b""
     position = 2
     while 0 <= (position := data.find(b"\xff", position)) < len(data) - 4:
         marker = data[position + 1]
@@ -82,7 +86,9 @@ def _scan_metadata(data: bytes, notes: Notes) -> int:
             orientation = exif_orientation(data[start:position])
         elif marker == _APP2 and data.startswith(b"MPF\0", start):
             notes.add(FIRST_FRAME_ONLY)
-    return orientation or 1
+        elif marker in _FRAMES:
+            process = bytes([marker, data[start]])
+    return orientation or 1, process
 
 
 JPEG = Format(

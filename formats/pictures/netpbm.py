@@ -27,7 +27,7 @@ def read_netpbm(file: InputFile) -> Picture:
         raise corrupt("PPM", f"its header says {width}x{height}, with values up to {largest}")
     shape = (height, width, 3 if variant in (3, 6) else 1)
     dtype = np.dtype(np.uint8 if largest < 256 else np.uint16)
-    file.reading.check_size(math.prod(shape) * dtype.itemsize)
+    file.check_pixels(height * width, shape[2], dtype.itemsize)
     read = _text_values if variant < 5 else _binary_values
     values, rest = read(file.read()[header.end() :], math.prod(shape), dtype)
     if _HEADER.match(rest):

@@ -31,6 +31,8 @@ class Picture(NamedTuple):
     palette: Array | None = None
     grid: Grid | None = None
     no_data: float | None = None
+    # The largest value, where the depth is less than the dtype's.
+    white: int | None = None
 
     @property
     def upright_size(self) -> tuple[int, int]:

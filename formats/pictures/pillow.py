@@ -13,7 +13,7 @@ from .picture import FIRST_FRAME_ONLY, Picture, exif_orientation, palette_of
 
 def read_with_pillow(file: InputFile, decoder: type[ImageFile.ImageFile]) -> Picture:
     image = decoder(io.BytesIO(file.read()))
-    file.reading.check_size(image.width * image.height * (1 if image.mode in ("1", "L") else 3))
+    file.check_pixels(image.width * image.height, 1 if image.mode in ("1", "L") else 3)
     if getattr(image, "is_animated", False):
         file.notes.add(FIRST_FRAME_ONLY)
     if file.wants_indices and image.mode in ("1", "P"):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import logging
 import struct
+import zlib
 
 import imagecodecs
 import numpy as np
@@ -30,7 +31,7 @@ def read_png(file: InputFile) -> Picture:
     signature, first_chunk, width, height, depth, colours = _HEADER.unpack_from(file.head)
     if signature != _SIGNATURE or first_chunk != b"IHDR" or colours not in _CHANNELS:
         raise corrupt("PNG", "bad signature or header")
-    file.reading.check_size(width * height * _CHANNELS[colours] * (2 if depth == 16 else 1))
+    file.check_pixels(width * height, _CHANNELS[colours], 2 if depth == 16 else 1)
     data = file.read()
     orientation = _scan_chunks(data, file.notes)
     pixels = imagecodecs.png_decode(data)
@@ -50,6 +51,14 @@ def _scan_chunks(data: bytes, notes: Notes) -> int:
     position = len(_SIGNATURE)
     while position + 12 <= len(data):
         length, name = _CHUNK.unpack_from(data, position)
+        end = position + 8 + length
+        # libpng only warns of a damaged chunk that is not critical, such as tRNS, and skips it.
+        if (
+            name[0] & 32
+            and end + 4 <= len(data)
+            and zlib.crc32(data[position + 4 : end]) != int.from_bytes(data[end : end + 4], "big")
+        ):
+            raise corrupt("PNG", f"the checksum of its chunk {name!r} does not match")
         if name == b"IEND":
             return orientation
         if name == b"eXIf":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import logging
 import math
 import struct
@@ -14,11 +15,14 @@ import numpy as np
 from ...dataset.errors import SampleError
 from ...dataset.notes import Notes
 from ...dataset.pixels import TURNS, Array, upright
+from ...dataset.storage import join, parent
+from ..arrays.members import choose
 from ..format import Format
-from ..input_file import InputFile, cut_short, unsupported
+from ..input_file import InputFile, corrupt, cut_short, unsupported
 from ..names import extension_of
 from ..windowed import Windowed, wants_windows
 from .geotiff import no_data_of, raster_grid
+from .ome import OmeImage, spread_images
 from .picture import Picture
 from .tiff_windows import read_window
 
@@ -28,22 +32,31 @@ CAMERA_RAW_EXTENSIONS = frozenset("dng cr2 cr3 nef nrw arw orf rw2 raf pef srw".
 _MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 # The values of the tags Compression and ExtraSamples.
 _JPEG = (6, 7)
-_ALPHA = (1, 2)
+_PREMULTIPLIED = 1
+_ALPHA = (_PREMULTIPLIED, 2)
 
 # What tifffile only logs, the checks below turn into rejections.
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)
 
 
-def read_tiff(file: InputFile) -> Picture | Array:
+def read_tiff(file: InputFile) -> Picture | Array | dict[str, Any]:
     import tifffile
 
     with contextlib.ExitStack() as opened:
         tiff = opened.enter_context(tifffile.TiffFile(opened.enter_context(file.open())))
         everything = [page.aspage() for page in tiff.pages]
         pages = [page for page in everything if not (page.is_reduced or page.is_mask)] or everything
+        if images := spread_images(pages[0].description if pages else "", file.part.path):
+            return _read_ome(images, tiff, file, opened)
         by_window = len(pages) == 1 and _has_windows(pages[0], file)
         file.reading.check_size(0 if by_window else sum(page.nbytes for page in pages))
         _check_whole(tiff, pages, file.size)
+        if len(pages) == 1 and not by_window:
+            file.check_pixels(
+                pages[0].imagelength * pages[0].imagewidth,
+                pages[0].samplesperpixel,
+                pages[0].dtype.itemsize,
+            )
         if len(pages) < len(everything):
             file.notes.add("TIFF previews skipped")
         if by_window:
@@ -53,14 +66,18 @@ def read_tiff(file: InputFile) -> Picture | Array:
         if len(pages) == 1 and (series.size > pages[0].size or pages[0].imagedepth > 1):
             # ImageJ describes only the first page of a large stack.
             file.reading.check_size(series.nbytes)
-            return np.asarray(series.asarray(maxworkers=1))
+            stack, rows = np.asarray(series.asarray(maxworkers=1)), series.axes.index("Y")
+            turned = upright(np.moveaxis(stack, (rows, rows + 1), (0, 1)), _orientation(pages[0]))
+            return np.moveaxis(turned, (0, 1), (rows, rows + 1))
         pictures = [_read_page(page, file) for page in pages]
         if len(pictures) == 1:
             return pictures[0]
         volume = _stack(pictures)
         file.notes.add("TIFF pages stacked")
-        is_plain = volume.ndim == 3 and volume.size == series.size
-        return volume.reshape(series.shape) if is_plain else volume
+        is_plain = (
+            volume.ndim == 3 and volume.size == series.size and series.shape[-2:] == pages[0].shape
+        )
+        return volume.reshape(*series.shape[:-2], *volume.shape[1:]) if is_plain else volume
 
 
 def _check_whole(tiff: Any, pages: list[Any], size: int) -> None:
@@ -74,6 +91,57 @@ def _check_whole(tiff: Any, pages: list[Any], size: int) -> None:
         segments = zip(page.dataoffsets, page.databytecounts, strict=False)
         if not page.dataoffsets or any(offset + count > size for offset, count in segments):
             raise cut_short("TIFF")
+        # GDAL leaves out tiles that hold only its no-data value.
+        is_sparse = no_data_of(page) is not None
+        stored = sum(
+            bool(offset and count) or is_sparse
+            for offset, count in zip(page.dataoffsets, page.databytecounts, strict=False)
+        )
+        if stored < (needed := math.prod(page.chunked)) and not (
+            page.is_contiguous and sum(page.databytecounts) >= page.nbytes
+        ):
+            raise corrupt("TIFF", f"it holds {stored} of its {needed} tiles or strips")
+
+
+def _read_ome(
+    images: list[OmeImage], tiff: Any, file: InputFile, opened: contextlib.ExitStack
+) -> Array | dict[str, Any]:
+    """Several images are the members image_0, image_1 and so on."""
+    import tifffile
+
+    @functools.cache
+    def pages_of(name: str) -> list[Any]:
+        storage, path = file.reading.storage, join(parent(file.part.path), name)
+        if name and storage.size(path) is None:
+            raise SampleError(
+                "incomplete series",
+                f"some of its planes lie in {name}, which is missing",
+                "Put that file beside it.",
+                retry=True,
+            )
+        holder = (
+            opened.enter_context(tifffile.TiffFile(opened.enter_context(storage.open(path))))
+            if name
+            else tiff
+        )
+        pages = [page.aspage() for page in holder.pages]
+        _check_whole(holder, pages, holder.filehandle.size)
+        return pages
+
+    named = {f"image_{number}": image for number, image in enumerate(images)}
+    stacks, size = {}, 0
+    for name in choose(named, file.reading.options.members if len(named) > 1 else ()):
+        image = named[name]
+        if len(image.planes) < math.prod(image.shape) or any(
+            number >= len(pages_of(holder)) for holder, number in image.planes
+        ):
+            raise corrupt("OME-TIFF", "it lacks some of the planes that its description counts")
+        pages = [pages_of(holder)[number] for holder, number in image.planes]
+        file.reading.check_size(size := size + sum(page.nbytes for page in pages))
+        volume = _stack([_read_page(page, file) for page in pages])
+        stacks[name] = volume.reshape(*(n for n in image.shape if n > 1), *volume.shape[1:])
+    file.notes.add("TIFF pages stacked")
+    return stacks if len(named) > 1 else stacks["image_0"]
 
 
 def _stack(pictures: list[Picture]) -> Array:
@@ -119,23 +187,48 @@ def _read_page(page: Any, file: InputFile) -> Picture:
 def _picture(pixels: Array, page: Any, file: InputFile) -> Picture:
     if pixels.dtype == bool:
         pixels = pixels.astype(np.uint8)
-    tag = page.tags.valueof("Orientation")
-    orientation = int(tag) if tag in TURNS else 1
+    orientation = _orientation(page)
     if pixels.dtype.kind == "c":
         raise unsupported("it holds complex numbers", "Save it as .npy.")
     if file.wants_indices:
         return Picture(
-            pixels, orientation, palette=None if page.colormap is None else _palette(page)
+            pixels,
+            orientation,
+            palette=None if page.colormap is None else _palette(page),
+            grid=raster_grid(page),
         )
     pixels, colours = _to_grey_or_rgb(pixels, page, file.notes)
     extra = pixels.shape[2] - colours
     has_alpha = extra == 1 and any(sample in _ALPHA for sample in page.extrasamples)
+    bits = page.bitspersample
+    is_shallow = (
+        pixels.dtype.kind == "u" and isinstance(bits, int) and 8 < bits < 8 * pixels.itemsize
+    )
+    white = 2**bits - 1 if is_shallow else None
+    if has_alpha and _PREMULTIPLIED in page.extrasamples:
+        file.notes.add("premultiplied alpha undone")
+        pixels = _with_straight_alpha(pixels, white)
     return Picture(
         pixels,
         orientation,
+        white=white,
         bands=extra > 0 and not has_alpha,
         grid=raster_grid(page),
         no_data=no_data_of(page),
+    )
+
+
+def _orientation(page: Any) -> int:
+    return int(tag) if (tag := page.tags.valueof("Orientation")) in TURNS else 1
+
+
+def _with_straight_alpha(pixels: Array, white: int | None) -> Array:
+    is_float = pixels.dtype.kind == "f"
+    full, alpha = 1 if is_float else white or np.iinfo(pixels.dtype).max, pixels[..., -1:]
+    colours = pixels[..., :-1] * (full / np.where(alpha > 0, alpha, full).astype(np.float64))
+    return np.concatenate(
+        [(colours if is_float else np.minimum(np.rint(colours), full)).astype(pixels.dtype), alpha],
+        2,
     )
 
 

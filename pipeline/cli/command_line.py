@@ -14,6 +14,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from ...dataset.errors import STOPPED, TensorshardError, from_os_error
+from ...dataset.scratch import remove_process_scratch
 from ...dataset.tensor_headers import TENSOR_HEADERS
 from ...engine.memory import tune_memory
 from ...options.folders import installed_folders
@@ -72,6 +73,7 @@ def run() -> NoReturn:
         status = 1
     sys.stderr.flush()
     TENSOR_HEADERS.stop()
+    remove_process_scratch()
     # Tearing down the interpreter is slow with Beam loaded, and can crash with TFT.
     os._exit(status)
 

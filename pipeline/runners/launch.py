@@ -12,7 +12,7 @@ import apache_beam as beam
 from apache_beam.options import pipeline_options as flags
 
 from ...dataset.errors import StorageError, TensorshardError, UsageError, error_for, from_os_error
-from ...dataset.leases import local_scratch
+from ...dataset.scratch import local_scratch
 from ...engine.progress import Progress, watching
 from ...engine.summary import Summary
 from ...engine.workspace import Workspace

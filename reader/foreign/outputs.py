@@ -8,7 +8,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterable
 
-from . import detection
+from ...formats import object_detection as detection
 from .content import Content
 from .schema import ForeignFeature, RawFeature
 

@@ -10,7 +10,7 @@ from typing import Any
 from ...dataset.errors import DataError
 from ...dataset.framing import read_records
 from ...dataset.storage import Storage
-from . import detection
+from ...formats import object_detection as detection
 from .content import recognize
 from .files import RecordFile
 from .schema import RawFeature

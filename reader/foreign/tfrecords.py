@@ -9,11 +9,11 @@ from typing import Any
 
 from ...dataset.errors import DataError, UsageError
 from ...dataset.storage import Storage, is_remote, locate
+from ...formats import object_detection as detection
 from ..dense_batches import PARALLEL_CALLS
 from ..parsing import padded, select
 from ..streams import ReadOrder, Span, prefetched, record_stream, unconverted
 from ..supervised import Sides
-from . import detection
 from .codegen import compile_parser, parser_source
 from .diagnose import Problem, diagnose
 from .files import RecordFile, find_record_files

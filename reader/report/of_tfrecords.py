@@ -13,7 +13,7 @@ import xxhash
 
 from ...dataset.splits import split_order, usual_split
 from ...dataset.units import plural, size_text
-from ..foreign import detection
+from ...formats import object_detection as detection
 from ..foreign.scan import payloads
 from ..foreign.tfrecords import TFRecords
 from .facts import SAMPLED_RECORDS, Facts, Shown

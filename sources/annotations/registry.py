@@ -39,7 +39,7 @@ def open_annotations(
     path: str, reading: Reading, skipped: tuple[str, ...] = (), split: str | None = None
 ) -> AnnotationFiles:
     storage, options = reading.storage, reading.options
-    is_file = storage.size(path) is not None
+    is_file = storage.size(path) is not None and not storage.is_archive(path)
     if described := next(
         (each for each in ANNOTATION_FORMATS if is_file and each.is_legend(path)), None
     ):

@@ -27,7 +27,9 @@ from ..tree import Tree
 from .annotations import annotated_layout, declared_splits
 from .folders import FolderLayout, folder_layout, split_patterns
 from .masks import mask_layout
-from .survey import Place, survey
+from .medical import medical_layout
+from .packed import opened_up
+from .survey import Place
 from .tables import FoundTable, column_uses_in, flag_renames, labels_in, recipe_of_table, tables_for
 
 # ImageNet and its offspring name classes so, and have boxes only as an extra.
@@ -50,11 +52,13 @@ def detect_recipe(
     options = reading.options
     if is_table(path, reading.storage):
         return {} if is_glance else recipe_of_table(path, reading, skipped)
-    tree, found = Tree.of(path, reading.storage, skipped), dict[str, Any]()
-    if not (
+    tree = Tree.of(path, reading.storage, skipped)
+    is_stated = bool(
         options.no_labels or chooses_files(options.pattern) or options.annotations or options.masks
-    ):
-        found = _from_survey(survey(tree, reading, is_glance), tree, reading)
+    )
+    found, tree, reading, root = opened_up(path, tree, reading, is_glance or is_stated)
+    if not (is_stated or options.containers or "containers" in found):
+        found |= _from_survey(root, tree, reading)
     annotations = options.annotations or (
         "annotations" in found and join(tree.root, found["annotations"]).removesuffix("/.")
     )
@@ -99,6 +103,8 @@ def _written(lists: list[tuple[str, str]], tree: Tree) -> list[str]:
 def _from_survey(root: Place, tree: Tree, reading: Reading) -> dict[str, Any]:
     options = reading.options
     layout = folder_layout(root, tree.root.rpartition("/")[2])
+    if not options.table and (medical := medical_layout(root, tree, reading)):
+        return medical
     if options.table:
         return _options_of(
             layout if layout.labelled and not _gives_labels(reading) else split_patterns(root)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import collections
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ...dataset.splits import dated_split, hinted_split, words_in
+from ...dataset.splits import ARCHIVE_ENDING, dated_split, hinted_split, words_in
 from ...options.values import column_name
+from ..archives.names import ARCHIVE_NAME
 from ..patterns.pattern import literally, split_field
 from .survey import Place
 from .words import (
@@ -17,6 +19,10 @@ from .words import (
     names_no_class,
     names_pictures,
     other_split,
+)
+
+_NUMBERED_PART = re.compile(
+    rf"(?i).*(part|batch|shard|chunk|upload|\d{{4}}-\d\d-)[-_ .]?\d+{ARCHIVE_ENDING}$"
 )
 
 
@@ -50,6 +56,32 @@ def folder_layout(root: Place, source_name: str) -> FolderLayout:
     if not children:
         return FolderLayout([f"{prefix}*"], [], [])
     layouts = [folder_layout(child, child.name) for child in children]
+    if (
+        all(ARCHIVE_NAME.search(child.name) for child in children)
+        and not top.data
+        and (len(children) == 1 or all(child.filled for child in children))
+    ):
+        # Each archive holds a part of one dataset, and later ones will have other names.
+        starts = [_prefix(child) for child in children]
+        tails = [
+            [each.removeprefix(start) for each in layout.patterns]
+            for layout, start in zip(layouts, starts, strict=True)
+        ]
+        # cat.zip, which holds cat/, is a class.
+        if len(children) == 1 or any(
+            ARCHIVE_NAME.sub("", child.name) not in child.folders for child in children
+        ):
+            patterns = [
+                f"{prefix}*/{tail}"
+                for tail in dict.fromkeys(tail for each in tails for tail in each)
+            ]
+            return layouts[0]._replace(
+                patterns=patterns, labelled=[place for each in layouts for place in each.labelled]
+            )
+    if len({tuple(words_in(child.name)) for child in children}) == 1 and all(
+        _NUMBERED_PART.match(child.name) and not child.filled for child in children
+    ):
+        return FolderLayout([f"{prefix}*/**"], [], [])
     nested = [each for each in layouts if "{split" in each.patterns[-1] and each.labelled]
     are_alike = (
         len(nested) > 1
@@ -185,7 +217,9 @@ def _renames(splits: dict[Place, str]) -> list[str]:
 def _unwrapped(place: Place, name: str) -> Place:
     """Passes over folders that only repeat their parent's name, or say that they hold pictures."""
     while len(filled := place.filled) == 1 and not place.data:
-        inner = filled[0].name
+        inner, name = filled[0].name, ARCHIVE_NAME.sub("", name)
+        if ARCHIVE_NAME.search(inner) and place.path == "":
+            break
         split = hinted_split(name) or other_split(name)
         is_same_split = split and split == (hinted_split(inner) or other_split(inner))
         # The last folder above the files may be the only class.

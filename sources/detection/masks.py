@@ -110,6 +110,8 @@ def mask_layout(
             folder = "/".join(map(literally, place.parts if shared else place.parts[:depth]))
             patterns.append(f"!{folder}/{'*' if shared else '**'}")
         elif "{split" in (folders := _folders_of(place, place, place, root, words)):
+            if not any("{label}" in each for each in patterns):
+                folders = folders.replace("{label}", "{folder1}")
             patterns.append(f"image={folders}{{id}}.*")
     renames = [f"{word.lower()}={_SHORT_SPLITS[word]}" for word in words if word in _SHORT_SPLITS]
     if len({masks for _, masks, _ in pairs}) < len(pairs):

@@ -13,10 +13,10 @@ from ...dataset.storage import is_remote, join
 from ...formats.arrays.dicom import DICOM
 from ...formats.input_file import Reading
 from ...formats.names import extension_of
-from ...formats.registry import is_data
+from ...formats.registry import READABLE_EXTENSIONS, is_data
 from ..folders.files import samples_in_folder
 from ..patterns.pattern import parse_pattern
-from ..tree import Folder, Tree, is_clutter
+from ..tree import DamagedArchiveError, Folder, Tree, is_clutter
 from .words import is_telling
 
 _DEEPEST = 9
@@ -83,7 +83,12 @@ def survey(tree: Tree, reading: Reading, is_glance: bool = False) -> Place:
     left_out = [each for each in map(parse_pattern, reading.options.pattern) if each.excludes]
 
     def look(folder: Folder, depth: int) -> Place:
-        names, folders = tree.peek(folder, most)
+        try:
+            names, folders = tree.peek(folder, most)
+        except DamagedArchiveError:
+            if not folder.path:
+                raise
+            names, folders = [], []
         for each in left_out:
             names = [
                 name for name in names if not each.expression.fullmatch(join(folder.path, name))
@@ -136,7 +141,10 @@ def _place_of(path: str, names: list[str], tree: Tree, reading: Reading) -> Plac
     for name in sorted(names):
         if (ending := name[-7:].lstrip("0123456789")) not in kinds:
             extension = extension_of(name)
-            kinds[ending] = None if extension in DICOM.extensions else is_data(extension)
+            may_be_dicom = extension in DICOM.extensions or (
+                is_data(extension) and extension not in READABLE_EXTENSIONS
+            )
+            kinds[ending] = None if may_be_dicom else is_data(extension)
             if name.lower().endswith(reading.options.own_extensions):
                 kinds[ending] = True
         if not is_clutter(name):

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import collections
+import math
+import re
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
@@ -18,6 +20,10 @@ from ..sample import WAITING, Sample, Scan
 # Positions are in millimetres; scanners round them to a few digits.
 _SAME_POSITION = 1e-3
 _UNEVEN_SPACING = 0.1
+# In the image type, or in the series' description.
+_SIDE_PICTURE = re.compile(
+    r"'(LOCALIZER|SCREEN SAVE)'|(?i:dose (report|record|info)|patient protocol)"
+)
 
 
 class Slice(NamedTuple):
@@ -29,31 +35,52 @@ class Slice(NamedTuple):
     depth: float = 0.0
     has_pixels: bool = True
     damaged: bool = False
+    number: int | None = None
+    is_side_picture: bool = False
+    # The series that a damaged file says it belongs to, if it can still say that.
+    uid: str = ""
 
 
 def describe(sample: Sample, reading: Reading) -> Slice:
+    uid = ""
     try:
         with reading.storage.open(sample.parts[0].path) as stream:
             header = read_header(stream)
+            uid = str(header.get("SeriesInstanceUID") or "")
             if "Rows" not in header:
-                sop_class = header.get("SOPClassUID")
+                sop_class = header.get("SOPClassUID") or header.file_meta.get(
+                    "MediaStorageSOPClassUID"
+                )
                 if sop_class is None or "Image" in sop_class.name:
-                    return Slice(sample, damaged=True)
+                    return Slice(sample, damaged=True, uid=uid)
                 return Slice(sample, has_pixels=False)
             sample = _with_patient(sample, header, reading.options.group_by)
             axes, position = (header.get(f"Image{n}Patient") for n in ("Orientation", "Position"))
-            uid = header.get("SeriesInstanceUID")
+            is_side_picture = bool(
+                _SIDE_PICTURE.search(f"{header.get('ImageType')} {header.get('SeriesDescription')}")
+            )
             if not (axes and position and uid) or int(header.get("NumberOfFrames") or 1) > 1:
-                return Slice(sample)
+                return Slice(sample, is_side_picture=is_side_picture)
             normal = np.cross(np.array(axes[:3], float), np.array(axes[3:], float))
             series = (str(uid), int(header.Rows), int(header.Columns))
-            return Slice(sample, series, tuple(normal), float(normal @ np.array(position, float)))
+            depth, number = float(normal @ np.array(position, float)), header.get("InstanceNumber")
+            if not math.isfinite(depth):
+                return Slice(sample)
+            return Slice(
+                sample,
+                series,
+                tuple(normal),
+                depth,
+                number=int(number) if isinstance(number, int) else None,
+                is_side_picture=is_side_picture,
+                uid=uid,
+            )
     except MissingExtraError:
         return Slice(sample)
     except TensorshardError:
         raise
     except Exception:  # Decoding the file gives the reason.
-        return Slice(sample, damaged=True)
+        return Slice(sample, damaged=True, uid=uid)
 
 
 def _with_patient(sample: Sample, header: Any, group_by: str | None) -> Sample:
@@ -70,12 +97,16 @@ def _with_patient(sample: Sample, header: Any, group_by: str | None) -> Sample:
 def group_series(slices: list[Slice], facts: ListingFacts) -> list[Sample]:
     """A series takes the key of its first file by name."""
     facts.ignored += sum(not item.has_pixels for item in slices)
-    damaged = [item.sample.key for item in slices if item.damaged]
+    uids = {item.uid for item in slices if item.series}
     samples = [item.sample for item in slices if item.has_pixels and item.series is None]
     for members in _stacks([item for item in slices if item.series is not None]):
         members.sort(key=lambda item: (item.depth, item.sample.key))
         gaps = np.diff([item.depth for item in members])
-        if (gaps < _SAME_POSITION).all():
+        own = [item.sample.key for item in slices if item.damaged and item.uid == members[0].uid]
+        damaged = own or [
+            item.sample.key for item in slices if item.damaged and item.uid not in uids
+        ]
+        if (gaps < _SAME_POSITION).all() and not own:
             samples += [item.sample for item in members]
             continue
         sample = _as_series(members)
@@ -93,10 +124,25 @@ def group_series(slices: list[Slice], facts: ListingFacts) -> list[Sample]:
                 f"{damaged[0]}, which may be one of its slices, is unreadable",
                 "Replace or remove that file.",
             )
-        elif np.ptp(gaps) > _UNEVEN_SPACING * np.median(gaps):
+        elif np.ptp(gaps) > _UNEVEN_SPACING * np.median(gaps) or _skips_numbers(members):
             facts.warn("uneven-series", sample.key)
         samples.append(sample)
     return samples
+
+
+def without_side_pictures(slices: list[Slice], facts: ListingFacts) -> list[Slice]:
+    """Scouts and pictures of reports come with an export, but are no scans."""
+    for item in slices:
+        if item.is_side_picture:
+            facts.ignored += 1
+            facts.warn("scouts-left-out", item.sample.key)
+    return [item for item in slices if not item.is_side_picture]
+
+
+def _skips_numbers(members: list[Slice]) -> bool:
+    """This also shows gaps that leave the spacing even."""
+    numbers = {item.number for item in members if item.number is not None}
+    return len(numbers) == len(members) and max(numbers) - min(numbers) >= len(numbers)
 
 
 def _stacks(slices: list[Slice]) -> list[list[Slice]]:

@@ -11,20 +11,24 @@ from ...formats.format import Format
 from ...formats.input_file import HEAD_SIZE, Reading
 from ...formats.names import extension_of
 from ...formats.part import Part
-from ...formats.registry import format_of, is_data, is_unreadable_data
+from ...formats.pictures.tiff import TIFF
+from ...formats.registry import READABLE_EXTENSIONS, format_of, is_data, is_unreadable_data
+from ..archives.names import is_container
 from ..arriving import is_young, name_after_upload
 from ..listing import Listing, ListingFacts
 from ..rows import join_sibling_arrays
 from ..sample import WAITING, Sample
 from ..tree import is_clutter
-from .dicom_series import Slice, describe, group_series
+from .dicom_series import Slice, describe, group_series, without_side_pictures
+from .ome_sets import ENDINGS as OME_ENDINGS
+from .ome_sets import join_ome_sets
 
 BATCH_SIZE = 20_000
 BROKEN_LINK = SampleError("broken link", "it is a broken link", "Mend or remove it.")
 
 
 def batches_of_files(files: list[FileInfo]) -> Iterator[list[FileInfo]]:
-    """Cuts up a large folder. Files that may be slices of a DICOM series stay together."""
+    """Cuts up a large folder. Files that may be planes of one volume stay together."""
     if len(files) <= BATCH_SIZE:
         yield files
         return
@@ -32,7 +36,11 @@ def batches_of_files(files: list[FileInfo]) -> Iterator[list[FileInfo]]:
     together: list[FileInfo] = []
     for file in files:
         extension = extension_of(file.name)
-        may_be_dicom = extension in DICOM.extensions or not is_data(extension)
+        may_be_dicom = (
+            extension in DICOM.extensions
+            or extension not in READABLE_EXTENSIONS
+            or file.name.lower().endswith(OME_ENDINGS)
+        )
         (together if may_be_dicom else alone).append(file)
     yield together
     for start in range(0, len(alone), BATCH_SIZE):
@@ -50,13 +58,17 @@ def samples_in_folder(
     samples: list[Sample] = []
     unclear: list[Sample] = []
     dicom: list[Sample] = []
+    ome: list[Sample] = []
     # The names that uploads will have, and the files that they have for now.
     uploads: dict[str, Part] = {}
     key_prefix, path_prefix = f"{folder}/" if folder else "", join(root, folder).rstrip("/") + "/"
     for file in files:
         name, size, stamp, _ = file
         extension = extension_of(name)
-        named_as_data = True if own and name.lower().endswith(own) else is_data(extension)
+        is_claimed = (own and name.lower().endswith(own)) or (
+            options.containers and is_container(name)
+        )
+        named_as_data = True if is_claimed else is_data(extension)
         part = Part(path_prefix + name, size, stamp)
         if not named_as_data:
             if final := name_after_upload(name):
@@ -78,14 +90,17 @@ def samples_in_folder(
             samples.append(sample._replace(problem=BROKEN_LINK))
         elif extension in DICOM.extensions and f".{extension}" not in own:
             dicom.append(sample)
+        elif extension in TIFF.extensions and name.lower().endswith(OME_ENDINGS):
+            ome.append(sample)
         else:
-            (samples if named_as_data else unclear).append(sample)
+            (samples if is_claimed or extension in READABLE_EXTENSIONS else unclear).append(sample)
+    samples += join_ome_sets(ome, reading)
     if uploads:
         samples = [each.waiting() if _is_unfinished(each, uploads) else each for each in samples]
 
     sniffed = reading.storage.map(lambda sample: _sniff(sample.parts[0], reading), unclear, root)
     for sample, content in zip(unclear, sniffed, strict=True):
-        if not content:
+        if not (content or is_data(extension_of(sample.key))):
             facts.ignored += 1
         else:
             (dicom if content is DICOM else samples).append(sample)
@@ -94,11 +109,14 @@ def samples_in_folder(
         slices = list(reading.storage.map(lambda sample: describe(sample, reading), dicom, root))
         if options.dicom == "series":
             is_growing = any(_may_be_slice(key, part, reading) for key, part in uploads.items())
+            if not options.predates_recipes:
+                slices = without_side_pictures(slices, facts)
             dicom = _series(slices, is_growing, folder, facts)
             if folder and not samples and len(dicom) == 1 and len(dicom[0].parts) > 1:
                 dicom = [dicom[0]._replace(key=folder)]
         else:
-            dicom = [each.sample for each in slices]
+            dicom = [each.sample for each in slices if each.has_pixels]
+            facts.ignored += len(slices) - len(dicom)
     if options.rows and options.members:
         samples = join_sibling_arrays(samples, options.members)
     return Listing(samples + dicom, facts)

@@ -9,14 +9,16 @@ from typing import Any, NamedTuple
 from ...dataset.errors import DataError
 from ...dataset.storage import FileInfo, join
 from ...formats.input_file import Reading
-from ..arriving import Markers
-from ..companion import Companion
+from ..archives.names import ARCHIVE_NAME, RECORDS_NAME, TAR_NAME, is_container
+from ..archives.unopened import holds_further_data
+from ..arriving import Markers, is_young
+from ..containers.samples import samples_in_container
 from ..listing import Listing, ListingFacts
 from ..patterns.pattern import parse_pattern
 from ..patterns.placing import Placing
 from ..sample import Sample
 from ..source import Source, SourceContext
-from ..tree import Folder, Tree
+from ..tree import DamagedArchiveError, Folder, Tree, is_clutter
 from .files import BATCH_SIZE, batches_of_files, samples_in_folder
 from .label_files import label_files_among
 
@@ -30,7 +32,7 @@ class _Files(NamedTuple):
     files: list[tuple[Any, ...]]
 
 
-_Work = Folder | _Files | ListingFacts
+_Work = Folder | _Files | Listing
 
 
 @dataclasses.dataclass
@@ -41,16 +43,17 @@ class FolderSource(Source):
 
     tree: Tree
     reading: Reading
-    companions: tuple[Companion, ...] = ()
+    context: SourceContext | None = None
 
     @classmethod
     def open(cls, path: str, context: SourceContext) -> FolderSource:
         options, skipped = context.reading.options, context.skipped
         if options.masks and options.masks != path:
             skipped = (*skipped, options.masks)
-        return cls(
-            Tree.of(path, context.reading.storage, skipped), context.reading, context.companions
-        )
+        tree = Tree.of(path, context.reading.storage, skipped)
+        if options.containers and TAR_NAME.search(path) and tree.root == path:
+            tree = Tree.of_file(path, tree.storage)
+        return cls(tree, context.reading, context)
 
     def start(self) -> Iterator[_Work]:
         return self.divide([Folder()])
@@ -74,11 +77,14 @@ class FolderSource(Source):
             for item in self.divide(work):
                 if isinstance(item, Folder):
                     deeper.append(item)
-                elif isinstance(item, ListingFacts):
-                    listing.facts += item
+                elif isinstance(item, Listing):
+                    listing.samples += item.samples
+                    listing.facts += item.facts
                 else:
                     found = self._samples_among(item, markers, listing.facts)
-                    listing.samples += placing.place(found, item.folder, listing.facts)
+                    listing.samples += self._unpacked(
+                        placing.place(found, item.folder, listing.facts), listing.facts
+                    )
                 if len(listing.samples) >= BATCH_SIZE:
                     yield listing
                     listing = Listing()
@@ -110,8 +116,19 @@ class FolderSource(Source):
             is_legend = (
                 options.palette and path.rpartition("/")[2] == options.palette.rpartition("/")[2]
             )
-            if not (is_legend or any(each.uses(path) for each in self.companions)):
+            if not (
+                is_legend
+                or any(
+                    each.uses(path) for each in (self.context.companions if self.context else ())
+                )
+            ):
                 facts.warn("unused-label-file", key)
+        for name in filter(_may_hold_samples, others):
+            key = join(item.folder, name)
+            if not any(
+                join(root, key) == path for path in (options.annotations, options.masks)
+            ) and holds_further_data(join(root, key), self.tree.storage):
+                facts.warn("unopened-archive", key)
         if markers.admit(join(root, item.folder)):
             return found.samples
         facts.unclear_folders.append(item.folder)
@@ -121,11 +138,38 @@ class FolderSource(Source):
         try:
             found = self.tree.contents(folder)
         except DataError as error:
-            return [ListingFacts(refusals=[error])]
-        clutter = [ListingFacts(ignored=found.clutter)] if found.clutter else []
+            if isinstance(error, DamagedArchiveError) and folder.path:
+                return [self._damaged(folder.path, error)]
+            return [Listing([], ListingFacts(refusals=[error]))]
+        clutter = [Listing([], ListingFacts(ignored=found.clutter))] if found.clutter else []
         batches = filter(None, batches_of_files(found.files))
         return [
             *clutter,
             *(_Files(folder.path, list(map(tuple, batch))) for batch in batches),
             *found.folders,
         ]
+
+    def _unpacked(self, samples: list[Sample], facts: ListingFacts) -> list[Sample]:
+        if not (self.context and self.reading.options.containers):
+            return samples
+        return [
+            each
+            for sample in samples
+            for each in (
+                samples_in_container(sample, self.context, facts)
+                if is_container(sample.key) and not sample.problem
+                else [sample]
+            )
+        ]
+
+    def _damaged(self, key: str, error: DamagedArchiveError) -> Listing:
+        """A young archive may only be unfinished."""
+        if is_young(self.tree.storage.stat(join(self.tree.root, key)), self.reading.options):
+            return Listing([Sample(key).waiting()])
+        listing = Listing([Sample(key, problem=error.fault.as_reject())])
+        listing.facts.warn("damaged-archive", key)
+        return listing
+
+
+def _may_hold_samples(name: str) -> bool:
+    return not is_clutter(name) and bool(ARCHIVE_NAME.search(name) or RECORDS_NAME.search(name))

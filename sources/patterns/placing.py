@@ -14,6 +14,7 @@ from ...dataset.roles import MASK, role_of
 from ...dataset.splits import dated_split, hinted_split, split_name
 from ...options.conversion import Options
 from ...options.values import column_name
+from ..archives.names import ARCHIVE_NAME
 from ..listing import ListingFacts
 from ..sample import Sample
 from ..tables.values import split_labels
@@ -78,7 +79,12 @@ class Placing:
                 role = "mask" if self.is_mask(feature) else parts[0].role
                 name = "" if feature in ("image", "array") else feature
                 parts = tuple(
-                    p._replace(feature=name, role=role, named=p.named or key) for p in parts
+                    p._replace(
+                        feature=name,
+                        role=p.role if p.role == "beside" else role,
+                        named=p.named or key,
+                    )
+                    for p in parts
                 )
             placed.append(
                 Sample._make(
@@ -169,6 +175,7 @@ class Placing:
                     )
                     fields[name] = self._renames.get(str(place.split), str(place.split))
                 elif use in ("label", "labels") and self._has_labels:
+                    text = ARCHIVE_NAME.sub("", text) if self._options.archives else text
                     place = place._replace(label=text if use == "label" else split_labels(text))
                     # What lies below a class folder says nothing of the split.
                     folder = folder[: match.start(name)].rpartition("/")[0]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from ...dataset.errors import DataError
 from ...dataset.splits import usual_split
 from ...options.conversion import Options
 from ..listing import ListingFacts
@@ -15,6 +16,7 @@ from .values import spaces_separate, split_labels
 
 _SPLIT_FLAGS = re.compile(r"is_?(valid|val|test|train)(ation|ing)?")
 _MANY_VALUES = 20
+_ROWS_TO_TELL_GROUPS = 7
 
 
 def are_measurements(cells: list[Any]) -> bool:
@@ -38,6 +40,21 @@ def doubt_columns(sheet: Sheet, columns: Columns, options: Options, facts: Listi
         names_splits = len(values) > 1 and all(map(usual_split, values))
         if name not in uses and (names_splits or _SPLIT_FLAGS.fullmatch(name)):
             facts.warn("splits-in-column", name)
+
+
+def check_groups(tables: list[tuple[Sheet, Columns]], options: Options) -> None:
+    """Refuses a column that is the group only by its name, and holds the arms of a study."""
+    if not options.split or options.group_by or "group" in stated_uses(options).values():
+        return
+    cells = [
+        cell for sheet, columns in tables if columns.group for cell in sheet.cells()[columns.group]
+    ]
+    if len(values := sorted(set(map(str, cells)))) == 2 and len(cells) >= _ROWS_TO_TELL_GROUPS:
+        raise DataError(
+            f"The column `group` has only the values {values[0]!r} and {values[1]!r}, so it "
+            f"is no patient id, and --split would put each into one split. "
+            "Use --column group=label or --column group=text; or, if it is meant, --group-by group."
+        )
 
 
 def _doubt_label(name: str, cells: list[Any], facts: ListingFacts) -> None:

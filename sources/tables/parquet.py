@@ -21,7 +21,8 @@ def parse_parquet(data: bytes, path: str) -> Sheet:
             [n for n in table.column_names if n.startswith("__index_level_")]
         )
         rows = [
-            typed_row(line, fields) for line, fields in enumerate(map(_plain, table.to_pylist()), 1)
+            typed_row(line, fields)
+            for line, fields in enumerate(map(plain_cell, table.to_pylist()), 1)
         ]
     except (pyarrow.ArrowException, OSError, ValueError) as error:
         raise DataError(
@@ -30,12 +31,12 @@ def parse_parquet(data: bytes, path: str) -> Sheet:
     return Sheet(titles_of(table.column_names, path), rows, None)
 
 
-def _plain(value: Any) -> Any:
+def plain_cell(value: Any) -> Any:
     """As JSON would hold it."""
     if isinstance(value, dict):
-        return {str(name): _plain(each) for name, each in value.items()}
+        return {str(name): plain_cell(each) for name, each in value.items()}
     if isinstance(value, (list, tuple)):
-        return list(map(_plain, value))
+        return list(map(plain_cell, value))
     if isinstance(value, decimal.Decimal):
         return float(value)
     if isinstance(value, bytes):

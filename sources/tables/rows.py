@@ -23,9 +23,9 @@ from ..source import SourceContext
 from .box_rows import with_boxes
 from .cells import ColumnReader, column_readers
 from .columns import Columns, assign_columns, check_columns_exist
-from .doubts import doubt_columns
+from .doubts import check_groups, doubt_columns
 from .reading import read_sheet
-from .sheet import Row
+from .sheet import Row, Sheet
 from .values import class_name, is_missing, split_labels, text_reader
 
 _EMPTY_REMEDY = "Fill it in, remove the row, or leave the column out with --drop-columns."
@@ -51,9 +51,17 @@ class TableRows(NamedTuple):
 def read_tables(
     tables: Sequence[Table], context: SourceContext, facts: ListingFacts
 ) -> list[TableRows]:
-    """A column that several tables have gets one type. Raises DataError or UsageError."""
+    """Raises DataError or UsageError."""
+    return read_sheets(
+        {table: read_sheet(table.path, context.reading, facts) for table in tables}, context, facts
+    )
+
+
+def read_sheets(
+    sheets: Mapping[Table, Sheet], context: SourceContext, facts: ListingFacts
+) -> list[TableRows]:
+    """A column that several tables have gets one type."""
     options, known = context.reading.options, context.schema or Schema({})
-    sheets = {table: read_sheet(table.path, context.reading, facts) for table in tables}
     sheets = {table: sheet for table, sheet in sheets.items() if sheet.rows}
     if sheets:
         present = dict.fromkeys(name for sheet in sheets.values() for name in sheet.columns)
@@ -61,6 +69,8 @@ def read_tables(
     assigned = {
         table: assign_columns(sheet, table.path, options, known) for table, sheet in sheets.items()
     }
+    if not context.continues:
+        check_groups([(sheets[table], assigned[table]) for table in sheets], options)
     readers = {}
     for delimiter in {sheet.delimiter for sheet in sheets.values()}:
         alike = [table for table, sheet in sheets.items() if sheet.delimiter == delimiter]

@@ -9,7 +9,9 @@ from ...dataset.errors import REFUSALS
 from ...dataset.splits import split_named_in
 from ...dataset.storage import Storage, parent
 from ...formats.names import extension_of
+from ..archives.names import PARQUET_NAME
 from ..arriving import is_young
+from ..containers.parquet import holds_samples
 from ..listing import Listing, ListingFacts
 from ..patterns.placing import Placing
 from ..sample import Sample, place_of
@@ -72,7 +74,9 @@ class TableSource(Source):
 
 
 def is_table(path: str, storage: Storage) -> bool:
-    return extension_of(path) in TABLE_EXTENSIONS and storage.size(path) is not None
+    if extension_of(path) not in TABLE_EXTENSIONS or storage.size(path) is None:
+        return False
+    return not (PARQUET_NAME.search(path) and holds_samples(path, storage))
 
 
 def _doubt_folders(samples: list[Sample], facts: ListingFacts) -> None:

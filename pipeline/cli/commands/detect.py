@@ -14,6 +14,7 @@ from ....engine.job import Job
 from ....engine.recipe import located
 from ....engine.rejects import reject_lines
 from ....engine.workspace import Execution
+from ....sources.archives.storage import SourceStorage
 from ....sources.detection.detect import UnsureError
 from ....sources.finishing import finished_samples
 from ....sources.listing import ListingFacts
@@ -25,7 +26,7 @@ from . import folder_at
 
 def run(arguments: argparse.Namespace) -> int:
     source = folder_at(arguments.src, arguments)
-    path, storage = source.root, source.storage
+    path, storage = source.root, SourceStorage.of(source.storage)
     folder = folder_of(path, storage)
     try:
         inputs = open_inputs(path, Job.unopened(os.devnull, None, storage, Execution(1, 1)))

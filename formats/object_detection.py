@@ -7,14 +7,16 @@ import itertools
 from collections.abc import Mapping
 from typing import Any
 
-from ...dataset.errors import DataError
-from ...dataset.storage import Storage, join, parent
-from ...formats.text import read_text
+from ..dataset.errors import DataError
+from ..dataset.storage import Storage, join, parent
+from .text import read_text
 
 IMAGE = "image/encoded"
 CORNERS = tuple(f"image/object/bbox/{name}" for name in ("ymin", "xmin", "ymax", "xmax"))
 CLASS_ID = "image/object/class/label"
 CLASS_TEXT = "image/object/class/text"
+# A corner may lie somewhat outside its picture. Past this, it is in pixels.
+LARGEST_SHARE = 2.0
 
 
 _LABEL_MAP = """

@@ -1,0 +1,86 @@
+"""NetCDF: the classic formats through SciPy, and version 4 as the HDF5 that it is."""
+
+from __future__ import annotations
+
+import collections
+import io
+from collections.abc import Mapping
+from typing import Any
+
+from ...dataset.errors import import_extra
+from ..format import Format
+from ..input_file import unsupported
+from ..names import extension_of
+from .hdf5 import datasets_in, is_hdf5, member_of, open_hdf5
+from .members import Member, OpenFile, choose, member_in_memory
+from .packing import unpacked
+
+_EXTENSIONS = ("nc", "nc4", "cdf", "netcdf")
+_BARE_DIMENSION = b"This is a netCDF dimension but not a netCDF variable"
+# What the library writes where a float variable was given no value.
+_DEFAULT_FILL = 9.969209968386869e36
+_Variables = dict[str, tuple[Member, Mapping[str, Any]]]
+
+
+def netcdf_members(file: OpenFile) -> dict[str, Member]:
+    """Variables of text are left out, unless --members names them."""
+    start, wanted = file.stream.read(4), file.reading.options.members
+    file.stream.seek(0)
+    if start == b"CDF\x05":
+        raise unsupported("it is in NetCDF's CDF-5 format", "Convert it with `nccopy -k nc4`.")
+    variables = _classic_variables(file) if start.startswith(b"CDF") else _hdf5_variables(file)
+    names = choose(
+        [name for name, (member, _) in variables.items() if wanted or member.dtype.kind in "iuf"],
+        wanted,
+    )
+    return {name: _with_meant_values(*variables[name]) for name in names}
+
+
+def _with_meant_values(member: Member, attributes: Mapping[str, Any]) -> Member:
+    default = (
+        {"_FillValue": _DEFAULT_FILL}
+        if member.dtype.kind == "f" and member.dtype.itemsize > 2
+        else {}
+    )
+    return unpacked(member, collections.ChainMap(attributes, default))  # type: ignore[arg-type]
+
+
+def _classic_variables(file: OpenFile) -> _Variables:
+    file.reading.check_size(file.size, "the file has")
+    opened = import_extra("scipy.io", "science").netcdf_file(
+        io.BytesIO(file.stream.read()), mmap=False
+    )
+    return {
+        name: (member_in_memory(each.data), each._attributes)
+        for name, each in opened.variables.items()
+    }
+
+
+def _hdf5_variables(file: OpenFile) -> _Variables:
+    datasets = {
+        name: each
+        for name, each in datasets_in(open_hdf5(file)).items()
+        if not _is_bare_dimension(each)
+    }
+    chosen = choose(datasets, file.reading.options.members)
+    return {
+        name: (member_of(name, datasets[name], file.reading), datasets[name].attrs)
+        for name in chosen
+    }
+
+
+def _is_bare_dimension(dataset: Any) -> bool:
+    name = None if dataset is None else dataset.attrs.get("NAME")
+    return isinstance(name, bytes) and name.startswith(_BARE_DIMENSION)
+
+
+def _is_netcdf(head: bytes, name: str) -> bool:
+    is_marked = extension_of(name) in _EXTENSIONS or (
+        head.startswith(b"\x89HDF") and b"_NCProperties" in head[:4096]
+    )
+    return head.startswith((b"CDF\x01", b"CDF\x02", b"CDF\x05")) or (
+        is_marked and is_hdf5(head, name)
+    )
+
+
+NETCDF = Format("NetCDF", _EXTENSIONS, _is_netcdf, members=netcdf_members, extra="science")

@@ -1,0 +1,91 @@
+"""Zarr, versions 2 and 3: a folder whose name ends in .zarr is one sample."""
+
+from __future__ import annotations
+
+import base64
+import functools
+import json
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from ...dataset.errors import SampleError, import_extra
+from ...dataset.pixels import Array
+from ...dataset.storage import join
+from ..format import Format
+from .members import Member, OpenFile, choose
+from .packing import unpacked
+
+_METADATA = (".zarray", "zarr.json")
+
+
+class _Files(Mapping[str, Any]):
+    """A store's keys, read through our storage. A chunk without a file holds the fill value."""
+
+    def __init__(self, file: OpenFile) -> None:
+        self.root, self.storage = file.path, file.reading.storage
+        self._names = {each.name for each in self.storage.walk(self.root)}
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._names:
+            raise KeyError(name)
+        buffers = import_extra("zarr.core.buffer", "science").default_buffer_prototype()
+        return buffers.buffer.from_bytes(self.storage.read(join(self.root, name)))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+
+def zarr_members(file: OpenFile) -> dict[str, Member]:
+    """A store that is one array has it under the empty name."""
+    files, described = _Files(file), {}
+    for folder, _, name in (each.rpartition("/") for each in files):
+        if name in _METADATA:
+            metadata = json.loads(files.storage.read(join(file.path, folder, name)))
+            if metadata.get("node_type", "array") == "array":
+                described[folder] = metadata
+    return {
+        name: _member(name, described[name], files, file)
+        for name in choose(described, file.reading.options.members)
+    }
+
+
+def _member(name: str, metadata: dict[str, Any], files: _Files, file: OpenFile) -> Member:
+    if (
+        "pickle"
+        in json.dumps([metadata.get(each) for each in ("filters", "compressor", "codecs")]).lower()
+    ):
+        raise SampleError(
+            "pickle",
+            "it holds pickled Python objects, which are never loaded",
+            "Save plain numeric arrays.",
+        )
+    zarr = import_extra("zarr", "science")
+    array = zarr.open_array(zarr.storage.MemoryStore(files, read_only=True), path=name, mode="r")
+    file.reading.check_size(
+        math.prod(array.chunks) * array.dtype.itemsize, "one of its chunks claims"
+    )
+    attributes = dict(array.attrs)
+    # xarray keeps the marker of missing values in these two ways.
+    if "_ARRAY_DIMENSIONS" in attributes and metadata.get("fill_value") is not None:
+        attributes.setdefault("_FillValue", array.fill_value)
+    elif isinstance(attributes.get("_FillValue"), str) and array.dtype.kind == "f":
+        attributes["_FillValue"] = np.frombuffer(base64.b64decode(attributes["_FillValue"]), "<f8")
+    return unpacked(
+        Member(array.shape, array.dtype, functools.partial(_read, array), array.__getitem__),
+        attributes,
+    )
+
+
+def _read(array: Any, row: int | None) -> Array:
+    return np.asarray(array[...] if row is None else array[row])
+
+
+ZARR = Format(
+    "Zarr", ("zarr",), lambda *_: False, members=zarr_members, extra="science", is_folder=True
+)

@@ -1,0 +1,22 @@
+"""Opens zip files, with the check of their directory that `zipfile` leaves out."""
+
+from __future__ import annotations
+
+import zipfile
+from typing import IO
+
+
+def open_zip(stream: IO[bytes]) -> zipfile.ZipFile:
+    """Raises BadZipFile."""
+    try:
+        # macOS and Linux write UTF-8 names without saying so.
+        archive = zipfile.ZipFile(stream, metadata_encoding="utf-8")
+    except UnicodeDecodeError:
+        archive = zipfile.ZipFile(stream)
+    stated = zipfile._EndRecData(stream)[zipfile._ECD_ENTRIES_TOTAL]  # type: ignore[attr-defined]
+    # Old tools let the 16-bit count wrap around.
+    if (stated - len(archive.infolist())) % 65536 and stated != 65535:
+        raise zipfile.BadZipFile(
+            f"its directory lists {len(archive.infolist())} of {stated} members"
+        )
+    return archive

@@ -1,0 +1,263 @@
+"""Storage in which an archive is a folder, as in pets.zip/train/a.png, and a Zarr store a file.
+
+A member's name is only ever looked up in an index. It never becomes a path that is written to.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import errno
+import functools
+import io
+import itertools
+import os
+import tempfile
+from collections.abc import Iterator
+from dataclasses import field
+from typing import IO, Any, BinaryIO, NamedTuple
+
+import xxhash
+
+from ...dataset.errors import TensorshardError
+from ...dataset.scratch import process_scratch
+from ...dataset.storage import FileInfo, Storage, is_remote, join
+from ...dataset.storage.ranges import open_ranges
+from ...formats.registry import FOLDER_ENDINGS
+from .archive import Archive, ArchiveError, Stored
+from .names import ARCHIVE_NAME, is_container
+from .opening import made_once, open_archive
+from .zip import read_zipped, zipped_pieces
+
+_IN_MEMORY = 32 << 20
+
+
+@dataclasses.dataclass(frozen=True)
+class SourceStorage(Storage):
+    """With `enters_archives`, a listing shows them as folders.
+
+    What is learnt of an archive is kept for the `run`, in its `scratch` folder if it has one.
+    """
+
+    enters_archives: bool = False
+    run: str = field(default="", compare=False)
+    scratch: str | None = field(default=None, compare=False)
+
+    @classmethod
+    def of(cls, storage: Storage | None, **fields: Any) -> SourceStorage:
+        """A subclass of the user's is left as it is."""
+        if storage is None or type(storage) is Storage:
+            return cls(**vars(storage or Storage()), **{"run": os.urandom(8).hex(), **fields})
+        return dataclasses.replace(storage, **fields) if isinstance(storage, cls) else storage  # type: ignore[return-value]
+
+    def is_archive(self, path: str) -> bool:
+        return bool(ARCHIVE_NAME.search(path) and self._file_at(path))
+
+    def is_folder(self, path: str) -> bool:
+        if (inside := self._inside(path)) is None:
+            return super().is_folder(path)
+        return inside.path == path or inside.name_of(path) in inside.archive.folders
+
+    def archive_at(self, path: str) -> Archive:
+        """Raises ArchiveError."""
+        if (inside := self._inside(path)) is None or inside.path != path:
+            raise ArchiveError.of("it has gone", "Run the command again.")
+        return inside.archive
+
+    def list_folder(self, path: str) -> tuple[list[FileInfo], list[str]]:
+        files, folders = (self._inside(path) or self._backend(path)).list_folder(path)
+        if stores := [name for name in folders if name.endswith(FOLDER_ENDINGS)]:
+            files += [self._store(join(path, name))._replace(name=name) for name in stores]
+            folders = sorted(set(folders) - set(stores))
+        if self.enters_archives:
+            archives = {
+                file.name for file in files if file.size > 0 and ARCHIVE_NAME.search(file.name)
+            }
+            return [file for file in files if file.name not in archives], [*folders, *archives]
+        return files, folders
+
+    def peek(self, path: str, most: int | None = None) -> tuple[list[str], list[str]]:
+        files, folders = (self._inside(path) or self._backend(path)).peek(path, most)
+        stores = {name for name in folders if name.endswith(FOLDER_ENDINGS)}
+        archives = set(filter(ARCHIVE_NAME.search, files)) if self.enters_archives else set()
+        if not (stores or archives):
+            return files, folders
+        return sorted({*files, *stores} - archives), sorted({*folders, *archives} - stores)
+
+    def walk(self, path: str) -> Iterator[FileInfo]:
+        return (self._inside(path) or self._backend(path)).walk(path)
+
+    def stat(self, path: str) -> FileInfo:
+        if path.endswith(FOLDER_ENDINGS) and (store := self._store(path)).size:
+            return store
+        return (self._around(path) or self._backend(path)).stat(path)
+
+    def read(self, path: str) -> bytes:
+        return (self._around(path) or self._backend(path)).read(path)
+
+    def read_range(self, path: str, offset: int, length: int) -> bytes:
+        return (self._around(path) or self._backend(path)).read_range(path, offset, length)
+
+    def open(self, path: str) -> BinaryIO:
+        return (self._around(path) or self._backend(path)).open(path)
+
+    def checksum(self, path: str) -> str:
+        if not (
+            names := sorted(file.name for file in self.walk(path))
+            if path.endswith(FOLDER_ENDINGS)
+            else []
+        ):
+            return super().checksum(path)
+        return xxhash.xxh3_128_hexdigest(
+            ascii([(name, self.checksum(join(path, name))) for name in names]).encode()
+        )
+
+    def scratch_folder(self) -> str:
+        return self.scratch if self.scratch and os.path.isdir(self.scratch) else process_scratch()
+
+    def _store(self, path: str) -> FileInfo:
+        files = sorted(self.walk(path))
+        stamp = xxhash.xxh3_64_hexdigest(ascii([file[:3] for file in files]).encode())
+        return FileInfo(
+            path,
+            sum(file.size for file in files),
+            stamp,
+            max((file.modified for file in files), default=0.0),
+        )
+
+    def _around(self, path: str) -> _Inside | None:
+        return self._inside(path.rpartition("/")[0])
+
+    def _inside(self, folder: str) -> _Inside | None:
+        for path in _archive_names_in(folder):
+            if info := self._file_at(path):
+                return _Inside(self, path, info)
+        return None
+
+    def _file_at(self, path: str) -> FileInfo | None:
+        return _remote_file_at(self, self.run, path) if is_remote(path) else _file_at(self, path)
+
+
+def _file_at(storage: Storage, path: str) -> FileInfo | None:
+    try:
+        return storage.stat(path)
+    except FileNotFoundError:
+        return None
+
+
+@functools.lru_cache(maxsize=100_000)
+def _remote_file_at(storage: Storage, _run: str, path: str) -> FileInfo | None:
+    return _file_at(storage, path)
+
+
+@functools.lru_cache(maxsize=100_000)
+def _archive_names_in(folder: str) -> tuple[str, ...]:
+    """The paths along this one that are named like archives, innermost first."""
+    paths = itertools.accumulate(folder.split("/"), lambda above, name: f"{above}/{name}")
+    return tuple(
+        path
+        for path in paths
+        if ARCHIVE_NAME.search(name := path.rpartition("/")[2]) or is_container(name)
+    )[::-1]
+
+
+class _Inside(NamedTuple):
+    """The storage's reading operations, for paths below one archive."""
+
+    storage: SourceStorage
+    path: str
+    info: FileInfo
+
+    @property
+    def archive(self) -> Archive:
+        return open_archive(
+            self.path, self.info, self.storage, self.storage.run, self.storage.scratch_folder
+        )
+
+    def name_of(self, path: str) -> str:
+        return path[len(self.path) + 1 :]
+
+    def peek(self, path: str, _most: int | None = None) -> tuple[list[str], list[str]]:
+        if (found := self.archive.folders.get(self.name_of(path))) is None:
+            raise FileNotFoundError(errno.ENOENT, "No such folder in the archive", path)
+        return list(found[0]), sorted(found[1])
+
+    def list_folder(self, path: str) -> tuple[list[FileInfo], list[str]]:
+        (names, folders), members = self.peek(path), self.archive.members
+        prefix = f"{self.name_of(path)}/".lstrip("/")
+        return [
+            FileInfo(name, *members[prefix + name][:2], self.info.modified) for name in names
+        ], folders
+
+    def walk(self, path: str) -> Iterator[FileInfo]:
+        if self.name_of(path) in self.archive.folders:
+            files, folders = self.list_folder(path)
+            yield from files
+            yield from (
+                file._replace(name=f"{name}/{file.name}")
+                for name in folders
+                for file in self.walk(f"{path}/{name}")
+            )
+
+    def stat(self, path: str) -> FileInfo:
+        return FileInfo(path, *self._member(path)[:2], self.info.modified)
+
+    def read(self, path: str) -> bytes:
+        if not (member := self._member(path)).packing:
+            return self._range_of(member, 0, member.size)
+        data = read_zipped(functools.partial(self.storage.read_range, self.path), member)
+        return b"".join(self._inflated(member)) if data is None else data
+
+    def read_range(self, path: str, offset: int, length: int) -> bytes:
+        if not (member := self._member(path)).packing:
+            return self._range_of(member, offset, length)
+        with self.open(path) as file:
+            file.seek(offset)
+            return file.read(length)
+
+    def open(self, path: str) -> BinaryIO:
+        if not (member := self._member(path)).packing:
+            return open_ranges(functools.partial(self._range_of, member), member.size, path)
+        if ARCHIVE_NAME.search(path):
+            # Its own members will be read in any order, all through the run.
+            copy = os.path.join(
+                self.storage.scratch_folder(),
+                f"member-{xxhash.xxh3_128_hexdigest(ascii((path, member)).encode())}",
+            )
+            made_once(copy, lambda file: file.writelines(self._inflated(member)))
+            return open(copy, "rb")
+        if member.size <= _IN_MEMORY:
+            return io.BytesIO(self.read(path))
+        unpacked = _unpacked(self, member)
+        return open_ranges(
+            lambda offset, length: os.pread(unpacked.fileno(), length, offset), member.size, path
+        )
+
+    def _member(self, path: str) -> Stored:
+        if (member := self.archive.members.get(self.name_of(path))) is None or member.size < 0:
+            raise FileNotFoundError(errno.ENOENT, "No such member in the archive", path)
+        return member
+
+    def _range_of(self, member: Stored, offset: int, length: int) -> bytes:
+        if (length := min(length, member.size - offset)) <= 0:
+            return b""
+        return self.storage.read_range(
+            self.archive.spool or self.path, member.offset + offset, length
+        )
+
+    def _inflated(self, member: Stored) -> Iterator[bytes]:
+        with self.storage.open(self.path) as stream:
+            try:
+                yield from zipped_pieces(stream, member)
+            except (TensorshardError, ArchiveError):
+                raise
+            except Exception as error:
+                raise ArchiveError.of(f"it is damaged in the zip: {error}") from error
+
+
+@functools.lru_cache(maxsize=2)
+def _unpacked(inside: _Inside, member: Stored) -> IO[bytes]:
+    """A large member is opened several times in a row, and its decoder seeks."""
+    file = tempfile.TemporaryFile()  # noqa: SIM115
+    file.writelines(inside._inflated(member))
+    file.flush()
+    return file

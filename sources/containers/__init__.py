@@ -1,0 +1,1 @@
+"""Files that hold many samples as rows: Parquet, TFRecords, IDX and WebDataset shards."""

@@ -1,0 +1,92 @@
+"""The boxes of records in the Object Detection API's layout."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+from ...formats import object_detection as detection
+from ...formats.input_file import Reading
+from ..annotations.shapes import FAULTS, Drawn, bad_annotation, boxes_of, checked, label_in
+from ..listing import ListingFacts
+from ..sample import Sample
+from .contents import Entry
+
+_FLAGS = {"image/object/is_crowd": "box_crowd", "image/object/difficult": "box_difficult"}
+_MASKS = "image/object/mask"
+
+
+def with_objects(
+    samples: list[Sample],
+    entries: Sequence[Entry],
+    path: str,
+    reading: Reading,
+    facts: ListingFacts,
+) -> list[Sample]:
+    """Raises DataError if the records and their label map disagree."""
+    objects = [entry.objects or {} for entry in entries]
+    keys = {key for each in objects for key in each}
+    if detection.CORNERS[0] not in keys:
+        return samples
+    seen = {
+        pair
+        for each in objects
+        for pair in itertools.zip_longest(
+            each.get(detection.CLASS_ID, ()), each.get(detection.CLASS_TEXT, ())
+        )
+    }
+    label_map = detection.find_label_map([path], reading.storage)
+    names = detection.class_names(seen, label_map)
+    if isinstance(names, dict):
+        facts.source_class_ids |= {name: number for number, name in names.items()}
+        facts.class_ranks |= facts.source_class_ids
+    if label_map:
+        facts.class_orders[path] = list(names.values() if isinstance(names, dict) else names)
+    if any(each.get(_MASKS) for each in objects):
+        facts.warn("unused-shapes", f"{_MASKS} in {path.rpartition('/')[2]}")
+    flag = next((key for key in _FLAGS if key in keys), "")
+    in_pixels = any(
+        corner > detection.LARGEST_SHARE
+        for each in objects
+        for key in detection.CORNERS
+        for corner in each.get(key, ())
+    )
+
+    def with_boxes(sample: Sample, lists: dict[str, list[Any]]) -> Sample:
+        labels = (
+            [names[number] for number in lists.get(detection.CLASS_ID, ())]
+            if isinstance(names, dict)
+            else [text.decode() for text in lists.get(detection.CLASS_TEXT, ())]
+        )
+        columns = (
+            labels,
+            lists.get(flag) or [0] * len(labels),
+            *(lists.get(key, ()) for key in detection.CORNERS),
+        )
+        if len(set(map(len, columns))) > 1:
+            raise ValueError("its lists of corners and classes differ in length")
+        shapes = [
+            Drawn(label_in(label), checked((left, top, right, bottom)), bool(is_set))
+            for label, is_set, top, left, bottom, right in zip(*columns, strict=True)
+        ]
+        remarks = ["boxes read as pixels"] * in_pixels
+        return sample._replace(
+            boxes=boxes_of(
+                shapes,
+                reading.options.annotation_fields,
+                flag_name=_FLAGS.get(flag, ""),
+                relative=not in_pixels,
+                remarks=remarks,
+            )
+        )
+
+    found = []
+    for sample, lists in zip(samples, objects, strict=True):
+        try:
+            found.append(sample if sample.problem else with_boxes(sample, lists))
+        except FAULTS as error:
+            found.append(
+                sample._replace(problem=bad_annotation("its record", error, "Export it again."))
+            )
+    return found

@@ -1,0 +1,198 @@
+"""Parquet with pictures or arrays inside, as Hugging Face writes it."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from ...dataset.errors import TensorshardError
+from ...dataset.storage import Storage
+from ...formats.registry import format_of
+from ...options.values import column_name
+from ..archives.archive import Spool, check_expansion
+from ..tables.parquet import plain_cell
+from ..tables.sheet import PATH_NAMES, looks_like_path
+from .contents import Contents, Entry, add_array, add_bytes
+
+_ROWS_AT_ONCE = 64
+_SHARD_NAME = re.compile(r"([a-z]\w*)-\d{5}-of-\d{5}.*")
+_LABEL_NAMES = ("label", "labels", "class")
+
+
+def holds_samples(path: str, storage: Storage) -> bool:
+    """Whether its rows hold their data, and do not name files."""
+    import pyarrow.parquet
+
+    try:
+        with storage.open(path) as stream:
+            file = pyarrow.parquet.ParquetFile(stream)
+            fields = {each.name: each.type for each in file.schema_arrow}
+            if any(map(_holds_file, fields.values())):
+                return True
+            first = next(file.iter_batches(1)).to_pylist()[0]
+    except TensorshardError:
+        raise
+    except Exception:  # Reading it as a table gives the reason.
+        return False
+    names_files = any(
+        looks_like_path(cell) or (column_name(name) in PATH_NAMES and isinstance(cell, str))
+        for name, cell in first.items()
+    )
+    has_bytes = any(
+        isinstance(cell, bytes) and not looks_like_path(cell.decode("latin-1"))
+        for cell in first.values()
+    )
+    has_arrays = any(
+        _array_type(kind) for name, kind in fields.items() if column_name(name) not in _LABEL_NAMES
+    )
+    has_picture = any(isinstance(cell, bytes) and format_of(cell, "") for cell in first.values())
+    return has_picture or (not names_files and (has_bytes or has_arrays))
+
+
+def unpack_parquet(stream: BinaryIO, path: str, _storage: Storage, spool: Spool) -> Contents:
+    import pyarrow.parquet
+
+    file = pyarrow.parquet.ParquetFile(stream, buffer_size=1 << 20, page_checksum_verification=True)
+    spool.expect(
+        sum(file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups))
+    )
+    check_expansion(0, file.metadata.num_rows, 0)
+    features = (
+        json.loads((file.schema_arrow.metadata or {}).get(b"huggingface", "{}"))
+        .get("info", {})
+        .get("features", {})
+    )
+    fields = {
+        each.name: each.type
+        for each in file.schema_arrow
+        if not each.name.startswith("__index_level_")
+    }
+    classes = {name: names for name in fields if (names := _class_names(features.get(name)))}
+    label = next(
+        (
+            name
+            for name in fields
+            if column_name(name) in _LABEL_NAMES
+            and (name in classes or not _is_measured(fields[name]))
+        ),
+        next(iter(classes), None),
+    )
+    contents = Contents(label=label, classes=classes.get(label or "", []))
+    if (
+        features
+        and (match := _SHARD_NAME.fullmatch(path.rpartition("/")[2]))
+        and match[1] not in ("data", "part", "shard")
+    ):
+        contents.split = match[1]
+    for batch in file.iter_batches(_ROWS_AT_ONCE, columns=list(fields), use_threads=False):
+        for cells in batch.to_pylist():
+            row, entry = len(contents.entries), Entry({}, {})
+            for name, kind, cell in _flattened(fields, cells):
+                try:
+                    if name in classes:
+                        entry.cells[name] = _named(cell, classes[name])
+                    elif cell is not None and _holds_file(kind):
+                        if cell["bytes"] is None:
+                            raise ValueError(f"it only names the file {cell.get('path')}")
+                        entry.files[name] = spool.add(
+                            f"{row}.{name.replace('/', '_')}", [cell["bytes"]]
+                        )
+                        entry = entry._replace(name=entry.name or cell.get("path") or "")
+                    elif isinstance(cell, bytes):
+                        add_bytes(entry, row, name, cell, spool)
+                    elif cell is not None and name != label and (dtype := _array_type(kind)):
+                        contents.arrays.add(name)
+                        add_array(
+                            entry,
+                            row,
+                            name,
+                            np.array(cell, dtype).reshape(_shape(kind, cell)),
+                            spool,
+                        )
+                    else:
+                        entry.cells[name] = plain_cell(cell)
+                except (ValueError, TypeError) as error:
+                    entry = entry._replace(
+                        fault=f"its cell in the column {name!r} cannot be read: {error}"
+                    )
+            contents.entries.append(entry)
+    return contents
+
+
+def _flattened(
+    fields: dict[str, Any], cells: dict[str, Any] | None, prefix: str = ""
+) -> Iterator[tuple[str, Any, Any]]:
+    """A struct's fields are columns of their own."""
+    import pyarrow
+
+    for name, kind in fields.items():
+        cell = (cells or {}).get(name)
+        if pyarrow.types.is_struct(kind) and not _holds_file(kind):
+            yield from _flattened({each.name: each.type for each in kind}, cell, f"{prefix}{name}_")
+        else:
+            yield prefix + name, kind, cell
+
+
+def _holds_file(kind: Any) -> bool:
+    import pyarrow
+
+    return bool(pyarrow.types.is_struct(kind) and kind.get_field_index("bytes") >= 0)
+
+
+def _array_type(kind: Any) -> np.dtype[Any] | None:
+    """The dtype of a column of lists of numbers."""
+    import pyarrow
+
+    inner = kind = getattr(kind, "storage_type", kind)
+    while pyarrow.types.is_nested(inner) and hasattr(inner, "value_type"):
+        inner = inner.value_type
+    is_number = (
+        pyarrow.types.is_integer(inner)
+        or pyarrow.types.is_floating(inner)
+        or pyarrow.types.is_boolean(inner)
+    )
+    return np.dtype(inner.to_pandas_dtype()) if is_number and inner is not kind else None
+
+
+def _is_measured(kind: Any) -> bool:
+    import pyarrow
+
+    dtype = _array_type(kind)
+    return bool(
+        pyarrow.types.is_floating(kind)
+        or _holds_file(kind)
+        or (
+            dtype
+            and (dtype.kind == "f" or _array_type(getattr(kind, "storage_type", kind).value_type))
+        )
+    )
+
+
+def _class_names(feature: Any) -> list[str]:
+    """Of a ClassLabel, or of a list of them."""
+    if isinstance(feature, list):
+        return _class_names(feature[0]) if feature else []
+    return (
+        list(map(str, feature.get("names") or _class_names(feature.get("feature"))))
+        if isinstance(feature, dict)
+        else []
+    )
+
+
+def _named(cell: Any, names: list[str]) -> Any:
+    """-1 stands for no label."""
+    if isinstance(cell, list):
+        return [_named(each, names) for each in cell]
+    if isinstance(cell, int) and not -1 <= cell < len(names):
+        raise ValueError(f"{cell} is not the number of one of its {len(names)} classes")
+    return [*names, None][cell] if isinstance(cell, int) else cell
+
+
+def _shape(kind: Any, cell: list[Any]) -> tuple[int, ...]:
+    """Arrow's tensors are flat lists, with their shape in the column's type."""
+    shape = getattr(kind, "shape", None)
+    return tuple(shape) if shape and None not in shape else np.shape(cell)

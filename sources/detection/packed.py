@@ -1,0 +1,68 @@
+"""Opens archives and containers where a source has no data outside them."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+from typing import Any
+
+from ...dataset.folder import MARKER
+from ...dataset.storage import join
+from ...formats.input_file import Reading
+from ..archives.archive import ArchiveError
+from ..archives.names import ARCHIVE_NAME, TAR_NAME, is_container
+from ..archives.storage import SourceStorage
+from ..archives.unopened import holds_rows
+from ..containers.webdataset import is_webdataset
+from ..tree import Tree
+from .survey import Place, survey
+
+_FILES_TRIED = 8
+
+
+def opened_up(
+    path: str, tree: Tree, reading: Reading, is_glance: bool
+) -> tuple[dict[str, Any], Tree, Reading, Place]:
+    """The switches to set, and the tree, the reading and the survey with them."""
+    found: dict[str, Any] = {}
+    storage = reading.storage
+    if not isinstance(storage, SourceStorage) or reading.options.containers:
+        return (
+            found,
+            tree,
+            reading,
+            Place("") if reading.options.containers else survey(tree, reading, is_glance),
+        )
+    if tree.root == path and _is_shard(path, storage):
+        return {"containers": True}, tree, reading, Place("")
+    enters = reading.options.archives
+    while True:
+        if enters:
+            reading = dataclasses.replace(
+                reading, storage=SourceStorage.of(storage, enters_archives=True)
+            )
+            tree = Tree.of(path, reading.storage, tree.skipped)
+        root = survey(tree, reading, is_glance)
+        if root.leaves() or MARKER in root.others:
+            return found, tree, reading, root
+        files = [
+            join(tree.root, place.path, name) for place in root.walk() for name in place.others
+        ]
+        if any(
+            _is_shard(each, storage) or holds_rows(each, storage)
+            for each in list(filter(is_container, files))[:_FILES_TRIED]
+        ):
+            return {**found, "containers": True}, tree, reading, root
+        if enters or not any(map(ARCHIVE_NAME.search, files)):
+            return found, tree, reading, root
+        enters = found["archives"] = True
+
+
+def _is_shard(path: str, storage: SourceStorage) -> bool:
+    with contextlib.suppress(ArchiveError):
+        return (
+            bool(TAR_NAME.search(path))
+            and storage.is_archive(path)
+            and is_webdataset(path, storage.archive_at(path))
+        )
+    return False
