@@ -129,13 +129,14 @@ DOUBTS = {
         "Fill them in, or use --column NAME=drop.",
     ),
     "merged-categories": Doubt(
-        "names that two COCO categories share, stored as one class", "Rename one in the file."
+        "names that two of a file's classes share, stored as one class", "Rename one in the file."
     ),
     "yolo-lines": Doubt(
         "YOLO lines that could be read in two ways", "Say which with --yolo-lines."
     ),
     "unused-shapes": Doubt(
-        "shapes that have no box, such as points and tags", "Export them as boxes, or remove them."
+        "shapes that are not stored, such as points and tags",
+        "Export them as boxes with classes, or remove them.",
     ),
     "tiny-boxes": Doubt(
         "records with a box under one pixel",
@@ -205,7 +206,11 @@ DOUBTS = {
     ),
     "unopened-archive": Doubt(
         "archives and containers that were not opened",
-        "If they hold samples, add --archives or --containers, with --rebuild.",
+        "If they hold samples, add --archives or --containers, with --rebuild. Unpack 7z, "
+        "RAR and zstd first.",
+    ),
+    "unread-zarr": Doubt(
+        "Zarr stores that were not read", "Give each a folder whose name ends in .zarr."
     ),
     "damaged-archive": Doubt(
         "archives and containers that cannot be read, each counted as one reject",

@@ -36,6 +36,11 @@ def unframe(framed: Buffer) -> memoryview:
     return payload
 
 
+def is_whole_in_parts(head: bytes, content: Any, tail: bytearray) -> bool:
+    """For a framed record that was read in three parts, of which `tail` is its checksum."""
+    return tail == _masked(crc32c.crc32c(content, crc32c.crc32c(head[HEAD_SIZE:])))
+
+
 def detect_compression(head: bytes) -> str | None:
     """TensorFlow's name for the compression of a TFRecord file, or None if it is not one.
 

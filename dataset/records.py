@@ -163,7 +163,7 @@ def class_ids_in(values: Mapping[str, Any], schema: Schema) -> tuple[int, ...]:
     return tuple(int(label) for name in names for label in np.ravel(values[name]) if label >= 0)
 
 
-def payload_of(stored: bytes, gzip: bool) -> memoryview:
+def payload_of(stored: Buffer, gzip: bool) -> memoryview:
     """The serialized Example in a stored record. Raises ValueError if it is damaged."""
     return framing.unframe(_inflate(stored) if gzip else stored)
 
@@ -176,7 +176,7 @@ def decode_record(payload: Buffer, features: Mapping[str, Feature]) -> dict[str,
         raise ValueError(f"the feature {error} is missing") from error
 
 
-def _inflate(stored: bytes) -> bytes:
+def _inflate(stored: Buffer) -> bytes:
     try:
         return bytes(isal_zlib.decompressobj(-15).decompress(stored))
     except isal_zlib.error as error:

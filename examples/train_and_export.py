@@ -1,4 +1,4 @@
-"""Trains with a fitted transform, and exports both as one SavedModel that takes raw pictures.
+"""Trains with a fitted transform, and exports both as one SavedModel that takes stored pixels.
 
 tensorshard transform DATASET --name zscore --standardize image
 python train_and_export.py DATASET MODEL

@@ -3,31 +3,41 @@
 from __future__ import annotations
 
 import collections
+import dataclasses
+import functools
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from ..dataset.errors import DataError, UsageError
-from ..dataset.features import Feature
 from ..dataset.folder import DatasetFolder
-from ..dataset.manifest import DROPPED, Rejected, Shard
-from ..dataset.roles import role_of
+from ..dataset.manifest import DROPPED, Rejected
+from ..dataset.roles import IDENTITY, role_of
 from ..dataset.schema import Schema
+from ..dataset.splits import usual_split
 from ..dataset.storage import Storage, locate
 from ..dataset.stored_transforms import StoredTransform, stored_transforms
+from .arguments import Names, names_in, select, switch, whole_number, worker_share
+from .batches import Batches
+from .choosing import checked_weights, chosen_records, strata_of
 from .compatibility import merged_schema
-from .dense_batches import PARALLEL_CALLS, chunk_size, join_chunks, tail_parser
+from .epochs import EpochOrder, steps_of
 from .foreign.codegen import as_foreign, parser_source
+from .graph_padding import padded
+from .layout import Column, columns_of
+from .loading import load_records
 from .opened_version import OpenedVersion
-from .parsing import Parser, padded, select
-from .preparing import prepare
+from .padding import Padding
+from .parsing import Parser
 from .random_access import RandomAccess
-from .streams import ReadOrder, Span, prefetched, record_stream, unconverted
-from .supervised import Sides
+from .records import ORIGIN, Chosen, Records
+from .shaping import LoadOptions
+from .streams import unconverted
 from .transform import Transform
+from .workers import distribute
 
 PathLike = str | os.PathLike[str]
-Names = Iterable[str] | None
+Splits = str | Sequence[str]
 
 
 def open_dataset(
@@ -35,6 +45,7 @@ def open_dataset(
     version: int | str | Sequence[int | str | None] | None = None,
     *,
     classes: Sequence[str] | None = None,
+    weights: Sequence[float] | None = None,
     storage: Storage | None = None,
 ) -> Dataset:
     """Opens the latest version, or that with this number or tag. A list of paths is read as one.
@@ -43,6 +54,8 @@ def open_dataset(
 
         old = open_dataset("data/2025")
         new = open_dataset("data/2026", classes=old.classes)
+
+    `weights` are the datasets' shares of each training epoch.
     """
     paths = [path] if isinstance(path, (str, os.PathLike)) else list(path)
     is_list = isinstance(version, Sequence) and not isinstance(version, str)
@@ -72,21 +85,42 @@ def open_dataset(
         members.append(
             OpenedVersion(folder, manifest, tuple(ids.get(n, -1) for n in manifest.classes))
         )
-    return Dataset(members, names)
+    return Dataset(
+        members, names, None if weights is None else checked_weights(weights, len(members))
+    )
 
 
 class Dataset:
     """`schema` maps features to dtype and shape, and `splits` maps splits to record counts."""
 
-    def __init__(self, members: list[OpenedVersion], classes: list[str]) -> None:
+    def __init__(
+        self,
+        members: list[OpenedVersion],
+        classes: list[str],
+        weights: Sequence[float] | None = None,
+        chosen: list[Chosen] | None = None,
+    ) -> None:
         self.members = members
         self.classes = classes
+        self.weights = weights
         self.schema: Schema = merged_schema(members)
         self.roles = {name: role_of(name, members[0].manifest.roles).name for name in self.schema}
         self.version = members[0].manifest.version
+        self.source_class_ids = members[0].manifest.source_class_ids
+        self.origins = [member.folder.root for member in members]
+        self._is_selection = chosen is not None
+        self._chosen = (
+            [
+                Chosen(member, shard, origin)
+                for origin, member in enumerate(members)
+                for shard in member.manifest.shards
+            ]
+            if chosen is None
+            else chosen
+        )
         counts: collections.Counter[str] = collections.Counter()
-        for member in members:
-            counts.update(member.manifest.splits)
+        for each in self._chosen:
+            counts[each.shard.split] += each.records
         self.splits = dict(counts)
 
     def __repr__(self) -> str:
@@ -105,8 +139,12 @@ class Dataset:
         """The fitted transforms by name. Of several datasets, the first one's."""
         return stored_transforms(self.members[0].folder, self.version)
 
-    def files(self, split: str = "train") -> list[str]:
-        return [member.folder.path(shard.path) for member, shard in self._shards(split)]
+    def files(self, split: Splits = "train") -> list[str]:
+        if self._is_selection:
+            raise UsageError(
+                "A selection has no files of its own. Use load(), batches() or source()."
+            )
+        return [each.path for each in self._shards(split)]
 
     def rejected(self) -> list[Rejected]:
         """The samples that were left out, each with `key`, `reason` and `remedy`."""
@@ -123,14 +161,12 @@ class Dataset:
         return unconverted(lambda record: parser.parse(record))
 
     def batch_parse_fn(
-        self, features: Names = None, pad: bool = False
+        self, features: Names = None, pad: Any = False, pad_values: Any = None
     ) -> Callable[[Any], dict[str, Any]]:
         """A function from a vector of records to batched tensors, ragged unless `pad`."""
         parser = self._standalone_parser(features)
-        labels = _label_names(parser.features.items())
-        if pad:
-            return unconverted(lambda records: padded(parser.parse_batch(records), labels))
-        return unconverted(lambda records: parser.parse_batch(records))
+        padding = Padding.of(self._columns, pad, pad_values)
+        return unconverted(lambda records: padded(parser.parse_batch(records), padding))
 
     def parser_source(self) -> str:
         """A module that parses the stored records, and needs only TensorFlow."""
@@ -150,6 +186,8 @@ class Dataset:
         A dict of files gives each named feature its own. Tiles and yielded records come as a list,
         and a dropped sample as None. `name` is the key, and gives bytes their extension.
         """
+        from .preparing import prepare
+
         folder, manifest, _ = self.members[0]
         return prepare(
             path_or_bytes, manifest, folder.storage, {"map": map, "decoder": decoder}, name
@@ -157,14 +195,21 @@ class Dataset:
 
     def load(
         self,
-        split: str = "train",
+        split: Splits = "train",
         batch_size: int | None = None,
         shuffle: bool = False,
         as_supervised: bool = False,
-        transform: str | None = None,
+        transform: str | Transform | None = None,
         *,
         features: Names = None,
-        pad: bool = False,
+        inputs: Names = None,
+        targets: Names = None,
+        resize: tuple[int, int] | str | None = None,
+        aspect: str = "stretch",
+        balance: bool = False,
+        pad: bool | Mapping[str, Any] = False,
+        pad_values: Mapping[str, Any] | None = None,
+        mask_channel: bool = False,
         seed: int | None = None,
         shard: tuple[int, int] | None = None,
         drop_remainder: bool = False,
@@ -174,80 +219,182 @@ class Dataset:
         Only the chosen `features` are decoded. Varying shapes batch as ragged tensors, or with
         `pad` as dense ones. `shard=(index, count)` gives one training worker its own records.
         """
-        if batch_size is not None and batch_size < 1:
-            raise UsageError(f"batch_size must be at least 1, or None, not {batch_size}.")
-        fitted = self.transform(transform) if transform else None
-        schema = fitted.schema if fitted else self.schema
-        names = select(schema, features)
-        sides = None
-        if as_supervised:
-            self._check_labelled(split)
-            sides = Sides.of(
-                {name: len(schema[name].shape) for name in names}, features is not None, self.roles
+        options = LoadOptions(
+            batch_size,
+            shuffle,
+            as_supervised,
+            features,
+            inputs,
+            targets,
+            resize,
+            aspect,
+            pad,
+            pad_values,
+            mask_channel,
+            seed,
+            shard,
+            drop_remainder,
+        )
+        if not isinstance(transform, (str, Transform, type(None))):
+            raise UsageError(
+                f"transform needs the name of a fitted transform, not {transform!r:.80}. "
+                f"Map a function yourself."
             )
-            names = [*sides.inputs, *sides.targets]
-        parser = self._parser(fitted.sources(names) if fitted else names)
-        labels = _label_names(schema.items())
-
-        def parse(records: Any, origins: Any = None) -> dict[str, Any]:
-            if fitted:
-                return fitted.from_records(records, origins, parser, names)
-            return (parse_batch if batch_size else parser.parse)(records, origins)
-
-        def finish(values: dict[str, Any]) -> Any:
-            values = padded(values, labels) if pad else values
-            if batch_size and drop_remainder:
-                values = {name: _with_batch_size(v, batch_size) for name, v in values.items()}
-            return sides.pair(values) if sides else values
-
-        parse_batch = tail_parser(parser, [member.manifest.schema for member in self.members])
-        shards = self._checked_shards(split)
-        record_size = self._record_size(shards)
-        chunk = batch_size
-        if batch_size and not fitted and all(schema[name].is_fixed for name in names):
-            chunk = chunk_size(batch_size, record_size)
-        spans = [
-            Span(m.folder.path(s.path), m.compression, s.size, s.records, 0, self.members.index(m))
-            for m, s in shards
-        ]
-        order = ReadOrder(shuffle, seed, shard, chunk, batch_size if drop_remainder else None)
-        storage = self.members[0].folder.storage
-        stream = record_stream(spans, order, record_size, storage, parser.needs_origin)
-        if batch_size and chunk and chunk < batch_size:
-            stream = join_chunks(stream, parse, chunk, batch_size, finish)
-        else:
-            stream = stream.map(unconverted(lambda *each: finish(parse(*each))), PARALLEL_CALLS)
-        return prefetched(stream)
-
-    def source(self, split: str = "train", features: Names = None) -> RandomAccess:
-        """Random access by index or key, for Grain or PyTorch. It needs no TensorFlow."""
-        return RandomAccess(self._checked_shards(split), select(self.schema, features))
-
-    def _check_labelled(self, split: str) -> None:
-        if any(shard.split in member.manifest.unlabelled for member, shard in self._shards(split)):
+        fitted = (
+            transform.for_schema(self.schema, self.classes)
+            if isinstance(transform, Transform)
+            else self.transform(transform)
+            if transform
+            else None
+        )
+        records = self._records(split)
+        if (as_supervised or targets is not None) and any(
+            each.shard.split in each.member.manifest.unlabelled for each in records.shards
+        ):
             raise UsageError(
                 f"The split {split!r} has records without labels, so it has no targets. "
                 f"Load it without as_supervised."
             )
+        return load_records(
+            records,
+            self._order(records, balance),
+            self._parser(self.schema),
+            self.roles,
+            fitted,
+            options,
+        )
 
-    def _shards(self, split: str) -> list[tuple[OpenedVersion, Shard]]:
-        shards = [(member, shard) for member in self.members for shard in member.shards(split)]
-        # A version with no records at all still has an empty training split.
-        if not shards and (self.splits or split != "train"):
-            raise UsageError(f"There is no split {split!r}. There are: {', '.join(self.splits)}.")
-        return shards
+    def batches(
+        self,
+        split: Splits,
+        batch_size: int,
+        *,
+        shuffle: bool = False,
+        seed: int = 0,
+        epoch: int = 0,
+        start: int = 0,
+        shard: tuple[int, int] | None = None,
+        features: Names = None,
+        pad: bool | Mapping[str, Any] = False,
+        pad_values: Mapping[str, Any] | None = None,
+        drop_remainder: bool = False,
+        balance: bool = False,
+    ) -> Batches:
+        """One epoch as dicts of NumPy arrays, without TensorFlow.
 
-    def _checked_shards(self, split: str) -> list[tuple[OpenedVersion, Shard]]:
-        shards = self._shards(split)
-        for member in self.members:
+        The order depends on `seed` and `epoch` alone. `start` is the number of records that all
+        workers together have consumed, so a job can resume on another number of workers.
+        """
+        records, names = self._records(split), select(self._columns, features)
+        if whole_number("start", start, 0) > len(records):
+            raise UsageError(
+                f"start is {start}, but an epoch has {len(records)} records. Count from the "
+                f"start of this epoch."
+            )
+        padding = Padding.of(self._columns, pad, pad_values)
+        if padding.values and not padding.is_on:
+            raise UsageError("pad_values needs pad.")
+        steps = steps_of(
+            len(records),
+            start,
+            whole_number("batch_size", batch_size, 1),
+            worker_share(shard) or (0, 1),
+            switch("drop_remainder", drop_remainder),
+        )
+        order = self._order(records, balance).positions(
+            switch("shuffle", shuffle),
+            whole_number("seed", seed, None),
+            whole_number("epoch", epoch, 0),
+        )
+        return Batches(
+            records,
+            order,
+            steps,
+            names,
+            dataclasses.replace(padding, columns={name: self._columns[name] for name in names}),
+        )
+
+    def source(self, split: Splits = "train", features: Names = None) -> RandomAccess:
+        """Random access by index or key, for Grain or PyTorch. It needs no TensorFlow."""
+        return RandomAccess(self._records(split), select(self._columns, features))
+
+    def collate(
+        self, records: Sequence[Mapping[str, Any]], pad: Any = True, pad_values: Any = None
+    ) -> dict[str, Any]:
+        """Makes a padded batch of NumPy arrays from records of `source()`."""
+        return Padding.of(self._columns, pad, pad_values).collate(records)
+
+    def distribute(
+        self, strategy: Any, split: Splits, global_batch_size: int, **load_options: Any
+    ) -> Any:
+        """`load` for a `tf.distribute` strategy.
+
+        Each record comes once, and all replicas end together.
+        """
+        return distribute(self, strategy, split, global_batch_size, load_options)
+
+    def select(
+        self, classes: Names = None, keys: Any = None, since: int | str | None = None
+    ) -> Dataset:
+        """The records that meet every condition given. It reads only indexes, and class ids stay.
+
+        They hold one of the `classes`, have one of the `keys` or globs, and were added or changed
+        after the version `since`.
+        """
+        return Dataset(
+            self.members,
+            self.classes,
+            self.weights,
+            chosen_records(self._chosen, self.classes, classes, keys, since),
+        )
+
+    @functools.cached_property
+    def _columns(self) -> dict[str, Column]:
+        origin = (
+            {ORIGIN: Column("int64", (), IDENTITY)}
+            if len(self.members) > 1 and ORIGIN not in self.schema
+            else {}
+        )
+        return columns_of(self.schema, self.roles) | origin
+
+    def _shards(self, splits: Splits) -> list[Chosen]:
+        found: dict[tuple[int, str], Chosen] = {}
+        for split in names_in("split", splits):
+            paths = {
+                (origin, shard.path)
+                for origin, member in enumerate(self.members)
+                for shard in member.shards(split)
+            }
+            # A version with no records at all still has an empty training split.
+            if not paths and (
+                split != "train" or any(member.manifest.shards for member in self.members)
+            ):
+                raise UsageError(
+                    f"There is no split {split!r}. There are: {', '.join(self.splits)}."
+                )
+            found |= {
+                place: each
+                for each in self._chosen
+                if (place := (each.origin, each.shard.path)) in paths
+            }
+        return list(found.values())
+
+    def _records(self, splits: Splits) -> Records:
+        shards = self._shards(splits)
+        for origin, member in enumerate(self.members):
             with member.explaining_loss():
-                member.folder.check_shards(member.shards(split))
-        return shards
+                member.folder.check_shards([each.shard for each in shards if each.origin == origin])
+        return Records(shards)
 
-    def _record_size(self, shards: list[tuple[OpenedVersion, Shard]]) -> float:
-        """Compressed records are larger in memory; a fixed shape tells by how much."""
-        stored = sum(s.size for _, s in shards) / max(sum(s.records for _, s in shards), 1)
-        return max(stored, sum(f.content_size for f in self.schema.values()))
+    def _order(self, records: Records, balance: Any) -> EpochOrder:
+        """Weights would repeat or leave out records of a validation split, so they spare those."""
+        is_training = any(usual_split(each.shard.split) == "train" for each in records.shards)
+        return EpochOrder(
+            len(records),
+            strata_of(
+                records.shards, self.weights if is_training else None, switch("balance", balance)
+            ),
+        )
 
     def _parser(self, names: Iterable[str]) -> Parser:
         features = {name: self.schema[name] for name in names}
@@ -261,14 +408,3 @@ class Dataset:
                 "where it is from. Use load(), or open each with classes=merged.classes."
             )
         return parser
-
-
-def _label_names(features: Iterable[tuple[str, Feature]]) -> list[str]:
-    return [name for name, feature in features if feature.holds_classes]
-
-
-def _with_batch_size(value: Any, size: int) -> Any:
-    import tensorflow as tf
-
-    is_dense = not isinstance(value, tf.RaggedTensor)
-    return tf.ensure_shape(value, [size, *value.shape[1:]]) if is_dense else value

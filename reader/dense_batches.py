@@ -7,7 +7,6 @@ record, and large records are decoded a few at a time, while they are still in t
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Callable
 from typing import Any, cast
 
@@ -15,10 +14,9 @@ from ..dataset.features import Tensor
 from ..dataset.schema import Schema
 from ..dataset.wire import bytes_entry_prefix
 from .parsing import Parser
-from .streams import unconverted
+from .streams import PARALLEL_CALLS, unconverted
 
 _CHUNK_BYTES = 640 << 10
-PARALLEL_CALLS = min((os.cpu_count() or 1) + 1, 16)
 
 
 def chunk_size(batch_size: int, record_size: float) -> int:
@@ -31,7 +29,7 @@ def tail_parser(parser: Parser, schemas: list[Schema]) -> Callable[..., dict[str
     """Like `parser.parse_batch`, for records of these schemas as the writer orders them."""
     import tensorflow as tf
 
-    (name, *others) = {_last_feature(schema) for schema in schemas}
+    (name, *others) = {last_feature(schema) for schema in schemas}
     feature = parser.features.get(name)
     if others or feature is None or feature.holds_classes or not feature.content_size:
         return parser.parse_batch
@@ -78,7 +76,7 @@ def join_chunks(
     return parsed.batch(batch_size // size).map(unconverted(flatten))
 
 
-def _last_feature(schema: Schema) -> str:
+def last_feature(schema: Schema) -> str:
     """The tensor that ends every record, or none if that may vary."""
     tensors = {name: f for name, f in schema.items() if f.has_header}
     if not tensors or not all(feature.is_fixed for feature in tensors.values()):

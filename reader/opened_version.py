@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from ..dataset.errors import DamageError, DataError
 from ..dataset.folder import DatasetFolder
 from ..dataset.manifest import Manifest, Shard
+from ..dataset.pixels import Array
 from ..dataset.splits import usual_split
 
 COLLECTED = (
@@ -51,3 +55,12 @@ class OpenedVersion(NamedTuple):
             )
             split = next(spellings, split)
         return [shard for shard in self.manifest.shards if shard.split == split]
+
+    def renumbered(self, stored: Any) -> Any:
+        """Stored class ids as they are read. -1 stays."""
+        return _lookup(self.class_ids)[stored]
+
+
+@functools.lru_cache(maxsize=16)
+def _lookup(class_ids: tuple[int, ...]) -> Array:
+    return np.array([*class_ids, -1], np.int64)

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from ..dataset.errors import UsageError
 from ..dataset.features import Feature
 
 
@@ -68,28 +67,3 @@ class Parser:
                     ids += (origin[:, None] if is_batch_of_lists else origin) * (len(longest) + 1)
                 values[name] = tf.gather(tf.reshape(table, [-1]), ids)
         return values
-
-
-def select(available: Iterable[str], names: Iterable[str] | str | None) -> list[str]:
-    """The chosen feature names, or all."""
-    present = list(available)
-    chosen = present if names is None else [names] if isinstance(names, str) else list(names)
-    for name in chosen:
-        if name not in present:
-            raise UsageError(f"There is no feature {name!r}. There are: {', '.join(present)}.")
-    if not chosen:
-        raise UsageError("Choose at least one feature.")
-    return chosen
-
-
-def padded(batch: Mapping[str, Any], label_names: Iterable[str]) -> dict[str, Any]:
-    """Pads ragged features to the batch's largest: labels with -1, all else with zeros."""
-    import tensorflow as tf
-
-    labels = set(label_names)
-    return {
-        name: value.to_tensor(-1 if name in labels and value.dtype.is_integer else None)
-        if isinstance(value, tf.RaggedTensor)
-        else value
-        for name, value in batch.items()
-    }

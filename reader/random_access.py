@@ -2,97 +2,84 @@
 
 from __future__ import annotations
 
-import bisect
-import itertools
 import operator
-from collections.abc import Iterator
-from typing import Any, NamedTuple, SupportsIndex
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any, SupportsIndex
 
 import numpy as np
-import numpy.typing as npt
 
-from ..dataset.errors import DamageError
-from ..dataset.manifest import Shard
-from ..dataset.records import decode_record, payload_of
-from .opened_version import OpenedVersion
+from .records import Records
 
-
-class _Places(NamedTuple):
-    offsets: npt.NDArray[np.int64]
-    lengths: npt.NDArray[np.int64]
+_Index = SupportsIndex | str | bytes | tuple[int, str | bytes]
 
 
 class RandomAccess:
     """`source[3]` and `source["cat/1.jpg"]` give a dict of NumPy values; text is bytes.
 
-    Indices follow the order of an unshuffled `load`. It holds no open file, so it can be
-    pickled, forked and shared between threads.
+    Indices follow the order of an unshuffled `load`. Of several datasets, `source[1, key]` is the
+    second one's record. It can be pickled, forked and shared between threads.
     """
 
-    def __init__(self, shards: list[tuple[OpenedVersion, Shard]], features: list[str]) -> None:
-        self._shards = shards
+    def __init__(self, records: Records, features: list[str]) -> None:
+        self._records = records
         self._features = features
-        self._starts = [0, *itertools.accumulate(shard.records for _, shard in shards)]
-        self._places: dict[int, _Places] = {}
-        self._positions: dict[str, int] | None = None
+        self._positions: dict[str, dict[int, int]] | None = None
 
     def __len__(self) -> int:
-        return self._starts[-1]
+        return len(self._records)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         return (self[position] for position in range(len(self)))
 
     def __repr__(self) -> str:
         # Grain compares this when it restores a checkpoint, so it names the data and no address.
-        checksums = "".join(shard.checksum[:8] for _, shard in self._shards[:4])
-        return f"Source(records={len(self)}, shards={len(self._shards)}:{checksums})"
-
-    def __getitem__(self, index: SupportsIndex | str | bytes) -> dict[str, Any]:
-        position = self._position_of(index)
-        number = bisect.bisect_right(self._starts, position) - 1
-        try:
-            return self._read(number, position)
-        except DamageError:
-            with self._shards[number][0].explaining_loss():
-                raise
-
-    def _read(self, number: int, position: int) -> dict[str, Any]:
-        member, shard = self._shards[number]
-        folder, schema = member.folder, member.manifest.schema
-        if number not in self._places:
-            stored = folder.index(shard.index_path)
-            self._places[number] = _Places(np.array(stored.offsets), np.array(stored.lengths))
-        offset, length = (
-            int(column[position - self._starts[number]]) for column in self._places[number]
+        shards = self._records.shards
+        return (
+            f"Source(records={len(self)}, "
+            f"shards={len(shards)}:{''.join(each.shard.checksum[:8] for each in shards[:4])})"
         )
-        try:
-            data = folder.storage.read_range(folder.path(shard.path), offset, length)
-            payload = payload_of(data, member.manifest.gzip)
-            values = decode_record(payload, {name: schema[name] for name in self._features})
-        except FileNotFoundError as error:
-            raise folder.damaged(shard.path, "is missing") from error
-        except ValueError as error:
-            raise folder.damaged(shard.path, f"is damaged at byte {offset}: {error}") from error
-        for name in self._features:
-            if schema[name].holds_classes:
-                values[name] = np.array([*member.class_ids, -1], np.int64)[values[name]]
-        return values
+
+    def __getitem__(self, index: _Index) -> dict[str, Any]:
+        return self.__getitems__([index])[0]
+
+    def __getitems__(self, indices: Sequence[_Index]) -> list[dict[str, Any]]:
+        """PyTorch's DataLoader fetches a batch so. A bucket is then asked for all of it at once."""
+        return self._records.decoded(
+            np.array(list(map(self._position_of, indices)), np.int64), self._features
+        )
+
+    # Grain's name for it.
+    _getitems = __getitems__
 
     def keys(self) -> list[str]:
-        return [
-            key
-            for member, shard in self._shards
-            for key in member.folder.index(shard.index_path).keys
-        ]
+        return self._records.keys()
 
-    def _position_of(self, index: SupportsIndex | str | bytes) -> int:
+    def _position_of(self, index: _Index) -> int:
+        if isinstance(index, tuple):
+            return self._with_key(index[1])[index[0]]
         if isinstance(index, (str, bytes)):
-            if self._positions is None:
-                # Of equal keys in merged datasets, the first wins.
-                self._positions = {key: i for i, key in reversed(list(enumerate(self.keys())))}
-            key = index.decode("utf-8", "surrogateescape") if isinstance(index, bytes) else index
-            return self._positions[key]
+            first, *others = self._with_key(index).values()
+            if others:
+                warnings.warn(
+                    f"Several of the datasets have the key {index!r}, and this is the first "
+                    f"one's. Ask for source[origin, key].",
+                    stacklevel=4,
+                )
+            return first
         position = operator.index(index)
         if not -len(self) <= position < len(self):
             raise IndexError(f"There are {len(self)} records, so there is no record {position}.")
         return position % len(self)
+
+    def _with_key(self, key: str | bytes) -> dict[int, int]:
+        """The position of the record with this key, by origin."""
+        if self._positions is None:
+            positions: dict[str, dict[int, int]] = {}
+            origins = (each.origin for each in self._records.shards for _ in range(each.records))
+            for position, (name, origin) in enumerate(zip(self.keys(), origins, strict=True)):
+                positions.setdefault(name, {})[origin] = position
+            self._positions = positions
+        return self._positions[
+            key.decode("utf-8", "surrogateescape") if isinstance(key, bytes) else key
+        ]

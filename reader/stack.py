@@ -8,10 +8,11 @@ from typing import Any
 from ..dataset.errors import UsageError
 from ..dataset.schema import Schema
 from ..dataset.storage import Storage
+from .arguments import select
 from .foreign.codegen import compile_parser
 from .foreign.files import compression_of
 from .foreign.schema import ForeignSchema
-from .parsing import Parser, select
+from .parsing import Parser
 from .streams import file_records, unconverted
 
 _RECORDS_AT_ONCE = 8192

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
+import os
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from ..dataset.errors import DataError, UsageError
+from ..dataset.errors import DataError
 from ..dataset.framing import read_records
 from ..dataset.storage import Storage, is_remote
 from .opened_version import COLLECTED
 
+PARALLEL_CALLS = min((os.cpu_count() or 1) + 1, 16)
 _FILES_AT_ONCE = 16
 _SHUFFLE_BYTES = 256 << 20
 _SHUFFLE_RECORDS = 50_000
@@ -40,14 +42,16 @@ class Span(NamedTuple):
 class ReadOrder:
     """`shard` is this worker's index and the number of workers.
 
-    Records beyond the last whole `multiple_of` are dropped.
+    Records beyond the `most` are dropped.
     """
 
     shuffle: bool = False
     seed: int | None = None
     shard: tuple[int, int] | None = None
     batch_size: int | None = None
-    multiple_of: int | None = None
+    most: int | None = None
+    # A worker without records reads one, from which its empty batch is made.
+    lends: bool = False
 
 
 def unconverted(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -70,7 +74,12 @@ def record_stream(
 
     counted = all(span.records is not None for span in spans)
     if order.shard:
-        spans = share_of(spans, *order.shard)
+        lent = (
+            [span._replace(records=1) for span in spans if span.records][:1]
+            if order.lends and counted
+            else []
+        )
+        spans = share_of(spans, *order.shard) or lent
     numbers = [(s.size, -1 if s.records is None else s.records, s.skip, s.origin) for s in spans]
     columns = (
         tf.constant([span.path.encode("utf-8", "surrogateescape") for span in spans], tf.string),
@@ -97,9 +106,8 @@ def record_stream(
     else:
         stream = files.flat_map(read)
     total = sum(span.records or 0 for span in spans)
-    if order.multiple_of and total % order.multiple_of:
-        total -= total % order.multiple_of
-        stream = stream.take(total)
+    if order.most is not None and order.most < total:
+        stream, total = stream.take(order.most), order.most
     if order.batch_size:
         stream, total = stream.batch(order.batch_size), -(-total // order.batch_size)
     return stream.apply(tf.data.experimental.assert_cardinality(total)) if counted else stream
@@ -137,7 +145,7 @@ def file_records(
     return stream.prefetch(1).unbatch()
 
 
-def prefetched(stream: Any) -> Any:
+def prefetched(stream: Any, is_share: bool = False) -> Any:
     """The last step of a loader that has nothing to tune.
 
     Closing an autotuned iterator often waits for the tuner to wake, up to the epoch's length.
@@ -146,13 +154,14 @@ def prefetched(stream: Any) -> Any:
 
     options = tf.data.Options()
     options.autotune.enabled = False
+    if is_share:
+        # A strategy would divide it among the workers once more.
+        options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
     return stream.prefetch(2).with_options(options)
 
 
 def share_of(spans: list[Span], index: int, count: int) -> list[Span]:
     """A worker's run of records. The runs differ in length by at most one record."""
-    if not 0 <= index < count:
-        raise UsageError(f"shard=(index, count) needs 0 <= index < count, not ({index}, {count}).")
     if any(span.records is None for span in spans):
         return spans[index::count]
     total = sum(span.records or 0 for span in spans)

@@ -11,6 +11,8 @@ import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
+
 from ..dataset.errors import DataError, UsageError
 from ..dataset.folder import DatasetFolder
 from ..dataset.graph_values import element_of, from_graph_value, placeholder_batch, to_stored_batch
@@ -70,6 +72,11 @@ class Transform:
             _COPIES[path] = copy
         return cls(stored, _COPIES[path].name if is_remote(path) else path, schema)
 
+    def for_schema(self, schema: Schema, classes: list[str]) -> Transform:
+        """The same fit, for another dataset's records."""
+        _check_fits(self.stored, schema, classes)
+        return Transform(self.stored, self.path, schema)
+
     def __call__(self, batch: Mapping[str, Any]) -> dict[str, Any]:
         return dict(unconverted(self._from_tensors)(batch))
 
@@ -100,19 +107,63 @@ class Transform:
         import tensorflow as tf
 
         inputs = self.stored.inputs
+        if not (isinstance(batch, Mapping) and batch):
+            raise UsageError(f"The transform takes a dict with a batch of {' or '.join(inputs)}.")
         if unknown := batch.keys() - inputs.keys():
             raise UsageError(f"The transform takes {', '.join(inputs)}, not {', '.join(unknown)}.")
         raw = {
             name: value
             if isinstance(value, tf.RaggedTensor)
-            else tf.convert_to_tensor(value, inputs[name].dtype)
+            else _as_tensor(name, value, inputs[name].dtype)
             for name, value in batch.items()
         }
+        if self._standardized:
+            return self._standardize(raw)
+        for name, value in raw.items():
+            if not value.shape.is_compatible_with([None, *inputs[name].shape]):
+                raise UsageError(
+                    f"The transform was fitted on batches of {name} as {inputs[name]}, and "
+                    f"cannot take the shape {value.shape}. Apply it before cropping or resizing."
+                )
         needs = {**self.stored.needs, **{name: [source] for name, source in self._passed.items()}}
         names = [name for name in self.schema if raw.keys() >= set(needs[name])]
         first = next(iter(raw.values()))
         count = first.nrows(tf.int32) if isinstance(first, tf.RaggedTensor) else tf.shape(first)[0]
         return self._apply(self._stored(raw), raw, names, count)
+
+    @property
+    def _standardized(self) -> str | None:
+        """The feature of --standardize, whose statistics hold for any height and width."""
+        is_plain = all(
+            isinstance(self.stored.statistics.get(name), list)
+            for name in ("mean", "deviation", "not_finite")
+        )
+        return next(iter(self.stored.outputs)) if is_plain else None
+
+    def _standardize(self, raw: Mapping[str, Any]) -> dict[str, Any]:
+        """The very sums of the fitted graph, which takes only the fitted shape."""
+        import tensorflow as tf
+
+        values = {name: raw[source] for name, source in self._passed.items() if source in raw}
+        if (name := self._standardized or "") not in raw:
+            return values
+        batch, fitted = raw[name], self.stored.inputs[name]
+        mean, deviation = (
+            np.array(self.stored.statistics[each], np.float64) for each in ("mean", "deviation")
+        )
+        if len(mean) > 1 and not batch.shape[-1:].is_compatible_with([len(mean)]):
+            raise UsageError(
+                f"The transform was fitted on {name} as {fitted}, so it needs {len(mean)} "
+                f"channels, not the shape {batch.shape}."
+            )
+
+        def scores(flat: Any) -> Any:
+            return tf.cast(
+                (tf.cast(flat, tf.float64) - mean) / np.where(deviation > 0, deviation, 1),
+                self.schema[name].dtype,
+            )
+
+        return {**values, name: tf.ragged.map_flat_values(scores, batch)}
 
     def _stored(self, raw: Mapping[str, Any]) -> dict[str, Any]:
         inputs = self.stored.inputs
@@ -135,6 +186,25 @@ class Transform:
 
 # A model reads its assets from these for as long as the process lives.
 _COPIES: dict[str, tempfile.TemporaryDirectory[str]] = {}
+
+
+def _as_tensor(name: str, value: Any, dtype: str) -> Any:
+    """Never drops a fraction, or wraps a number around."""
+    import tensorflow as tf
+
+    if not tf.is_tensor(value) and dtype != "string":
+        array = np.asarray(value)
+        with np.errstate(all="ignore"):
+            is_exact = np.dtype(dtype).kind in "fc" or (
+                array.dtype.kind in "biu" and (array.astype(dtype) == array).all()
+            )
+        value = array.astype(dtype) if is_exact else array
+    if (tensor := tf.convert_to_tensor(value)).dtype != dtype:
+        raise UsageError(
+            f"The transform takes {name} as stored, in {dtype}, not in {tensor.dtype.name}. "
+            f"Do not scale it first; cast it back after augmenting."
+        )
+    return tensor
 
 
 def _check_fits(stored: StoredTransform, schema: Schema, classes: list[str]) -> None:

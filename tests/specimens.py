@@ -207,3 +207,19 @@ def convert_mutants(folder, name, count, seed=0):
     return collections.Counter(ends.values()) + collections.Counter(
         ignored=min(count - len(ends), summary.ignored)
     )
+
+
+def write_examples(path, rows, compression=""):
+    import tensorflow as tf
+
+    with tf.io.TFRecordWriter(str(put(path, b"")), compression) as writer:
+        for row in rows:
+            example = tf.train.Example()
+            for name, value in row.items():
+                values = value if isinstance(value, list) else [value]
+                kind = {bytes: "bytes_list", int: "int64_list", float: "float_list"}[
+                    type(values[0]) if values else float
+                ]
+                getattr(example.features.feature[name], kind).value.extend(values)
+            writer.write(example.SerializeToString())
+    return path

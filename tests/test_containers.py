@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow
 import pytest
 import tensorflow as tf
-from specimens import encoded, idx, pack, parquet
-from support import codes, flip_a_bit, noise, put, records, rejects
+from specimens import encoded, idx, pack, parquet, write_examples
+from support import codes, flip_a_bit, noise, put, records, rejects, series
 
 from tensorshard.reader import open_dataset, open_tfrecords
 
@@ -103,20 +103,6 @@ def test_a_bad_row_costs_one_sample(src, dst):
         max_rejected="100%",
     )
     assert len(records(dst)) == 1 and len(rejects(dst)) == 4
-
-
-def write_examples(path, rows, compression=""):
-    with tf.io.TFRecordWriter(str(put(path, b"")), compression) as writer:
-        for row in rows:
-            example = tf.train.Example()
-            for name, value in row.items():
-                values = value if isinstance(value, list) else [value]
-                kind = {bytes: "bytes_list", int: "int64_list", float: "float_list"}[
-                    type(values[0]) if values else float
-                ]
-                getattr(example.features.feature[name], kind).value.extend(values)
-            writer.write(example.SerializeToString())
-    return path
 
 
 def test_an_object_detection_export_in_its_zip(src, dst, tmp_path):
@@ -250,3 +236,45 @@ def test_webdataset_shards(src, dst, ending):
         record["mask"].sum(),
     ) == ("1", b"a caption", 0.5, [0, 1, 2], 6)
     assert direct.convert(src / f"val-000.{ending}", dst.with_name("one")).splits == {"val": 1}
+
+
+def test_one_hot_labels_and_pictures_without_objects(src, dst):
+    objects = [{"bbox": [[1.0, 1, 2, 2]]}, {"bbox": []}]
+    summary = direct.convert(
+        parquet(
+            src / "a.parquet",
+            {"image": cells(1, 2), "label": [[1, 0, 0], [0, 1, 0]], "objects": objects},
+        ),
+        dst,
+    )
+    assert (summary.classes, summary.records) == ([], 2) and records(dst)["a.parquet/2.png"][
+        "label"
+    ].tolist() == [0, 1, 0]
+
+
+def test_a_shards_own_split_folders_and_fields_of_one_name(src, dst):
+    fields = {
+        "png": encoded(noise(0)),
+        "cls": b"1",
+        "json": b'{"label": "one"}',
+        "left.json": b'{"x": 1}',
+        "right.json": b'{"x": 2}',
+    }
+    direct.convert(
+        pack(src / "shard-00.tar", {f"test/0.{field}": data for field, data in fields.items()}), dst
+    )
+    (record,) = records(dst).values()
+    assert [record[name] for name in ("split", "label", "json_label", "left_x", "right_x")] == [
+        "test",
+        "1",
+        b"one",
+        1,
+        2,
+    ]
+
+
+def test_numbered_tars_of_slices_are_no_shards(src, dst, tmp_path):
+    for number in (1, 2):
+        series(tmp_path / str(number), number, range(3))
+        pack(src / f"patient_00{number}.tar", tmp_path / str(number))
+    assert direct.convert(src, dst).schema["array"]["shape"] == [3, 4, 4]

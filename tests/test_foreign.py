@@ -136,7 +136,7 @@ def test_records_that_are_not_examples_are_refused(tmp_path):
 
 def test_detection_layout(tmp_path):
     path = detection_export(tmp_path)
-    assert open_tfrecords(path).classes == ["pawn", "rook"]
+    assert open_tfrecords(path).classes == ["pawn", "2", "rook"]
     label_map = "item { id: 3 name: 'rook' }\nitem {\n name: \"pawn\", # }\n id: 1 }\n"
     put(tmp_path / "map.pbtxt", label_map + "item { id: 2 name: 'k\\303\\266nig' }")
     data = open_tfrecords(path)

@@ -418,3 +418,24 @@ def test_a_lossless_jpeg_is_kept_in_a_form_that_tensorflow_decodes(src, dst):
     put(src / "a.jpg", bytes(imagecodecs.jpeg8_encode(noise(0), lossless=True)))
     direct.convert(src, dst, store="encoded")
     assert np.array_equal(next(iter(open_dataset(dst).load()))["image"], noise(0))
+
+
+def test_dicom_series_beside_nifti_masks_need_no_flag(src, dst):
+    mask = np.zeros((4, 4, 3), "u1")
+    mask[:, 0, 0] = 1
+    for number in (1, 2):
+        series(src / f"images/q{number}", number, range(3), PixelSpacing=[1, 1])
+        nifti(src / f"masks/q{number}.nii.gz", mask, np.diag([-1.0, -1, 1, 1]))
+    direct.convert(src, dst)
+    assert np.array_equal(records(dst)["images/q2"]["mask"], mask.T)
+
+
+def test_rows_of_different_axes_are_not_paired(src, dst):
+    with netCDF4.Dataset(src / "a.nc", "w") as file:
+        for name in ("time", "lat"):
+            file.createDimension(name, 3)
+        file.createVariable("lat", "f4", ("lat",))[:] = 1
+        file.createVariable("x", "f4", ("time", "lat"))[:] = 2
+    with pytest.raises(DataError, match="different axes: lat, time"):
+        direct.convert(src, dst, rows=True)
+    assert direct.convert(src, dst, rows=True, members="x").records == 3

@@ -29,6 +29,8 @@ class Member:
     dtype: np.dtype[Any]
     read: Callable[[int | None], Array]
     window: Callable[[Window], Array] | None = None
+    # The name of its first axis, if the format has such names.
+    first_axis: str = ""
 
 
 class OpenFile(NamedTuple):
@@ -99,6 +101,12 @@ def count_rows(members: Mapping[str, Member]) -> int:
         raise SampleError(
             "uneven rows",
             f"its arrays do not share one number of rows: {listed}",
+            "Choose the members that belong together with --members.",
+        )
+    if len(axes := {member.first_axis for member in members.values()} - {""}) > 1:
+        raise SampleError(
+            "uneven rows",
+            f"its arrays run along different axes: {', '.join(sorted(axes))}",
             "Choose the members that belong together with --members.",
         )
     if count > MOST_ROWS:

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import collections
+import dataclasses
 import io
 from collections.abc import Mapping
 from typing import Any
+
+import numpy as np
 
 from ...dataset.errors import import_extra
 from ..format import Format
@@ -42,6 +45,13 @@ def _with_meant_values(member: Member, attributes: Mapping[str, Any]) -> Member:
         if member.dtype.kind == "f" and member.dtype.itemsize > 2
         else {}
     )
+    if (
+        member.dtype.kind == "i"
+        and member.dtype.itemsize > 1
+        and "_Unsigned" not in attributes
+        and not {"scale_factor", "add_offset"}.isdisjoint(attributes)
+    ):
+        default = {"_FillValue": -np.iinfo(member.dtype).max}
     return unpacked(member, collections.ChainMap(attributes, default))  # type: ignore[arg-type]
 
 
@@ -51,7 +61,12 @@ def _classic_variables(file: OpenFile) -> _Variables:
         io.BytesIO(file.stream.read()), mmap=False
     )
     return {
-        name: (member_in_memory(each.data), each._attributes)
+        name: (
+            dataclasses.replace(
+                member_in_memory(each.data), first_axis="".join(each.dimensions[:1])
+            ),
+            each._attributes,
+        )
         for name, each in opened.variables.items()
     }
 
@@ -64,9 +79,25 @@ def _hdf5_variables(file: OpenFile) -> _Variables:
     }
     chosen = choose(datasets, file.reading.options.members)
     return {
-        name: (member_of(name, datasets[name], file.reading), datasets[name].attrs)
+        name: (
+            dataclasses.replace(
+                member_of(name, datasets[name], file.reading),
+                first_axis=_first_axis(datasets[name], file),
+            ),
+            datasets[name].attrs,
+        )
         for name in chosen
     }
+
+
+def _first_axis(dataset: Any, file: OpenFile) -> str:
+    if not (file.reading.options.rows and dataset.shape):
+        return ""
+    return str(
+        dataset.name
+        if dataset.is_scale
+        else "".join(each.name for each in dataset.dims[0].values())
+    ).lstrip("/")
 
 
 def _is_bare_dimension(dataset: Any) -> bool:

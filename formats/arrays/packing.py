@@ -66,4 +66,5 @@ def unpacked(member: Member, attributes: Mapping[str, Any]) -> Member:
         dtype,
         lambda row: unpack(member.read(row)),
         window and (lambda part: unpack(window(part))),
+        member.first_axis,
     )

@@ -18,7 +18,7 @@ from ..format import Format
 from .members import Member, OpenFile, choose
 from .packing import unpacked
 
-_METADATA = (".zarray", "zarr.json")
+METADATA = (".zarray", "zarr.json")
 
 
 class _Files(Mapping[str, Any]):
@@ -45,7 +45,7 @@ def zarr_members(file: OpenFile) -> dict[str, Member]:
     """A store that is one array has it under the empty name."""
     files, described = _Files(file), {}
     for folder, _, name in (each.rpartition("/") for each in files):
-        if name in _METADATA:
+        if name in METADATA:
             metadata = json.loads(files.storage.read(join(file.path, folder, name)))
             if metadata.get("node_type", "array") == "array":
                 described[folder] = metadata

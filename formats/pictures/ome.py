@@ -7,7 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...dataset.errors import SampleError
+from ...dataset.storage import Storage, join, parent
 from ..input_file import corrupt
+from ..text import read_bytes
 
 _MOST_PLANES = 1_000_000
 
@@ -22,22 +25,22 @@ class OmeImage(NamedTuple):
     planes: list[tuple[str, int]]
 
 
-def spread_images(description: str, path: str) -> list[OmeImage]:
+def spread_images(description: str, path: str, storage: Storage) -> list[OmeImage]:
     """The images that have planes in this file. None are given for one whole image in one file."""
     if not description.rstrip().endswith("OME>"):
         return []
-    from lxml import etree
-
-    root = etree.fromstring(
-        description.encode(),
-        etree.XMLParser(resolve_entities=False, huge_tree=True, encoding="utf-8"),
-    )
+    root = _parsed(description.encode())
+    own_uuid = root.get("UUID")
+    if (pointer := root.find("{*}BinaryOnly")) is not None:
+        root = _parsed(
+            _description_in(join(parent(path), _base_name(pointer.get("MetadataFile"))), storage)
+        )
     files = {(each.text, each.get("FileName")) for each in root.iterfind(".//{*}TiffData/{*}UUID")}
     name = path.rpartition("/")[2]
     # A file that was renamed still has its UUID.
     own = (
         {each for each in files if each[1] == name}
-        or {each for each in files if each[0] == root.get("UUID")}
+        or {each for each in files if each[0] == own_uuid}
         or (files if len(files) == 1 else set())
     )
     if files and not own:
@@ -64,7 +67,7 @@ def _image(pixels: Any, own: set[tuple[str, str]]) -> OmeImage:
     for data in pixels.iterfind("{*}TiffData"):
         uuid = data.find("{*}UUID")
         is_own = uuid is None or (uuid.text, uuid.get("FileName")) in own
-        holder = "" if is_own else uuid.get("FileName", "?").replace("\\", "/").rpartition("/")[2]
+        holder = "" if is_own else _base_name(uuid.get("FileName", "?"))
         first = int(
             np.ravel_multi_index([int(data.get(f"First{axis}", 0)) for axis in axes], shape)
         )
@@ -74,3 +77,32 @@ def _image(pixels: Any, own: set[tuple[str, str]]) -> OmeImage:
             for n in range(min(length, count - first))
         }
     return OmeImage(shape, [planes[number] for number in sorted(planes)])
+
+
+def _parsed(description: bytes) -> Any:
+    from lxml import etree
+
+    return etree.fromstring(
+        description, etree.XMLParser(resolve_entities=False, huge_tree=True, encoding="utf-8")
+    )
+
+
+def _description_in(path: str, storage: Storage) -> bytes:
+    """A companion file, or another TIFF of the set."""
+    import tifffile
+
+    if storage.size(path) is None:
+        raise SampleError(
+            "incomplete series",
+            f"it is described in {_base_name(path)}, which is missing",
+            "Put that file beside it.",
+            retry=True,
+        )
+    if path.lower().endswith((".ome", ".xml")):
+        return read_bytes(storage, path)
+    with storage.open(path) as stream, tifffile.TiffFile(stream) as tiff:
+        return str(tiff.pages[0].description).encode()
+
+
+def _base_name(stated: str) -> str:
+    return stated.replace("\\", "/").rpartition("/")[2]

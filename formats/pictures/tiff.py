@@ -46,7 +46,9 @@ def read_tiff(file: InputFile) -> Picture | Array | dict[str, Any]:
         tiff = opened.enter_context(tifffile.TiffFile(opened.enter_context(file.open())))
         everything = [page.aspage() for page in tiff.pages]
         pages = [page for page in everything if not (page.is_reduced or page.is_mask)] or everything
-        if images := spread_images(pages[0].description if pages else "", file.part.path):
+        if images := spread_images(
+            pages[0].description if pages else "", file.part.path, file.reading.storage
+        ):
             return _read_ome(images, tiff, file, opened)
         by_window = len(pages) == 1 and _has_windows(pages[0], file)
         file.reading.check_size(0 if by_window else sum(page.nbytes for page in pages))

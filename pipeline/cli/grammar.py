@@ -108,6 +108,13 @@ def build_parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argumen
     )
     for child in (inspect, report):
         child.add_argument("path", metavar="PATH", help="a dataset, or a file, folder or glob")
+        child.add_argument(
+            "--decode",
+            action="append",
+            default=[],
+            metavar="KEY=DTYPE[SIZES]",
+            help="raw bytes, such as 'image_raw=uint8[height,width,3]'; repeatable",
+        )
 
     verify = command("verify", "check every checksum, count and record", "out/photos")
     verify.add_argument(

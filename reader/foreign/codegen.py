@@ -33,6 +33,7 @@ def parser_source(schema: ForeignSchema, names: Iterable[str], note: str = "") -
     ]
     general = (
         decoders.decode_tensor,
+        decoders.decode_bytes,
         decoders.decode_image,
         decoders.decode_each,
         decoders.index_in,

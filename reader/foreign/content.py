@@ -55,7 +55,7 @@ def _tensor(value: bytes) -> Content | None:
     try:
         proto = TensorProto.FromString(value)
         dtype = tf.as_dtype(proto.dtype)
-    except (DecodeError, TypeError):
+    except (DecodeError, TypeError, KeyError, UnicodeError):
         return None
     shape = tuple(axis.size for axis in proto.tensor_shape.dim)
     known = dtype.name in (*DTYPE_NAMES.values(), "string", "bfloat16")
@@ -73,7 +73,7 @@ def _picture(value: bytes) -> Content | None:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             image = Image.open(io.BytesIO(value), formats=_PICTURE_FORMATS)
-    except (OSError, ValueError, Image.DecompressionBombError):
+    except Exception:  # Pillow has many errors for a damaged header.
         return None
     kind = "JPEG" if image.format == "MPO" else str(image.format)
     channels = 3

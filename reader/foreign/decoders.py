@@ -9,6 +9,15 @@ def decode_tensor(value: Any, dtype: Any, shape: Any) -> Any:
     return tf.ensure_shape(tf.io.parse_tensor(value, dtype), shape)
 
 
+def decode_bytes(value: Any, dtype: Any, sizes: Any, shape: Any) -> Any:
+    # decode_raw lacks the wide unsigned types.
+    twin = {tf.uint32: tf.int32, tf.uint64: tf.int64}.get(dtype)
+    flat = (
+        tf.bitcast(tf.io.decode_raw(value, twin), dtype) if twin else tf.io.decode_raw(value, dtype)
+    )
+    return tf.ensure_shape(tf.reshape(flat, tf.convert_to_tensor(sizes, tf.int64)), shape)
+
+
 def decode_image(value: Any, dtype: Any, shape: Any) -> Any:
     def from_webp() -> Any:
         frame = tf.io.decode_webp(value)[0]

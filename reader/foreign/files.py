@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 from typing import NamedTuple
 
 from ...dataset.errors import DataError, UsageError
 from ...dataset.framing import detect_compression
-from ...dataset.storage import Storage, join
+from ...dataset.splits import hinted_split, split_named_in
+from ...dataset.storage import Storage, join, parent
+from ...sources.detection.words import other_split
 from ...sources.tree import Tree
 
 _RECORD_NAME = re.compile(r"\.(tfrecords?|tfrec|record)\b|_tfrecord|-\d{5}-of-\d{5}", re.IGNORECASE)
@@ -56,3 +59,17 @@ def find_record_files(pattern: str, storage: Storage) -> list[RecordFile]:
     if not files:
         raise DataError(f"{pattern} holds no TFRecord files. Check the path.")
     return files
+
+
+def splits_of(files: list[RecordFile]) -> list[str | None]:
+    """The split that each file's path names, below the folder that all share."""
+    root = posixpath.commonpath([f"/{parent(file.path)}" for file in files])
+    relative = (posixpath.relpath(f"/{file.path}", root).split("/") for file in files)
+    return [
+        split_named_in(names[:-1])
+        or next(
+            filter(None, (hinted_split(name) or other_split(name) for name in reversed(names))),
+            None,
+        )
+        for names in relative
+    ]

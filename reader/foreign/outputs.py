@@ -6,7 +6,7 @@ Keys and class names enter the expressions only through `repr`, so they stay str
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from ...formats import object_detection as detection
 from .content import Content
@@ -44,9 +44,12 @@ def plain_outputs(
 
 
 def detection_outputs(
-    plain: dict[str, ForeignFeature], names: dict[int, str] | list[str]
+    plain: dict[str, ForeignFeature], known: Sequence[int | bytes]
 ) -> dict[str, ForeignFeature]:
-    """`image`, `boxes` and `box_labels`, in the form that tensorshard's own records have."""
+    """`image`, `boxes` and `box_labels`, in the form that tensorshard's own records have.
+
+    `known` is the stored id, or else the stored text, of each class.
+    """
     image = plain[detection.IMAGE]
     assert image.raw[0].content
     corners = [plain[key] for key in detection.CORNERS]
@@ -57,11 +60,12 @@ def detection_outputs(
             "float32", (None, 4), tuple(c.raw[0] for c in corners), f"tf.stack([{stacked}], axis=1)"
         ),
     }
-    by_id = isinstance(names, dict)
-    stored = plain.get(detection.CLASS_ID if by_id else detection.CLASS_TEXT)
-    if stored and names:
-        known = list(names) if by_id else [str(name).encode() for name in names]
-        expression = f"index_in({known!r}, {stored.expression})"
+    if known and (
+        stored := plain.get(
+            detection.CLASS_ID if isinstance(known[0], int) else detection.CLASS_TEXT
+        )
+    ):
+        expression = f"index_in({list(known)!r}, {stored.expression})"
         outputs["box_labels"] = ForeignFeature("int64", (None,), stored.raw, expression)
     return outputs
 

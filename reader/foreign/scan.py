@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from ...dataset.errors import DataError
+from ...dataset.errors import DataError, UsageError
 from ...dataset.framing import read_records
 from ...dataset.storage import Storage
 from ...formats import object_detection as detection
 from .content import recognize
 from .files import RecordFile
+from .raw_bytes import RawLayout
 from .schema import RawFeature
 
 
@@ -26,6 +28,12 @@ class Scan:
     payload_size: int = 0
     box_classes: set[tuple[int | None, bytes | None]] = dataclasses.field(default_factory=set)
     uneven_boxes: int = 0
+    largest_corner: float = 0.0
+    # The records with boxes in which a key has a value for each. The empty key counts them all.
+    even_lists: Counter[str] = dataclasses.field(default_factory=Counter)
+    # The records scanned in each file, and the sizes that all raw bytes of a key share.
+    scanned: list[int] = dataclasses.field(default_factory=list)
+    raw_shapes: dict[str, tuple[int | None, ...]] = dataclasses.field(default_factory=dict)
 
     @property
     def sampled(self) -> bool:
@@ -47,7 +55,11 @@ def payloads(
 
 
 def scan(
-    files: list[RecordFile], storage: Storage, sample: int | None, advance: Callable[[int], Any]
+    files: list[RecordFile],
+    storage: Storage,
+    sample: int | None,
+    advance: Callable[[int], Any],
+    layouts: Mapping[str, RawLayout],
 ) -> Scan:
     """With `sample`, reads about that many records, from the start of each file in turn."""
     import tensorflow as tf
@@ -64,17 +76,33 @@ def scan(
                 example = tf.train.SequenceExample.FromString(payload)
                 if payload and not example.ListFields():
                     raise DecodeError
-            except DecodeError as error:
+            except (DecodeError, UnicodeError) as error:
                 raise DataError(
                     f"Record {result.records - before} of {file.path} is not a tf.train.Example "
                     "or SequenceExample. Read it with tf.data.TFRecordDataset and its own parser."
                 ) from error
             _see_example(example, result)
+            for key, layout in layouts.items():
+                try:
+                    shape = layout.shape_in(key, example.context.feature)
+                except ValueError as error:
+                    fault = UsageError if result.records == 1 else DataError
+                    raise fault(
+                        f"Record {result.records - before - 1} of {file.path} does not fit "
+                        f"decode: {error}. Its keys are "
+                        f"{', '.join(sorted(example.context.feature))}."
+                    ) from error
+                result.raw_shapes[key] = tuple(
+                    a if a == b else None
+                    for a, b in zip(result.raw_shapes.get(key, shape), shape, strict=True)
+                )
             result.payload_size += len(payload)
         finished = share is None or (share > 0 and next(records, None) is None)
+        result.scanned.append(result.records - before)
         result.counts.append(result.records - before if finished else None)
     for feature in result.features.values():
         feature.missing = result.records - feature.present
+        feature.is_uneven = result.even_lists[feature.key] < result.even_lists[""]
     return result
 
 
@@ -90,6 +118,24 @@ def _see_example(example: Any, result: Scan) -> None:
         classes, even = detection.classes_in(example.context.feature)
         result.box_classes |= classes
         result.uneven_boxes += not even
+        corners = (
+            example.context.feature[key].float_list.value
+            for key in detection.CORNERS
+            if key in example.context.feature
+        )
+        features = example.context.feature
+        boxes = (
+            len(features[detection.CORNERS[0]].float_list.value)
+            if detection.CORNERS[0] in features
+            else 0
+        )
+        result.even_lists.update(
+            key
+            for key, each in features.items()
+            if boxes and sum(len(values.value) for _, values in each.ListFields()) == boxes
+        )
+        result.even_lists[""] += bool(boxes)
+        result.largest_corner = max(result.largest_corner, *itertools.chain(*corners), 0)
 
 
 def _present(result: Scan, key: str, in_sequence: bool) -> RawFeature:

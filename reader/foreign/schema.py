@@ -31,6 +31,8 @@ class RawFeature:
     per_object: bool = False
     content: Content | None = None
     values_seen: int = 0
+    # Whether some record has more or fewer of its values than boxes.
+    is_uneven: bool = False
 
     def see_content(self, content: Content | None) -> None:
         self.content = merge(self.content, content) if self.values_seen else content

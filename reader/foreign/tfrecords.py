@@ -4,25 +4,31 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ...dataset.errors import DataError, UsageError
+from ...dataset.splits import split_order, usual_split
 from ...dataset.storage import Storage, is_remote, locate
 from ...formats import object_detection as detection
-from ..dense_batches import PARALLEL_CALLS
-from ..parsing import padded, select
-from ..streams import ReadOrder, Span, prefetched, record_stream, unconverted
-from ..supervised import Sides
+from ..arguments import Names, names_in, select
+from ..graph_padding import padded
+from ..padding import Padding
+from ..shaping import LoadOptions, Shaping
+from ..streams import PARALLEL_CALLS, ReadOrder, Span, prefetched, record_stream, unconverted
+from ..workers import Share, distribute
+from .classes import box_classes
 from .codegen import compile_parser, parser_source
 from .diagnose import Problem, diagnose
-from .files import RecordFile, find_record_files
+from .files import RecordFile, find_record_files, splits_of
 from .outputs import detection_outputs, plain_outputs
+from .raw_bytes import RawLayout, layouts_of
+from .roles import foreign_columns
 from .scan import Scan, scan
 from .schema import ForeignSchema
 
 PathLike = str | os.PathLike[str]
-Names = Iterable[str] | None
+Splits = str | Sequence[str] | None
 
 
 def open_tfrecords(
@@ -30,15 +36,22 @@ def open_tfrecords(
     *,
     sample: int | None = None,
     label_map: PathLike | None = None,
+    classes: Sequence[str] | None = None,
+    decode: Mapping[str, str] | None = None,
     storage: Storage | None = None,
 ) -> TFRecords:
     """Opens a file, folder or glob, or a list of them, by scanning every record.
 
     With `sample`, only about that many are scanned, so a rare key or length may be missed.
+    `decode={"image_raw": "uint8[height,width,3]"}` states raw bytes, and the keys of their sizes.
     """
     from tqdm import tqdm
 
-    storage = storage or Storage()
+    storage, layouts = storage or Storage(), layouts_of(decode)
+    if classes is not None and (
+        isinstance(classes, str) or len(names_in("class", classes)) < len(classes)
+    ):
+        raise UsageError("`classes` needs a list of names, each once.")
     patterns = [path_or_glob] if isinstance(path_or_glob, (str, os.PathLike)) else path_or_glob
     found = (find_record_files(locate(each), storage) for each in patterns)
     files = list(dict.fromkeys(file for each in found for file in each))
@@ -48,26 +61,40 @@ def open_tfrecords(
     with tqdm(
         desc="Scanning", total=total, unit="B", unit_scale=True, delay=1, disable=None, leave=False
     ) as bar:
-        scanned = scan(files, storage, sample, bar.update)
+        scanned = scan(files, storage, sample, bar.update, layouts)
     if not scanned.features:
         raise DataError(
             f"{files[0].path} holds no records with features. Check how it was written."
         )
-    return TFRecords(files, scanned, storage, locate(label_map) if label_map else None)
+    return TFRecords(
+        files, scanned, storage, locate(label_map) if label_map else None, classes, layouts
+    )
 
 
 class TFRecords:
     """`records` is the number scanned: all of them, unless `sampled`."""
 
     def __init__(
-        self, files: list[RecordFile], scanned: Scan, storage: Storage, label_map: str | None
+        self,
+        files: list[RecordFile],
+        scanned: Scan,
+        storage: Storage,
+        label_map: str | None,
+        classes: Sequence[str] | None = None,
+        layouts: Mapping[str, RawLayout] | None = None,
     ) -> None:
         self.record_files = files
         self.storage = storage
         self.records = scanned.records
         self.sampled = scanned.sampled
-        self.classes: list[str] = []
+        self.classes = list(classes or ())
         self._scan = scanned
+        named = splits_of(files)
+        # Files that all name the same split are the whole dataset, as if they named none.
+        self._alias = named[0] if len(set(named)) == 1 else None
+        self.file_splits = (
+            [name or "other" for name in named] if len(set(named)) > 1 else ["train"] * len(files)
+        )
         raw = list(scanned.features.values())
         has_boxes = self._prepare_boxes()
         outputs = plain_outputs(raw, [detection.IMAGE] if has_boxes else [])
@@ -77,9 +104,22 @@ class TFRecords:
                 if label_map
                 else detection.find_label_map(self.files(), storage)
             )
-            names = detection.class_names(scanned.box_classes, known)
-            self.classes = list(names.values() if isinstance(names, dict) else names)
-            outputs = {**detection_outputs(outputs, names), **outputs}
+            self.classes, stored = box_classes(scanned.box_classes, known, classes)
+            outputs = {**detection_outputs(outputs, stored), **outputs}
+            if scanned.largest_corner > detection.LARGEST_SHARE:
+                warnings.warn(
+                    f"These boxes seem to be in pixels, as a corner is "
+                    f"{scanned.largest_corner:g}. `boxes` gives them as stored, not in "
+                    f"0..1; `tensorshard convert` scales them.",
+                    stacklevel=3,
+                )
+        for key, layout in (layouts or {}).items():
+            stated = tuple(
+                size if isinstance(size, int) and size >= 0 else None for size in layout.sizes
+            )
+            outputs[key] = layout.output(
+                key, scanned.features, stated if scanned.sampled else scanned.raw_shapes[key]
+            )
         self.schema = ForeignSchema(
             outputs,
             raw,
@@ -94,27 +134,34 @@ class TFRecords:
 
     @property
     def splits(self) -> dict[str, int]:
-        return {"train": self.records}
+        counts = dict.fromkeys(sorted(set(self.file_splits), key=split_order), 0)
+        for split, count in zip(self.file_splits, self._scan.scanned, strict=True):
+            counts[split] += count
+        return counts
 
-    def files(self, split: str = "train") -> list[str]:
-        _check_split(split)
-        return [file.path for file in self.record_files]
+    def files(self, split: Splits = None) -> list[str]:
+        return [self.record_files[number].path for number in self._numbers(split)]
 
     def parse_fn(self, features: Names = None) -> Callable[[Any], dict[str, Any]]:
         """A function from one serialized record to a dict of tensors."""
         return compile_parser(self.schema, select(self.schema, features))
 
     def batch_parse_fn(
-        self, features: Names = None, pad: bool = False
+        self, features: Names = None, pad: Any = False, pad_values: Any = None
     ) -> Callable[[Any], dict[str, Any]]:
         """A function from a vector of records to batched tensors, ragged unless `pad`."""
         import tensorflow as tf
 
-        parse = self.parse_fn(features)
+        parse, padding = (
+            self.parse_fn(features),
+            Padding.of(foreign_columns(self.schema), pad, pad_values),
+        )
 
         def parse_batch(records: Any) -> Any:
             examples = tf.data.Dataset.from_tensor_slices(records).map(parse)
-            return _batched(examples, tf.size(records, tf.int64), False, pad).get_single_element()
+            return padded(
+                examples.ragged_batch(tf.size(records, tf.int64)).get_single_element(), padding
+            )
 
         return unconverted(parse_batch)
 
@@ -129,48 +176,91 @@ class TFRecords:
 
     def load(
         self,
-        split: str = "train",
+        split: Splits = None,
         batch_size: int | None = None,
         shuffle: bool = False,
         as_supervised: bool = False,
         *,
         features: Names = None,
-        resize: tuple[int, int] | None = None,
-        pad: bool = False,
+        inputs: Names = None,
+        targets: Names = None,
+        resize: tuple[int, int] | str | None = None,
+        aspect: str = "stretch",
+        pad: bool | Mapping[str, Any] = False,
+        pad_values: Mapping[str, Any] | None = None,
+        mask_channel: bool = False,
         seed: int | None = None,
         shard: tuple[int, int] | None = None,
         drop_remainder: bool = False,
     ) -> Any:
-        """Like `Dataset.load`. `resize=(height, width)` gives every decoded picture one size."""
-        _check_split(split)
-        names = select(self.schema, features)
-        sides = None
-        if as_supervised:
-            if features is None and "boxes" in self.schema:
-                names = [name for name in names if not name.startswith("image/")]
-            sides = Sides.of(
-                {n: len(self.schema[n].shape or ()) for n in names}, features is not None
-            )
-            names = [*sides.inputs, *sides.targets]
-        parse = self.parse_fn(names)
-        pictures = [name for name in names if self.schema[name].is_picture] if resize else []
-        if resize and not pictures:
-            raise UsageError("resize needs an encoded picture among the features.")
-
-        def prepare(record: Any) -> dict[str, Any]:
-            values = parse(record)
-            return {**values, **{name: _resized(values[name], resize) for name in pictures}}
-
+        """Like `Dataset.load`. Without a `split` it gives every record."""
+        options = LoadOptions(
+            batch_size,
+            shuffle,
+            as_supervised,
+            features,
+            inputs,
+            targets,
+            resize,
+            aspect,
+            pad,
+            pad_values,
+            mask_channel,
+            seed,
+            shard,
+            drop_remainder,
+        )
+        shaping = Shaping(foreign_columns(self.schema), options)
+        parse = self.parse_fn(shaping.parsed)
         spans = [
-            Span(file.path, file.compression, file.size, count)
-            for file, count in zip(self.record_files, self._scan.counts, strict=True)
+            Span(file.path, file.compression, file.size, self._scan.counts[number])
+            for number in self._numbers(split)
+            for file in [self.record_files[number]]
         ]
-        record_size = self._scan.payload_size / self.records
-        stream = record_stream(spans, ReadOrder(shuffle, seed, shard), record_size, self.storage)
-        stream = stream.map(unconverted(prepare), PARALLEL_CALLS)
-        if batch_size:
-            stream = _batched(stream, batch_size, drop_remainder, pad)
-        return prefetched(stream.map(unconverted(sides.pair)) if sides else stream)
+        is_counted = all(span.records is not None for span in spans)
+        share = Share(sum(span.records or 0 for span in spans), options)
+        order = ReadOrder(
+            options.shuffle,
+            options.seed,
+            options.shard,
+            None,
+            share.most if is_counted else None,
+            lends=bool(batch_size),
+        )
+        stream = record_stream(spans, order, self._scan.payload_size / self.records, self.storage)
+        stream = shaping.batched(
+            stream.map(unconverted(lambda record: shaping.record(parse(record))), PARALLEL_CALLS)
+        )
+        return prefetched(share.evened(stream) if is_counted else stream, shard is not None)
+
+    def distribute(
+        self, strategy: Any, split: Splits, global_batch_size: int, **load_options: Any
+    ) -> Any:
+        """Like `Dataset.distribute`."""
+        if self.sampled:
+            raise UsageError(
+                "distribute must know every file's records. Open them without `sample`."
+            )
+        return distribute(self, strategy, split, global_batch_size, load_options)
+
+    def _numbers(self, splits: Splits) -> list[int]:
+        """The positions of these splits' files."""
+        if splits is None:
+            return list(range(len(self.record_files)))
+        numbers = []
+        for split in names_in("split", splits):
+            name = (
+                "train"
+                if self._alias and self._alias == (usual_split(split) or split)
+                else usual_split(split) or split
+            )
+            if name not in self.file_splits:
+                raise UsageError(
+                    f"These files have no split {split!r}. Their names show: "
+                    f"{', '.join(self.splits)}."
+                )
+            numbers += [number for number, own in enumerate(self.file_splits) if own == name]
+        return list(dict.fromkeys(numbers))
 
     def _prepare_boxes(self) -> bool:
         """Whether these have the Object Detection keys, whose lists are then read as varying."""
@@ -193,22 +283,3 @@ class TFRecords:
             if key in detection.CORNERS:
                 feature.kinds.add("float_list")
         return True
-
-
-def _check_split(split: str) -> None:
-    if split != "train":
-        raise UsageError(f"These files have no split {split!r}. Open that split's own files.")
-
-
-def _resized(image: Any, size: Any) -> Any:
-    import tensorflow as tf
-
-    return tf.saturate_cast(tf.round(tf.image.resize(image, size, antialias=True)), image.dtype)
-
-
-def _batched(examples: Any, size: Any, drop_remainder: bool, pad: bool) -> Any:
-    batches = examples.ragged_batch(size, drop_remainder)
-    if not pad:
-        return batches
-    labels = [name for name in examples.element_spec if "label" in name.lower()]
-    return batches.map(unconverted(lambda batch: padded(batch, labels)))

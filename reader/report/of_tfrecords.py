@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import collections
 import os
-import re
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import xxhash
 
-from ...dataset.splits import split_order, usual_split
+from ...dataset.splits import split_order
 from ...dataset.units import plural, size_text
 from ...formats import object_detection as detection
+from ..foreign.files import splits_of
 from ..foreign.scan import payloads
 from ..foreign.tfrecords import TFRecords
 from .facts import SAMPLED_RECORDS, Facts, Shown
@@ -51,11 +51,11 @@ def facts_of_tfrecords(data: TFRecords, path: str) -> Facts:
     )
 
     def decoded() -> Iterator[Shown]:
-        for payload, shown in picked:
+        for payload, shown, place in picked:
             try:
                 values = parse(payload)
-            except tf.errors.InvalidArgumentError:
-                undecodable.append(shown.key)
+            except (tf.errors.OpError, UnicodeError):  # TensorFlow's message may quote the bytes.
+                undecodable.append(place if place == shown.key else f"{shown.key}, in {place}")
                 continue
             yield shown._replace(
                 values={n: getattr(v, "flat_values", v).numpy() for n, v in values.items()}
@@ -68,7 +68,7 @@ def facts_of_tfrecords(data: TFRecords, path: str) -> Facts:
     return facts
 
 
-def _count_everything(data: TFRecords, facts: Facts) -> list[tuple[bytes, Shown]]:
+def _count_everything(data: TFRecords, facts: Facts) -> list[tuple[bytes, Shown, str]]:
     """Fills in splits, classes and duplicates, and returns an even sample of the records."""
     import tensorflow as tf
 
@@ -90,16 +90,16 @@ def _count_everything(data: TFRecords, facts: Facts) -> list[tuple[bytes, Shown]
     counts: collections.Counter[tuple[str, str]] = collections.Counter()
     by_content = collections.defaultdict(list)
     picked = []
-    for file in data.record_files:
-        relative = os.path.relpath(file.path, root)
-        words = re.findall("[A-Za-z]+", relative)
-        split = next(filter(None, map(usual_split, words)), "all")
+    for file, named in zip(data.record_files, splits_of(data.record_files), strict=True):
+        relative, split = os.path.relpath(file.path, root), named or "all"
         for number, payload in enumerate(payloads(file, data.storage)):
             features = tf.train.SequenceExample.FromString(payload).context.feature
             labels = tuple(sorted(set(_texts(features, label_key))))
             key = "".join(_texts(features, name_key)[:1]) or f"{relative} #{number}"
             if splits[split] % step == 0:
-                picked.append((payload, Shown(key, split, list(labels), {})))
+                picked.append(
+                    (payload, Shown(key, split, list(labels), {}), f"{relative} #{number}")
+                )
             splits[split] += 1
             counts.update((split, label) for label in labels)
             content = [

@@ -62,6 +62,8 @@ class Archive:
     members: dict[str, Stored] = field(default_factory=dict)
     spool: str | None = None
     rows: bytes = b""
+    # Names that a tar has several times. The last stands, as when it is unpacked.
+    repeated: set[str] = field(default_factory=set)
 
     @functools.cached_property
     def folders(self) -> dict[str, tuple[list[str], set[str]]]:

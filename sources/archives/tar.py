@@ -36,6 +36,8 @@ def index_tar(file: BinaryIO, size: int, stamp: str, spool: Spool) -> Archive:
     while entry := tar.next():
         tar.members.clear()  # type: ignore[attr-defined]
         name = member_name(entry.name)
+        if name in archive.members:
+            archive.repeated.add(name)
         if stream is not file:
             spool.expect(entry.size)
         check_expansion(tar.offset, len(archive.members), size)

@@ -15,7 +15,7 @@ from ...formats.zips import open_zip
 from ..containers.parquet import holds_samples
 from ..tree import is_clutter
 from .archive import member_name
-from .names import ARCHIVE_NAME, IDX_NAME, PARQUET_NAME, RECORDS_NAME, TAR_NAME
+from .names import ARCHIVE_NAME, IDX_NAME, PARQUET_NAME, RECORDS_NAME, TAR_NAME, UNREAD_ARCHIVE_NAME
 
 _FIRST_MEMBERS = 200
 
@@ -23,7 +23,7 @@ _FIRST_MEMBERS = 200
 def holds_further_data(path: str, storage: Storage) -> bool:
     """False also for an archive whose first data file lies unpacked beside it."""
     if not ARCHIVE_NAME.search(path):
-        return holds_rows(path, storage)
+        return bool(UNREAD_ARCHIVE_NAME.search(path)) or holds_rows(path, storage)
     try:
         first = next(
             (

@@ -29,6 +29,12 @@ def with_objects(
     keys = {key for each in objects for key in each}
     if detection.CORNERS[0] not in keys:
         return samples
+    if keys.isdisjoint((detection.CLASS_ID, detection.CLASS_TEXT)) and any(
+        each.get(detection.CORNERS[0]) for each in objects
+    ):
+        # As in ImageNet's records, whose boxes are only hints for cropping.
+        facts.warn("unused-shapes", f"boxes without classes in {path.rpartition('/')[2]}")
+        return samples
     seen = {
         pair
         for each in objects

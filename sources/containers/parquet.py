@@ -194,5 +194,10 @@ def _named(cell: Any, names: list[str]) -> Any:
 
 def _shape(kind: Any, cell: list[Any]) -> tuple[int, ...]:
     """Arrow's tensors are flat lists, with their shape in the column's type."""
-    shape = getattr(kind, "shape", None)
-    return tuple(shape) if shape and None not in shape else np.shape(cell)
+    if (shape := getattr(kind, "shape", None)) and None not in shape:
+        return tuple(shape)
+    inner, rank = getattr(kind, "storage_type", kind), 0
+    while hasattr(inner, "value_type"):
+        inner, rank = inner.value_type, rank + 1
+    # An empty list does not show its rank.
+    return (*np.shape(cell), *[0] * rank)[:rank]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import pickle
 from collections import Counter
-from typing import cast
+from typing import Any, cast
 
 from ...dataset.errors import REFUSALS, SampleError
 from ...dataset.splits import hinted_split, split_name, split_named_in
@@ -115,6 +115,7 @@ def _samples(
         )
         sample = row._replace(
             key=key,
+            split=row.split or split_named_in(names[number].split("/")[:-1]),
             parts=parts,
             label=container.label if row.label is None else row.label,
             group=row.group or container.group,
@@ -186,7 +187,7 @@ def _rows(
         cells = [row.cells[label] for row in rows if row.cells.get(label) is not None]
         uses[label] = (
             "number"
-            if any(isinstance(cell, float) for cell in cells)
+            if any(isinstance(cell, float) for cell in cells) or _are_one_hot(cells)
             else "labels"
             if any(isinstance(cell, list) for cell in cells)
             else "label"
@@ -195,6 +196,9 @@ def _rows(
             facts.class_ranks |= contents.ranks or {
                 str(cell): cell for cell in cells if isinstance(cell, int)
             }
+            for name, count in Counter(contents.classes).items():
+                if count > 1:
+                    facts.warn("merged-categories", name)
             facts.class_orders |= {path: contents.classes} if contents.classes else {}
     options = dataclasses.replace(
         options,
@@ -210,6 +214,14 @@ def _rows(
         facts,
     )
     return table.samples
+
+
+def _are_one_hot(cells: list[Any]) -> bool:
+    """Equally long lists of zeros and ones are a vector, and do not name the classes 0 and 1."""
+    are_flags = all(
+        isinstance(cell, list) and all(each in (0, 1) for each in cell) for cell in cells
+    )
+    return are_flags and len(lengths := set(map(len, cells))) == 1 and min(lengths) > 1
 
 
 def _cells_of(entry: Entry, of_files: set[str]) -> dict[str, object]:

@@ -7,6 +7,8 @@ import json
 import re
 
 from ...formats.names import extension_of
+from ...formats.registry import is_data
+from ..annotations.registry import format_shown_by, start_of
 from ..archives.archive import Archive
 from ..archives.storage import SourceStorage
 from ..tree import is_clutter
@@ -43,17 +45,26 @@ def groups_in(archive: Archive) -> dict[str, dict[str, str]]:
     return groups
 
 
-def is_webdataset(path: str, archive: Archive) -> bool:
-    """A tar with a text file beside each picture may as well be a folder of annotations."""
-    groups = list(groups_in(archive).values())
+def is_webdataset(path: str, storage: SourceStorage) -> bool:
+    """A tar whose files share names may as well be a folder with annotations, or a patient's."""
+    groups = list(groups_in(storage.archive_at(path)).values())
     if any(field in _CLASS_FIELDS for group in groups for field in group):
         return True
-    is_grouped = 2 * sum(len(group) > 1 for group in groups) > len(groups)
-    return (
-        bool(_NUMBERED.search(path))
-        and (is_grouped or len(archive.folders) == 1)
-        and not any(field == "xml" for group in groups for field in group)
+    usual, count = (
+        collections.Counter(tuple(sorted(group)) for group in groups).most_common(1)[0]
+        if groups
+        else ((), 0)
     )
+    if not (
+        _NUMBERED.search(path)
+        and len(usual) > 1
+        and 2 * count > len(groups)
+        and not any(re.match(r"\d", field) for field in usual)
+    ):
+        return False
+    first = next(group for group in groups if tuple(sorted(group)) == usual)
+    texts = (member for member in first.values() if not is_data(extension_of(member)))
+    return not any(format_shown_by(start_of(f"{path}/{member}", storage)) for member in texts)
 
 
 def read_webdataset(path: str, storage: SourceStorage) -> Contents:
@@ -76,12 +87,20 @@ def read_webdataset(path: str, storage: SourceStorage) -> Contents:
                     )
                 },
             )
-            for field in sorted(group.keys() - files.keys(), key=_CLASS_FIELDS.__contains__):
+            for field in sorted(
+                group.keys() - files.keys(), key=lambda each: (each.endswith(("json", "jsn")), each)
+            ):
                 stream.seek((member := archive.members[group[field]]).offset)
                 try:
-                    entry.cells.update(_cells(field, stream.read(member.size).decode("utf-8-sig")))
+                    for name, cell in _cells(
+                        field, stream.read(member.size).decode("utf-8-sig")
+                    ).items():
+                        is_taken = name in entry.cells or name in entry.files
+                        entry.cells[f"{field}_{name}" if is_taken else name] = cell
                 except (ValueError, RecursionError) as error:
                     entry = entry._replace(fault=f"{group[field]} cannot be read ({error})")
+            if archive.repeated.intersection(group.values()):
+                entry = entry._replace(fault="the shard holds several samples of this name")
             contents.entries.append(
                 entry._replace(name=next(iter(entry.files.values()), min(group.values())))
             )
@@ -106,5 +125,11 @@ def _cells(field: str, text: str) -> dict[str, object]:
     if field in _CLASS_FIELDS:
         return {"label": int(text) if text.strip().isdecimal() else text}
     if field.endswith(("json", "jsn")):
-        return parsed if isinstance(parsed := json.loads(text), dict) else {field: parsed}
+        prefix = f"{field.rpartition('.')[0]}_".lstrip("_")
+        parsed = json.loads(text)
+        return (
+            {prefix + name: cell for name, cell in parsed.items()}
+            if isinstance(parsed, dict)
+            else {field: parsed}
+        )
     return {field: text}

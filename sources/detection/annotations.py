@@ -125,7 +125,8 @@ def declared_splits(
 ) -> tuple[list[tuple[str, str]], list[str]]:
     """The file that lists each split's pictures, and renames for splits' folders with odd names."""
     storage = reading.storage
-    tree = Tree(annotations if storage.size(annotations) is None else parent(annotations), storage)
+    is_file = storage.size(annotations) is not None and not storage.is_archive(annotations)
+    tree = Tree(parent(annotations) if is_file else annotations, storage)
     for folder, names in folders_above(tree):
         for name in (each for each in names if each.lower().endswith((".yaml", ".yml", ".data"))):
             if entries := _entries_in(join(folder, name), reading):

@@ -21,9 +21,8 @@ from .words import (
     other_split,
 )
 
-_NUMBERED_PART = re.compile(
-    rf"(?i).*(part|batch|shard|chunk|upload|\d{{4}}-\d\d-)[-_ .]?\d+{ARCHIVE_ENDING}$"
-)
+_PART_WORDS = r"part|batch|shard|chunk|upload|data|set|images|\d{4}-\d\d-"
+_NUMBERED_PART = re.compile(rf"(?i)(?:0\d\d|.*(?:{_PART_WORDS}))[-_ .]?\d+{ARCHIVE_ENDING}$")
 
 
 class FolderLayout(NamedTuple):

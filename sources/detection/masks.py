@@ -97,7 +97,11 @@ def mask_layout(
             ("image", here, names.picture),
             ("mask", there, names.mask),
         ):
-            patterns.append(f"{feature}={folders}{literally(before)}{{id}}{literally(after)}.*")
+            # A DICOM series is named after its folder.
+            ending = "" if feature == "image" and pictures.data[0] in pictures.folders else ".*"
+            patterns.append(
+                f"{feature}={folders}{literally(before)}{{id}}{literally(after)}{ending}"
+            )
     expressions = [parse_pattern(each).expression for each in patterns]
     for place in (
         each

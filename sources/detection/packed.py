@@ -63,6 +63,6 @@ def _is_shard(path: str, storage: SourceStorage) -> bool:
         return (
             bool(TAR_NAME.search(path))
             and storage.is_archive(path)
-            and is_webdataset(path, storage.archive_at(path))
+            and is_webdataset(path, storage)
         )
     return False

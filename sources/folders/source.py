@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 from ...dataset.errors import DataError
 from ...dataset.storage import FileInfo, join
+from ...formats.arrays.zarr import METADATA as ZARR_METADATA
 from ...formats.input_file import Reading
-from ..archives.names import ARCHIVE_NAME, RECORDS_NAME, TAR_NAME, is_container
+from ..archives.names import ARCHIVE_NAME, RECORDS_NAME, TAR_NAME, UNREAD_ARCHIVE_NAME, is_container
 from ..archives.unopened import holds_further_data
 from ..arriving import Markers, is_young
 from ..containers.samples import samples_in_container
@@ -123,6 +124,8 @@ class FolderSource(Source):
                 )
             ):
                 facts.warn("unused-label-file", key)
+        for file in (each for each in files if each.name in ZARR_METADATA):
+            facts.warn("unread-zarr", item.folder or file.name)
         for name in filter(_may_hold_samples, others):
             key = join(item.folder, name)
             if not any(
@@ -172,4 +175,6 @@ class FolderSource(Source):
 
 
 def _may_hold_samples(name: str) -> bool:
-    return not is_clutter(name) and bool(ARCHIVE_NAME.search(name) or RECORDS_NAME.search(name))
+    return not is_clutter(name) and bool(
+        ARCHIVE_NAME.search(name) or RECORDS_NAME.search(name) or UNREAD_ARCHIVE_NAME.search(name)
+    )

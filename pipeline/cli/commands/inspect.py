@@ -25,7 +25,8 @@ def open_anything(arguments: argparse.Namespace, sample: int | None) -> Dataset 
     if arguments.version is not None or folder.exists():
         return open_dataset(folder.root, arguments.version, storage=folder.storage)
     import_tensorflow_quietly()
-    return open_tfrecords(folder.root, sample=sample, storage=folder.storage)
+    decode = dict(each.partition("=")[::2] for each in arguments.decode)
+    return open_tfrecords(folder.root, sample=sample, decode=decode, storage=folder.storage)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -105,6 +106,7 @@ def _foreign_fields(data: TFRecords) -> dict[str, Any]:
         "record_type": "SequenceExample" if data.schema.is_sequence else "Example",
         "records": data.records,
         "sampled": data.sampled,
+        "splits": data.splits,
         "stored": [
             {"key": raw.key, "holds": raw.describe(data.records)} for raw in data.schema.raw
         ],
@@ -121,6 +123,7 @@ def _print_foreign(fields: dict[str, Any]) -> None:
     say_fields(
         {
             "packing": ", ".join(fields["compression"]),
+            "splits": counts_text(fields["splits"]) if len(fields["splits"]) > 1 else "",
             "stored": sorted(f"{item['key']}: {item['holds']}" for item in fields["stored"]),
             "parsed": schema_lines(fields["schema"]),
             "classes": classes_text(fields["classes"]),

@@ -1,0 +1,166 @@
+"""Chooses records, and weighs them, by what the indexes say."""
+
+from __future__ import annotations
+
+import collections
+import fnmatch
+import math
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..dataset.errors import UsageError
+from ..dataset.index import Index
+from .arguments import names_in
+from .epochs import Positions
+from .opened_version import OpenedVersion
+from .records import Chosen
+
+
+def chosen_records(
+    shards: Sequence[Chosen], class_names: Sequence[str], classes: Any, keys: Any, since: Any
+) -> list[Chosen]:
+    """See `Dataset.select`."""
+    wanted = None if classes is None else names_in("class", classes)
+    if unknown := [name for name in wanted or () if name not in class_names]:
+        raise UsageError(
+            f"There is no class {unknown[0]!r}. There are: {', '.join(class_names[:50]) or 'none'}."
+        )
+    ids = {class_names.index(name) for name in wanted or ()}
+    matcher = None if keys is None else _Keys(keys)
+    members = {each.origin: each.member for each in shards}
+    if since is not None and len(members) > 1:
+        raise UsageError("since needs one dataset, as each has versions of its own.")
+    before = _contents(shards[0].member, since) if since is not None and members else set()
+    result = []
+    for chosen in shards:
+        index, member = chosen.read_index(), chosen.member
+        kept = (
+            np.ones(len(index.keys), bool)
+            if chosen.positions is None
+            else np.isin(range(len(index.keys)), chosen.positions)
+        )
+        if wanted:
+            kept &= [
+                any(member.class_ids[number] in ids for number in own) for own in index.classes
+            ]
+        if matcher:
+            kept &= matcher.among(index)
+        if since is not None:
+            kept &= [not signs & before for signs in _signs(index, member.manifest.classes, False)]
+        if kept.any():
+            result.append(chosen._replace(positions=np.flatnonzero(kept)))
+    if matcher and matcher.unmatched:
+        raise UsageError(
+            f"No record has the key {min(matcher.unmatched)!r}, and "
+            f"{len(matcher.unmatched) - 1} more of `keys` match none."
+        )
+    return result
+
+
+class _Keys:
+    """Keys or globs. A sample's key stands for its tiles too."""
+
+    def __init__(self, given: Any) -> None:
+        items = (
+            [given]
+            if isinstance(given, (str, bytes)) or not hasattr(given, "__iter__")
+            else list(given)
+        )
+        self._names = set(
+            names_in(
+                "key", [os.fsdecode(each) if isinstance(each, bytes) else each for each in items]
+            )
+            if items
+            else ()
+        )
+        self._globs = [name for name in self._names if "*" in name or "?" in name]
+        self.unmatched = self._names - set(self._globs)
+
+    def among(self, index: Index) -> list[bool]:
+        found = []
+        for key, piece in zip(index.keys, index.filled(index.marks.get("piece")), strict=True):
+            own = self._names & {key, key[: -len(piece) - 1] if piece else key}
+            self.unmatched -= own
+            found.append(bool(own) or any(fnmatch.fnmatchcase(key, glob) for glob in self._globs))
+        return found
+
+
+def _contents(member: OpenedVersion, version: Any) -> set[Any]:
+    if not isinstance(version, (int, str)) or isinstance(version, bool):
+        raise UsageError(f"since needs a version's number or tag, not {version!r}.")
+    manifest = member.folder.manifest(version)
+    return {
+        sign
+        for index in member.folder.indexes(manifest.shards)
+        for signs in _signs(index, manifest.classes, True)
+        for sign in signs
+    }
+
+
+def _signs(index: Index, classes: Sequence[str], is_old: bool) -> list[set[Any]]:
+    """Equal for a record that has not changed. Format 1 has no CRC, which covers all values."""
+    signs = []
+    for number, (key, digest, ids) in enumerate(
+        zip(index.keys, index.digests, index.classes, strict=True)
+    ):
+        plain, crc = (
+            (key, index.shard["split"], digest, *(classes[each] for each in ids)),
+            index.crcs[number] if index.crcs else None,
+        )
+        signs.append({(plain, crc)} if is_old else {(plain, crc), (plain, None)})
+    return signs
+
+
+def checked_weights(weights: Any, count: int) -> list[float]:
+    try:
+        numbers = [float(each) for each in weights]
+    except (TypeError, ValueError):
+        numbers = []
+    if (
+        len(numbers) != count
+        or not all(0 <= each < math.inf for each in numbers)
+        or not sum(numbers)
+    ):
+        raise UsageError(
+            f"weights needs a share for each of the {count} datasets, not {weights!r}."
+        )
+    return numbers
+
+
+def strata_of(
+    shards: Sequence[Chosen], weights: Sequence[float] | None, balance: bool
+) -> list[tuple[Positions, float]]:
+    """Groups of positions, each with its share of an epoch.
+
+    For balance, a record with several classes counts for the rarest, and those with none are one
+    more class.
+    """
+    if not (weights or balance):
+        return []
+    origins = np.repeat(
+        [each.origin if weights else 0 for each in shards], [each.records for each in shards]
+    )
+    kinds = np.zeros(len(origins), np.int64)
+    if balance:
+        classes = [
+            [each.member.class_ids[number] for number in own]
+            for each in shards
+            for own in each.of(each.read_index().classes)
+        ]
+        if not (counts := collections.Counter(number for own in classes for number in set(own))):
+            raise UsageError("balance needs records with classes.")
+        kinds = np.array(
+            [min(own, key=lambda number: (counts[number], number), default=-1) for own in classes]
+        )
+    strata = []
+    for origin in np.unique(origins).tolist():
+        positions = np.flatnonzero(origins == origin)
+        ordered = positions[np.argsort(kinds[positions], kind="stable")]
+        groups = np.split(ordered, np.flatnonzero(np.diff(kinds[ordered])) + 1)
+        strata += [(group, (weights[origin] if weights else 1) / len(groups)) for group in groups]
+    if strata and not any(share for _, share in strata):
+        raise UsageError("Only datasets with the weight 0 have records in this split.")
+    return strata

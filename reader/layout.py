@@ -1,0 +1,64 @@
+"""What the loaders need to know of each feature, for our records and for anyone's."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from ..dataset.roles import BOXES, INSTANCES, KEYPOINTS, LABELS, MASK, PICTURE, Role, role_of
+from ..dataset.schema import Schema
+
+
+class Column(NamedTuple):
+    dtype: str
+    shape: tuple[int | None, ...]
+    role: Role
+    holds_classes: bool = False
+
+    @property
+    def is_fixed(self) -> bool:
+        return None not in self.shape
+
+    @property
+    def follows_boxes(self) -> bool:
+        """Whether its first axis has one entry for each box."""
+        return self.role.per_object and self.role is not LABELS and bool(self.shape)
+
+    @property
+    def has_points(self) -> bool:
+        """Whether it holds positions as shares of the picture's height and width."""
+        is_float = self.dtype.startswith("float")
+        return is_float and (
+            (self.role is BOXES and self.shape[1:] == (4,))
+            or (self.role is KEYPOINTS and len(self.shape) == 3)
+        )
+
+    @property
+    def rows_axis(self) -> int | None:
+        """The axis of its height, if it lies on the picture."""
+        axis = 1 if self.role is INSTANCES else 0 if self.role in (PICTURE, MASK) else None
+        return axis if axis is not None and len(self.shape) >= axis + 2 else None
+
+
+Columns = Mapping[str, Column]
+
+
+def columns_of(schema: Schema, roles: Mapping[str, str]) -> dict[str, Column]:
+    return {
+        name: Column(each.dtype, each.shape, role_of(name, roles), each.holds_classes)
+        for name, each in schema.items()
+    }
+
+
+def frame_among(columns: Columns) -> str | None:
+    """The feature to whose size boxes and key points refer: the first picture, or else a mask."""
+    on_picture = [name for name, each in columns.items() if each.rows_axis is not None]
+    return min(
+        on_picture,
+        key=lambda name: (
+            columns[name].role is not PICTURE,
+            name != "image",
+            columns[name].role is INSTANCES,
+        ),
+        default=None,
+    )

@@ -1,0 +1,188 @@
+"""How a batch is padded. Pictures grow below and to the right, and boxes shrink to match."""
+
+from __future__ import annotations
+
+import dataclasses
+import numbers
+from collections.abc import Mapping, Sequence
+from dataclasses import field
+from typing import Any
+
+import numpy as np
+
+from ..dataset.errors import UsageError
+from ..dataset.pixels import Array
+from ..dataset.roles import KEYPOINTS, MASK, PICTURE
+from .arguments import select
+from .layout import Column, Columns, frame_among
+
+
+@dataclasses.dataclass(frozen=True)
+class Padding:
+    """`sizes` fix a feature's first axes. Any other axis takes the batch's largest size."""
+
+    columns: Columns
+    is_on: bool = False
+    sizes: Mapping[str, tuple[int | None, ...]] = field(default_factory=dict)
+    values: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, columns: Columns, pad: Any, pad_values: Any) -> Padding:
+        is_switch = pad is None or (isinstance(pad, (int, np.bool_)) and pad in (0, 1))
+        if not (is_switch or isinstance(pad, Mapping)):
+            raise UsageError(
+                f'pad must be True, or sizes by feature such as {{"boxes": 100}}, not {pad!r}.'
+            )
+        if not isinstance(pad_values or {}, Mapping):
+            raise UsageError(
+                f'pad_values must be values by feature such as {{"mask": 255}}, not {pad_values!r}.'
+            )
+        stated = (
+            {name: _sizes_of(name, columns[name], pad[name]) for name in select(columns, pad)}
+            if pad and not is_switch
+            else {}
+        )
+        sizes = dict(stated)
+        for name, size in stated.items():
+            for other, column in columns.items():
+                if column.follows_boxes and columns[name].follows_boxes and other not in stated:
+                    sizes[other] = size[:1]
+        values = (
+            {
+                name: _value_of(name, columns[name], pad_values[name])
+                for name in select(columns, pad_values)
+            }
+            if pad_values
+            else {}
+        )
+        return cls(columns, bool(pad) or not is_switch, sizes, values)
+
+    def filling(self, name: str) -> Any:
+        """No class is made up: labels get -1, and masks -1 or else their dtype's largest value."""
+        column = self.columns[name]
+        if name in self.values or column.dtype == "string":
+            return self.values.get(name, b"")
+        kind = np.dtype(column.dtype).kind if column.dtype != "bfloat16" else "f"
+        if column.role is MASK and kind != "b":
+            return np.iinfo(column.dtype).max if kind == "u" else -1
+        return -1 if column.holds_classes and kind == "i" else False if kind == "b" else 0
+
+    def frame(self, names: Sequence[str]) -> str | None:
+        return frame_among({name: self.columns[name] for name in names if name in self.columns})
+
+    def target(
+        self, name: str, largest: Sequence[Any], frame_size: Sequence[Any] | None
+    ) -> list[Any]:
+        """The shape of one padded record. `frame_size` is the padded picture's."""
+        column, shape = self.columns[name], list(largest)
+        if (
+            frame_size is not None
+            and (axis := column.rows_axis) is not None
+            and column.role is not PICTURE
+        ):
+            shape[axis : axis + 2] = frame_size
+        for axis, size in enumerate(self.sizes.get(name, ())):
+            shape[axis] = shape[axis] if size is None else size
+        return shape
+
+    def too_small(self, name: str) -> str:
+        return (
+            f"A record's {name} is larger than the size to which it is padded. Give pad a "
+            f"larger one."
+        )
+
+    def collate(self, records: Sequence[Mapping[str, Any]]) -> dict[str, Array]:
+        """Without padding, a feature whose shape varies is an array of arrays."""
+        names = list(records[0]) if records else list(self.columns)
+        frame, batch = self.frame(names), dict[str, Array]()
+        frame_size, shares = None, None
+        for name in sorted(names, key=lambda each: each != frame):
+            values = [record[name] for record in records]
+            if (column := self.columns.get(name)) is None or (
+                records and np.ndim(values[0]) != len(column.shape)
+            ):
+                batch[name] = np.array(
+                    values, object if isinstance(values[0], (bytes, str)) else None
+                )
+            elif not column.shape:
+                batch[name] = np.array(
+                    values,
+                    object if column.dtype == "string" else None if records else column.dtype,
+                )
+            elif self.is_on or column.is_fixed:
+                batch[name] = self._stacked(name, values, frame_size)
+            else:
+                batch[name] = np.fromiter(values, object, len(values))
+            if self.is_on and column and name == frame:
+                span = slice(column.rows_axis, (column.rows_axis or 0) + 2)
+                frame_size = batch[name].shape[1:][span]
+                shares = np.reshape(
+                    [np.shape(each)[span] for each in values], (-1, 1, 2)
+                ) / np.maximum(frame_size, 1)
+            elif column and column.has_points and shares is not None:
+                factors = (
+                    np.concatenate([shares, np.ones_like(shares[..., :1])], 2)[:, None]
+                    if column.role is KEYPOINTS
+                    else np.tile(shares, 2)
+                )
+                for row, each, factor in zip(batch[name], values, factors, strict=True):
+                    row[: len(each)] *= factor
+        return {name: batch[name] for name in names}
+
+    def _stacked(self, name: str, values: list[Array], frame_size: Sequence[int] | None) -> Array:
+        column = self.columns[name]
+        largest = (
+            np.max([np.shape(each) for each in values], 0).tolist()
+            if values
+            else [size or 0 for size in column.shape]
+        )
+        shape = self.target(name, largest, frame_size)
+        if any(have > room for have, room in zip(largest, shape, strict=True)):
+            raise UsageError(self.too_small(name))
+        if values and all(np.shape(each) == tuple(shape) for each in values):
+            return np.stack(values)
+        dtype = (
+            object
+            if column.dtype == "string"
+            else np.asarray(values[0]).dtype
+            if values
+            else column.dtype
+        )
+        stacked = np.full([len(values), *shape], self.filling(name), dtype)
+        for row, each in zip(stacked, values, strict=True):
+            row[tuple(map(slice, np.shape(each)))] = each
+        return stacked
+
+
+def _sizes_of(name: str, column: Column, given: Any) -> tuple[int | None, ...]:
+    sizes = tuple(given) if isinstance(given, (tuple, list)) else (given,)
+    are_sizes = all(
+        size is None
+        or (isinstance(size, numbers.Integral) and not isinstance(size, bool) and int(size) > 0)
+        for size in sizes
+    )
+    if not (are_sizes and 0 < len(sizes) <= len(column.shape)):
+        raise UsageError(
+            f"pad needs a size for the first of the {len(column.shape)} axes of {name}, or "
+            f"for several, not {given!r}."
+        )
+    if any(size and own and size < own for size, own in zip(sizes, column.shape, strict=False)):
+        raise UsageError(
+            f"pad cannot shrink {name} from {list(column.shape)} to {list(sizes)}. Use resize."
+        )
+    return tuple(size and int(size) for size in sizes)
+
+
+def _value_of(name: str, column: Column, given: Any) -> Any:
+    if column.dtype == "string" and isinstance(given, (str, bytes)):
+        return given.encode() if isinstance(given, str) else given
+    if column.dtype != "string" and isinstance(given, (numbers.Real, np.bool_)):
+        with np.errstate(all="ignore"):
+            if (
+                column.dtype.startswith(("float", "complex"))
+                or np.array(given).astype(column.dtype) == given
+            ):
+                return np.array(given).astype(column.dtype).item()
+    raise UsageError(
+        f"pad_values: {name} holds {column.dtype}, so it cannot be padded with {given!r}."
+    )

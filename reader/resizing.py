@@ -1,0 +1,162 @@
+"""Resizes a record in a TensorFlow graph. Masks, boxes and key points move with the picture."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from ..dataset.errors import UsageError
+from ..dataset.roles import BOXES, KEYPOINTS, PICTURE
+from ..options.values import WrongValueError, height_and_width
+from .layout import Column, Columns, frame_among
+from .padding import Padding
+
+_ASPECTS = ("stretch", "crop", "pad")
+# Less of a box than this, as a share of the picture, is only rounding.
+_SLIVER = 1e-6
+
+
+@dataclasses.dataclass(frozen=True)
+class Resizing:
+    """As with --aspect, a crop is central, and padding lies below and to the right."""
+
+    size: tuple[int, int]
+    aspect: str
+    columns: Columns
+
+    @classmethod
+    def of(cls, columns: Columns, resize: Any, aspect: Any) -> Resizing | None:
+        if aspect not in _ASPECTS:
+            raise UsageError(f"aspect must be one of {', '.join(_ASPECTS)}, not {aspect!r}.")
+        if resize is None:
+            if aspect != "stretch":
+                raise UsageError("aspect needs resize.")
+            return None
+        try:
+            size = height_and_width(resize)
+        except (WrongValueError, TypeError) as error:
+            raise UsageError(f"resize needs (height, width), not {resize!r}.") from error
+        if not any(each.role is PICTURE and len(each.shape) > 2 for each in columns.values()):
+            raise UsageError(
+                "resize needs an encoded picture, or one stored as pixels, among the features."
+            )
+        return cls(size, aspect, columns)
+
+    def needs(self, names: list[str]) -> list[str]:
+        """The features that must be parsed as well, to know where these end up."""
+        moves = self.aspect != "stretch" and any(
+            self.columns[name].role.is_annotation for name in names
+        )
+        return [
+            name
+            for name, each in self.columns.items()
+            if moves and (name == frame_among(self.columns) or each.role is BOXES)
+        ]
+
+    def resized_columns(self) -> dict[str, Column]:
+        found = dict(self.columns)
+        for name, column in self.columns.items():
+            shape = list(column.shape)
+            if (axis := _first_axis(column)) is not None:
+                shape[axis : axis + 2] = self.size
+            if column.follows_boxes and self.aspect == "crop":
+                shape[0] = None
+            found[name] = column._replace(shape=tuple(shape))
+        return found
+
+    def apply(self, values: Mapping[str, Any], padding: Padding) -> dict[str, Any]:
+        import tensorflow as tf
+
+        result, kept = dict(values), None
+        for name in values.keys() & self.columns.keys():
+            if (axis := _first_axis(self.columns[name])) is not None:
+                result[name] = self._resampled(
+                    values[name],
+                    axis,
+                    self.columns[name].role is PICTURE,
+                    padding.filling(name) if name in padding.columns else 0,
+                )
+        if self.aspect == "stretch" or (frame := frame_among(self.columns) or "") not in values:
+            return result
+        scaled, origin = (
+            tf.cast(each, tf.float32) for each in self._placement(tf.shape(values[frame])[-3:-1])
+        )
+        scale, shift = scaled / self.size, origin / self.size
+        for name, column in self.columns.items():
+            if name not in values or not column.has_points:
+                continue
+            points = tf.cast(values[name], tf.float32)
+            if column.role is KEYPOINTS:
+                places = points[..., :2] * scale - shift
+                is_seen = (points[..., 2] > 0) & tf.reduce_all(tf.abs(places - 0.5) <= 0.5, -1)
+                points = tf.where(is_seen[..., None], tf.concat([places, points[..., 2:]], -1), 0.0)
+            else:
+                points = tf.clip_by_value(points * tf.tile(scale, [2]) - tf.tile(shift, [2]), 0, 1)
+                kept = tf.reduce_all(points[:, 2:] - points[:, :2] > _SLIVER, 1)
+            result[name] = tf.cast(points, values[name].dtype)
+        return (
+            only_objects(result, kept, self.columns)
+            if kept is not None and self.aspect == "crop"
+            else result
+        )
+
+    def _placement(self, old: Any) -> tuple[Any, Any]:
+        """The size to scale to, and where in that the result begins."""
+        import tensorflow as tf
+
+        if self.aspect == "stretch":
+            return tf.constant(self.size), tf.constant([0, 0])
+        old = tf.cast(tf.maximum(old, 1), tf.float64)
+        factor = (tf.reduce_max if self.aspect == "crop" else tf.reduce_min)(self.size / old)
+        scaled = tf.maximum(tf.cast(tf.round(old * factor), tf.int32), 1)
+        return scaled, tf.maximum(scaled - self.size, 0) // 2
+
+    def _resampled(self, value: Any, axis: int, is_smooth: bool, filling: Any) -> Any:
+        import tensorflow as tf
+
+        old = tf.shape(value)[axis : axis + 2]
+        scaled, origin = self._placement(old)
+        shown = tf.minimum(scaled, self.size)
+        if is_smooth:
+            result = tf.image.resize(value, scaled, antialias=True)
+            result = result[
+                ..., origin[0] : origin[0] + shown[0], origin[1] : origin[1] + shown[1], :
+            ]
+            result = tf.saturate_cast(
+                tf.round(result) if value.dtype.is_integer else result, value.dtype
+            )
+        else:
+            result = value
+            for n in (0, 1):
+                centres = 2 * tf.cast(origin[n] + tf.range(shown[n]), tf.int64) + 1
+                nearest = centres * tf.cast(old[n], tf.int64) // tf.cast(2 * scaled[n], tf.int64)
+                result = tf.gather(result, nearest, axis=axis + n)
+        before, after = value.shape[:axis], value.shape[axis + 2 :]
+        if self.aspect == "pad":
+            missing = [
+                *[[0, 0]] * len(before),
+                *([0, self.size[n] - shown[n]] for n in (0, 1)),
+                *[[0, 0]] * len(after),
+            ]
+            result = tf.pad(result, missing, constant_values=tf.constant(filling, value.dtype))
+        return tf.ensure_shape(result, [*before, *self.size, *after])
+
+
+def _first_axis(column: Column) -> int | None:
+    """Other people's records may hold a list of pictures."""
+    if column.role is PICTURE:
+        return len(column.shape) - 3 if len(column.shape) > 2 else None
+    return column.rows_axis
+
+
+def only_objects(values: Mapping[str, Any], kept: Any, columns: Columns) -> dict[str, Any]:
+    """One record with only these of its boxes, and of all that lies beside them."""
+    import tensorflow as tf
+
+    return {
+        name: tf.boolean_mask(value, kept)
+        if name in columns and columns[name].follows_boxes
+        else value
+        for name, value in values.items()
+    }
