@@ -123,14 +123,14 @@ def _members_by_row(part: Part, reading: Reading) -> Mapping[str, Member]:
 
 
 @functools.lru_cache(maxsize=32)
-def _open_rows(path: str, size: int, _stamp: str, reading: Reading) -> Mapping[str, Member]:
+def _open_rows(path: str, size: int, stamp: str, reading: Reading) -> Mapping[str, Member]:
     stream: IO[bytes]
     if (found := folder_format(path)) and found.members:
         return found.members(OpenFile(io.BytesIO(), size, path, reading))
     if is_remote(path) and size <= _FETCH_WHOLE:
-        stream = io.BytesIO(reading.storage.read(path))
+        stream = io.BytesIO(reading.storage.read_version(path, stamp))
     else:
-        stream = reading.storage.open(path)
+        stream = reading.storage.open_version(path, size, stamp)
     found = format_of(stream.read(HEAD_SIZE), path)
     if not (found and found.members):
         stream.close()
@@ -138,5 +138,6 @@ def _open_rows(path: str, size: int, _stamp: str, reading: Reading) -> Mapping[s
             "--rows reads only .npy, .npz, HDF5, NetCDF, Zarr and MATLAB files",
             "Move the file out.",
         )
+    size = stream.seek(0, io.SEEK_END)
     stream.seek(0)
     return found.members(OpenFile(stream, size, path, reading))

@@ -53,9 +53,10 @@ def chosen_records(
         if kept.any():
             result.append(chosen._replace(positions=np.flatnonzero(kept)))
     if matcher and matcher.unmatched:
+        more = len(matcher.unmatched) - 1
         raise UsageError(
-            f"No record has the key {min(matcher.unmatched)!r}, and "
-            f"{len(matcher.unmatched) - 1} more of `keys` match none."
+            f"No record has the key "
+            f"{min(matcher.unmatched)!r}{f', or {more} more of `keys`' if more else ''}."
         )
     return result
 

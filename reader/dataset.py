@@ -341,6 +341,11 @@ class Dataset:
         They hold one of the `classes`, have one of the `keys` or globs, and were added or changed
         after the version `since`.
         """
+        if classes is not None and not any(each.holds_classes for each in self.schema.values()):
+            raise UsageError(
+                "Only labels and boxes are indexed by class, and these records have "
+                "neither. Select them by `keys`."
+            )
         return Dataset(
             self.members,
             self.classes,

@@ -14,6 +14,8 @@ class Column(NamedTuple):
     shape: tuple[int | None, ...]
     role: Role
     holds_classes: bool = False
+    # Other people's records may hold any number of pictures under one key.
+    is_list: bool = False
 
     @property
     def is_fixed(self) -> bool:
@@ -36,7 +38,13 @@ class Column(NamedTuple):
     @property
     def rows_axis(self) -> int | None:
         """The axis of its height, if it lies on the picture."""
-        axis = 1 if self.role is INSTANCES else 0 if self.role in (PICTURE, MASK) else None
+        axis = (
+            1
+            if self.role is INSTANCES
+            else int(self.is_list)
+            if self.role in (PICTURE, MASK)
+            else None
+        )
         return axis if axis is not None and len(self.shape) >= axis + 2 else None
 
 

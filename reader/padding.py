@@ -12,7 +12,7 @@ import numpy as np
 
 from ..dataset.errors import UsageError
 from ..dataset.pixels import Array
-from ..dataset.roles import KEYPOINTS, MASK, PICTURE
+from ..dataset.roles import ARRAY, KEYPOINTS, MASK, PICTURE
 from .arguments import select
 from .layout import Column, Columns, frame_among
 
@@ -33,7 +33,7 @@ class Padding:
             raise UsageError(
                 f'pad must be True, or sizes by feature such as {{"boxes": 100}}, not {pad!r}.'
             )
-        if not isinstance(pad_values or {}, Mapping):
+        if not (pad_values is None or isinstance(pad_values, Mapping)):
             raise UsageError(
                 f'pad_values must be values by feature such as {{"mask": 255}}, not {pad_values!r}.'
             )
@@ -47,6 +47,8 @@ class Padding:
             for other, column in columns.items():
                 if column.follows_boxes and columns[name].follows_boxes and other not in stated:
                     sizes[other] = size[:1]
+                elif other not in stated and (carried := _carried(size, columns[name], column)):
+                    sizes[other] = carried
         values = (
             {
                 name: _value_of(name, columns[name], pad_values[name])
@@ -86,6 +88,12 @@ class Padding:
         return shape
 
     def too_small(self, name: str) -> str:
+        sizes = self.sizes.get(name)
+        if sizes and self.columns[name].follows_boxes:
+            return (
+                f"A record has more boxes than the {sizes[0]} to which they are padded. Give "
+                f"pad a larger size."
+            )
         return (
             f"A record's {name} is larger than the size to which it is padded. Give pad a "
             f"larger one."
@@ -171,6 +179,24 @@ def _sizes_of(name: str, column: Column, given: Any) -> tuple[int | None, ...]:
             f"pad cannot shrink {name} from {list(column.shape)} to {list(sizes)}. Use resize."
         )
     return tuple(size and int(size) for size in sizes)
+
+
+def _carried(
+    sizes: tuple[int | None, ...], stated: Column, other: Column
+) -> tuple[int | None, ...]:
+    """What sizes for a mask mean for the data under it, or the reverse. Channels may come first."""
+    mask, data = (stated, other) if stated.role is MASK else (other, stated)
+    if mask.role is not MASK or data.role not in (ARRAY, PICTURE) or mask.is_list:
+        return ()
+    grid = mask.shape[:-1] if mask.shape[-1:] == (1,) else mask.shape
+    start = next((n for n in (0, 1) if grid and data.shape[n : n + len(grid)] == grid), None)
+    if start is None:
+        return ()
+    return (
+        sizes[start : start + len(grid)]
+        if other is mask
+        else (*[None] * start, *sizes[: len(grid)])
+    )
 
 
 def _value_of(name: str, column: Column, given: Any) -> Any:

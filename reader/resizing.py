@@ -139,6 +139,7 @@ class Resizing:
                 *([0, self.size[n] - shown[n]] for n in (0, 1)),
                 *[[0, 0]] * len(after),
             ]
+            filling = int(filling) if value.dtype.is_integer else filling
             result = tf.pad(result, missing, constant_values=tf.constant(filling, value.dtype))
         return tf.ensure_shape(result, [*before, *self.size, *after])
 

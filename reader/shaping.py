@@ -79,7 +79,7 @@ class Shaping:
             name
             for name in self.names
             if columns[name].role is MASK
-            and not (len(columns[name].shape) == 3 and columns[name].shape[2] == 1)
+            and columns[name].shape[2 + columns[name].is_list :] != (1,)
         ]
         if options.mask_channel and not any(columns[name].role is MASK for name in self.names):
             raise UsageError("mask_channel needs a mask among the features.")
@@ -117,7 +117,10 @@ class Shaping:
                     if name in transform.stored.inputs
                 }
             )
-            values = {**values, **{name: value[0] for name, value in outputs.items()}}
+            values = dict(values)
+            for name, value in outputs.items():
+                dense = value.to_tensor() if isinstance(value, tf.RaggedTensor) else value
+                values[name] = tf.ensure_shape(dense[0], self.columns[name].shape)
         return {name: values[name] for name in self.names}
 
     def batched(self, records: Any) -> Any:

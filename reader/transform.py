@@ -117,10 +117,10 @@ class Transform:
             else _as_tensor(name, value, inputs[name].dtype)
             for name, value in batch.items()
         }
-        if self._standardized:
-            return self._standardize(raw)
         for name, value in raw.items():
             if not value.shape.is_compatible_with([None, *inputs[name].shape]):
+                if self._standardized:
+                    return self._standardize(raw)
                 raise UsageError(
                     f"The transform was fitted on batches of {name} as {inputs[name]}, and "
                     f"cannot take the shape {value.shape}. Apply it before cropping or resizing."

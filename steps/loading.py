@@ -107,7 +107,8 @@ def _read_parts(
         else:
             results.append((part, read_named(part)))
     results += [
-        (each[0], _stacked(map(read_named, each), len(each), reading)) for each in series.values()
+        (each[0], _stacked(reading.storage.map(read_named, each, each[0].path), len(each), reading))
+        for each in series.values()
     ]
     return sorted(results, key=lambda result: result[0].role == "mask")
 

@@ -7,6 +7,8 @@ from ..dataset.pixels import upright
 from ..options.conversion import Options
 from .step import Step, Value
 
+TURNED = "turned upright"
+
 
 def _turn(values: dict[str, Value], _options: Options, notes: Notes) -> None:
     for value in values.values():
@@ -15,7 +17,7 @@ def _turn(values: dict[str, Value], _options: Options, notes: Notes) -> None:
                 value.picture.orientation, value.data.shape
             )
             value.data = upright(value.data, value.picture.orientation)
-            notes.add("turned upright")
+            notes.add(TURNED)
 
 
 UPRIGHT = Step(lambda _: True, _turn)

@@ -8,6 +8,8 @@ import direct
 import numpy as np
 import pytest
 import tensorflow as tf
+from foreign import assert_emitted_parser_agrees
+from PIL import Image
 from specimens import encoded, mutated, write_examples
 from support import noise, photos, put, run_main
 
@@ -119,9 +121,7 @@ def test_sides_crowds_and_the_masks_channel(scenes):
     assert mask.shape == (*image.shape[:3], 1) and mask.max() == 7
     assert first(inputs="image").shape == image.shape
     assert scenes.load(pad={"boxes": 9}).element_spec["box_labels"].shape == (9,)
-    with pytest.raises(
-        tf.errors.InvalidArgumentError, match="larger than the size to which it is padded"
-    ):
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"to which (it is|they are) padded"):
         list(scenes.load(batch_size=2, pad={"boxes": 1}))
 
 
@@ -246,3 +246,47 @@ def test_inspect_and_report_on_damaged_records_give_no_traceback(src, capsys):
         for command in (["inspect"], ["report", "-o", str(src / "page.html")]):
             status = main([*command, str(path)])
             assert status == 0 or (status == 3 and "a.tfrecord" in capsys.readouterr().err)
+
+
+def test_other_peoples_masks_give_their_stored_ids(src):
+    ids = np.uint8([[0, 1, 1], [0, 0, 1]])
+    palette = Image.fromarray(ids * 3, "P")
+    palette.putpalette([0, 0, 0, 9, 9, 9, 9, 9, 9, 128, 0, 0])
+    masks = [
+        encoded(ids > 0),
+        encoded(ids * 3),
+        encoded(ids.astype("u2") * 300),
+        put(src / "p.png", palette, transparency=0).read_bytes(),
+    ]
+    rows = [{"image": encoded(noise(0, (2, 3, 3))), "mask": mask} for mask in masks]
+    data = open_tfrecords(write_examples(src / "a.tfrecord", rows))
+    (batch,) = data.load(batch_size=4, mask_channel=True)
+    assert np.array_equal(batch["mask"], [ids[..., None] * np.uint16(n) for n in (1, 3, 300, 3)])
+    assert_emitted_parser_agrees(data, data.parser_source())
+
+
+def test_a_mask_that_some_records_lack_is_resized_on_its_own_axes(src):
+    rows = [{"image": encoded(noise(0, (10, 20, 3)))} for _ in range(2)]
+    rows[0]["mask"] = encoded(noise(0, (10, 20)))
+    data = open_tfrecords(write_examples(src / "a.tfrecord", rows))
+    assert [each["mask"].shape for each in data.load(resize=(8, 8))] == [(1, 8, 8, 1), (0, 8, 8, 1)]
+
+
+def test_a_fixed_pad_reaches_from_a_volume_to_its_mask_and_back(src, dst):
+    for size in (3, 4):
+        put(src / f"scans/{size}.npy", np.ones((size, size, 5), "f4"))
+        put(src / f"masks/{size}.npy", np.ones((size, size, 5), "u1"))
+    direct.convert(src, dst, pattern=["array=scans/{id}.npy", "mask=masks/{id}.npy"])
+    data = open_dataset(dst)
+    for pad in ({"array": (8, 7, 6)}, {"mask": (8, 7, 6)}):
+        for (batch,) in (data.load("train", 2, pad=pad), data.batches("train", 2, pad=pad)):
+            assert batch["array"].shape == batch["mask"].shape == (2, 8, 7, 6)
+
+
+def test_a_sample_hides_no_class_and_warns_of_unequal_shares(src):
+    path = write_examples(src / "a.tfrecord", [detection_row(1, b"ant"), detection_row(3, b"cat")])
+    data = open_tfrecords(path, sample=1)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="class that the sample lacked"):
+        list(data.load())
+    with pytest.warns(UserWarning, match="unequal numbers of batches"):
+        data.load(batch_size=1, shard=(0, 2))

@@ -35,7 +35,9 @@ def parser_source(schema: ForeignSchema, names: Iterable[str], note: str = "") -
         decoders.decode_tensor,
         decoders.decode_bytes,
         decoders.decode_image,
+        decoders.decode_mask,
         decoders.decode_each,
+        decoders.all_known,
         decoders.index_in,
     )
     for helper in (*general, decode_picture):
@@ -79,4 +81,6 @@ def _descriptions(name: str, features: list[RawFeature]) -> str:
 
 
 def _calls(output: ForeignFeature, helper: str) -> bool:
-    return output.expression.startswith((f"{helper}(", f"decode_each({helper},"))
+    return output.expression.startswith(
+        (f"{helper}(", f"decode_each({helper},", f"all_known({helper}(")
+    )

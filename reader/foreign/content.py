@@ -20,6 +20,8 @@ class Content(NamedTuple):
     dtype: str
     shape: tuple[int | None, ...] | None
     formats: frozenset[str] = frozenset()
+    # A grey or palette PNG, whose numbers may be class ids.
+    is_one_plane: bool = False
 
 
 def recognize(value: bytes) -> Content | None:
@@ -43,7 +45,11 @@ def merge(one: Content | None, other: Content | None) -> Content | None:
         # Decoders convert channels, so a mix becomes RGB.
         shape = (*shape[:2], shape[2] or 3)
     return Content(
-        one.kind, max(one.dtype, other.dtype, key=len), shape, one.formats | other.formats
+        one.kind,
+        max(one.dtype, other.dtype, key=len),
+        shape,
+        one.formats | other.formats,
+        one.is_one_plane and other.is_one_plane,
     )
 
 
@@ -82,4 +88,10 @@ def _picture(value: bytes) -> Content | None:
     elif kind in ("PNG", "WEBP") and image.mode == "RGBA":
         channels = 4
     dtype = "uint16" if kind == "PNG" and value[24] == 16 else "uint8"
-    return Content("image", dtype, (image.height, image.width, channels), frozenset({kind}))
+    return Content(
+        "image",
+        dtype,
+        (image.height, image.width, channels),
+        frozenset({kind}),
+        kind == "PNG" and value[25] in (0, 3),
+    )

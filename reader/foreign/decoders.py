@@ -31,6 +31,32 @@ def decode_image(value: Any, dtype: Any, shape: Any) -> Any:
     return tf.ensure_shape(tf.cond(is_webp, from_webp, from_others), shape)
 
 
+def decode_mask(value: Any, dtype: Any, shape: Any) -> Any:
+    """The numbers in a grey or palette PNG. TensorFlow would scale them, or give colours."""
+    header = tf.cast(tf.io.decode_raw(tf.strings.substr(value, 24, 2), tf.uint8), tf.int32)
+
+    def from_palette() -> Any:
+        # In a palette of greys, each colour is its own index.
+        greys = bytes(number // 3 for number in range(768))
+        chunk = b"\0\0\3\0PLTE" + greys + bytes.fromhex("e2b05d7d")
+        start = tf.strings.length(tf.strings.split(value, b"PLTE", 1)[0]) - 4
+        size = tf.io.decode_raw(tf.strings.substr(value, start, 4), tf.int32, little_endian=False)
+        before, after = (
+            tf.strings.substr(value, 0, start),
+            tf.strings.substr(value, start + size[0] + 12, -1),
+        )
+        return tf.cast(tf.io.decode_png(before + chunk + after, 3)[..., :1], tf.int32)
+
+    def from_grey() -> Any:
+        return tf.cast(tf.io.decode_png(value, 1, tf.uint16), tf.int32) // (
+            65535 // (2 ** header[0] - 1)
+        )
+
+    return tf.ensure_shape(
+        tf.cast(tf.cond(tf.equal(header[1], 3), from_palette, from_grey), dtype), shape
+    )
+
+
 def decode_each(decode: Any, values: Any, dtype: Any, shape: Any) -> Any:
     spec = tf.TensorSpec(shape, dtype)
     return tf.map_fn(lambda value: decode(value, dtype, shape), values, fn_output_signature=spec)
@@ -41,3 +67,9 @@ def index_in(known: Any, values: Any) -> Any:
     matches = tf.equal(values[:, None], tf.constant(known, values.dtype))
     positions = tf.range(1, len(known) + 1, dtype=tf.int64)
     return tf.reduce_sum(tf.cast(matches, tf.int64) * positions, axis=1) - 1
+
+
+def all_known(positions: Any) -> Any:
+    message = "A box has a class that the sample lacked. Open the records without `sample`."
+    with tf.control_dependencies([tf.Assert(tf.reduce_all(positions >= 0), [message])]):
+        return tf.identity(positions)

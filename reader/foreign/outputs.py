@@ -44,7 +44,7 @@ def plain_outputs(
 
 
 def detection_outputs(
-    plain: dict[str, ForeignFeature], known: Sequence[int | bytes]
+    plain: dict[str, ForeignFeature], known: Sequence[int | bytes], is_sampled: bool
 ) -> dict[str, ForeignFeature]:
     """`image`, `boxes` and `box_labels`, in the form that tensorshard's own records have.
 
@@ -66,8 +66,19 @@ def detection_outputs(
         )
     ):
         expression = f"index_in({list(known)!r}, {stored.expression})"
+        expression = f"all_known({expression})" if is_sampled else expression
         outputs["box_labels"] = ForeignFeature("int64", (None,), stored.raw, expression)
     return outputs
+
+
+def as_mask(output: ForeignFeature) -> ForeignFeature:
+    """A picture of one plane is decoded to its numbers, not its colours."""
+    content = output.raw[0].content
+    if not (output.is_picture and content and content.shape and content.is_one_plane):
+        return output
+    return _decoded(
+        _as_stored(output.raw[0]), content._replace(shape=(*content.shape[:2], 1)), "decode_mask"
+    )
 
 
 def _as_stored(feature: RawFeature) -> ForeignFeature:
@@ -82,10 +93,12 @@ def _as_stored(feature: RawFeature) -> ForeignFeature:
     )
 
 
-def _decoded(stored: ForeignFeature, content: Content) -> ForeignFeature:
+def _decoded(
+    stored: ForeignFeature, content: Content, picture_decoder: str = "decode_image"
+) -> ForeignFeature:
     """Lists of tensors or pictures are stacked if they share a shape, and else stay bytes."""
     shape = None if content.shape is None else list(content.shape)
-    function = "decode_image" if content.kind == "image" else "decode_tensor"
+    function = picture_decoder if content.kind == "image" else "decode_tensor"
     arguments = f"tf.{content.dtype}, {shape}"
     if stored.shape == ():
         expression = f"{function}({stored.expression}, {arguments})"

@@ -36,6 +36,7 @@ def foreign_columns(schema: ForeignSchema) -> dict[str, Column]:
             each.shape or (),
             _role(name, each, schema, has_boxes),
             "label" in name.lower() or name in _LABELS,
+            each.is_picture and len(each.shape or ()) > 3,
         )
         for name, each in schema.items()
     }

@@ -80,7 +80,14 @@ class ForeignFeature(NamedTuple):
 
     @property
     def is_picture(self) -> bool:
-        return self.expression.startswith(("decode_image(", "decode_each(decode_image,"))
+        return self.expression.startswith(
+            (
+                "decode_image(",
+                "decode_each(decode_image,",
+                "decode_mask(",
+                "decode_each(decode_mask,",
+            )
+        )
 
     def __str__(self) -> str:
         return f"{self.dtype} {shape_text(self.shape)}"

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ...dataset.errors import DataError, UsageError
+from ...dataset.roles import INSTANCES, MASK
 from ...dataset.splits import split_order, usual_split
 from ...dataset.storage import Storage, is_remote, locate
 from ...formats import object_detection as detection
@@ -21,7 +22,7 @@ from .classes import box_classes
 from .codegen import compile_parser, parser_source
 from .diagnose import Problem, diagnose
 from .files import RecordFile, find_record_files, splits_of
-from .outputs import detection_outputs, plain_outputs
+from .outputs import as_mask, detection_outputs, plain_outputs
 from .raw_bytes import RawLayout, layouts_of
 from .roles import foreign_columns
 from .scan import Scan, scan
@@ -105,7 +106,7 @@ class TFRecords:
                 else detection.find_label_map(self.files(), storage)
             )
             self.classes, stored = box_classes(scanned.box_classes, known, classes)
-            outputs = {**detection_outputs(outputs, stored), **outputs}
+            outputs = {**detection_outputs(outputs, stored, self.sampled), **outputs}
             if scanned.largest_corner > detection.LARGEST_SHARE:
                 warnings.warn(
                     f"These boxes seem to be in pixels, as a corner is "
@@ -113,6 +114,12 @@ class TFRecords:
                     f"0..1; `tensorshard convert` scales them.",
                     stacklevel=3,
                 )
+        elif classes and ("image/class/text", False) in scanned.features:
+            warnings.warn(
+                "`classes` numbers only boxes. image/class/label is given as stored, so it "
+                "may not index them.",
+                stacklevel=3,
+            )
         for key, layout in (layouts or {}).items():
             stated = tuple(
                 size if isinstance(size, int) and size >= 0 else None for size in layout.sizes
@@ -127,6 +134,9 @@ class TFRecords:
             sorted({file.compression for file in files if file.size} or {""}),
             storage if any(map(is_remote, self.files())) else None,
         )
+        for name, column in foreign_columns(self.schema).items():
+            if column.role in (MASK, INSTANCES):
+                outputs[name] = as_mask(outputs[name])
 
     def __repr__(self) -> str:
         scanned = f"a sample of {self.records}" if self.sampled else self.records
@@ -186,6 +196,7 @@ class TFRecords:
         targets: Names = None,
         resize: tuple[int, int] | str | None = None,
         aspect: str = "stretch",
+        balance: bool = False,
         pad: bool | Mapping[str, Any] = False,
         pad_values: Mapping[str, Any] | None = None,
         mask_channel: bool = False,
@@ -194,6 +205,11 @@ class TFRecords:
         drop_remainder: bool = False,
     ) -> Any:
         """Like `Dataset.load`. Without a `split` it gives every record."""
+        if balance:
+            raise UsageError(
+                "balance needs an index of the records' classes. Run `tensorshard convert` "
+                "on these files, and load the result."
+            )
         options = LoadOptions(
             batch_size,
             shuffle,
@@ -218,6 +234,12 @@ class TFRecords:
             for file in [self.record_files[number]]
         ]
         is_counted = all(span.records is not None for span in spans)
+        if shard and batch_size and not is_counted:
+            warnings.warn(
+                "With `sample`, workers share whole files and get unequal numbers of "
+                "batches, which hangs a synchronous job. Open the records without it.",
+                stacklevel=2,
+            )
         share = Share(sum(span.records or 0 for span in spans), options)
         order = ReadOrder(
             options.shuffle,
