@@ -88,7 +88,7 @@ class Draft:
 
     def check_not_overtaken(self) -> None:
         latest = self.folder.latest_version()
-        if latest != self.base_version:
+        if latest != self.base_version and not self.is_published():
             raise ConflictError(
                 f"Another run published version {latest} of {self.folder.root} first, so this "
                 "one published nothing. Run it again to add what is still missing."

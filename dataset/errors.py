@@ -29,6 +29,14 @@ class StorageError(TensorshardError):
     """An object store kept failing. Not an OSError, so it is never taken for a bad file."""
 
 
+class DeniedError(StorageError):
+    """An object store refused a request, and no one object is to blame."""
+
+
+class LostJobError(TensorshardError):
+    """The launcher cannot tell how a remote job ended, or whether it has."""
+
+
 class UsageError(TensorshardError, ValueError):
     """The options are wrong."""
 

@@ -209,6 +209,9 @@ DOUBTS = {
         "If they hold samples, add --archives or --containers, with --rebuild. Unpack 7z, "
         "RAR and zstd first.",
     ),
+    "empty-prefix": Doubt(
+        "sources in a bucket under which nothing lies", "Check the path's spelling."
+    ),
     "unread-zarr": Doubt(
         "Zarr stores that were not read", "Give each a folder whose name ends in .zarr."
     ),

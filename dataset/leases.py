@@ -17,6 +17,7 @@ from collections.abc import Iterator
 
 import psutil
 
+from .errors import StorageError
 from .folder import DatasetFolder
 from .scratch import host_id
 from .storage import is_remote
@@ -56,11 +57,15 @@ class Lease:
         with _renewing:
             if time.monotonic() - _renewed.get(self.path, -_RENEW_SECONDS) < _RENEW_SECONDS:
                 return
-            self.folder.storage.write(f"{self.path}/lease", b"")
-            if self.run.startswith("run"):
-                while any(run.startswith("gc") for run in survey_runs(self.folder)[0]):
+            is_run = self.run.startswith("run")
+            # A run's lease lasts for hours, and its commit checks that its shards are still there.
+            with contextlib.suppress(*[StorageError] * is_run):
+                # GCS allows one write a second to a name, so each process has its own.
+                self.folder.storage.write(f"{self.path}/lease-{host_id()}-{os.getpid()}", b"")
+                while is_run and any(run.startswith("gc") for run in survey_runs(self.folder)[0]):
                     time.sleep(0.2)
-                self.folder.claim()
+                if is_run:
+                    self.folder.claim()
             _renewed[self.path] = time.monotonic()
 
     def release(self) -> None:

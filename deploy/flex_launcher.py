@@ -1,9 +1,13 @@
 """The Flex Template's entry point. Dataflow passes each parameter as --name=value."""
 
+import json
 import sys
 
+from tensorshard.options.conversion import FLAGS
 from tensorshard.pipeline.arguments import CONVERT_OPTIONS
 from tensorshard.pipeline.cli import run
+
+YES, NO = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
 
 
 def command_line(parameters: list[str]) -> list[str]:
@@ -17,9 +21,13 @@ def command_line(parameters: list[str]) -> list[str]:
         elif flag not in takes_value or name == "--dry_run":
             flags.append(parameter)
         elif takes_value[flag] and value:
-            flags.append(f"{flag}={value}")
-        elif value.lower() == "true":
+            # A template takes each parameter once, so a repeatable one comes as a JSON list.
+            is_list = FLAGS[name[2:].replace("-", "_")].repeatable and value.startswith('["')
+            flags += [f"{flag}={each}" for each in (json.loads(value) if is_list else [value])]
+        elif not takes_value[flag] and (value.lower() in YES or "=" not in parameter):
             flags.append(flag)
+        elif value and value.lower() not in NO:
+            raise SystemExit(f"tensorshard: {name} needs true or false, not {value!r}.")
     # A template's launcher must not wait. The job publishes by itself.
     return ["convert", places["--src"], places["--dst"], "--no-wait", *flags]
 

@@ -61,7 +61,8 @@ def decode_sample(
             outcome = _decode(sample, fingerprint, reading, class_ids) or dropped()
         except Exception as error:
             outcome = _blamed(error)
-        parts = tuple([_as_it_is_now(part, reading) for part in sample.parts])
+        may_be_replaced = isinstance(outcome, SampleError) and outcome.cause == "unreadable"
+        parts = tuple([_as_it_is_now(part, reading, may_be_replaced) for part in sample.parts])
         if parts == sample.parts:
             if isinstance(outcome, SampleError):
                 outcome.retry |= not fingerprint
@@ -121,9 +122,9 @@ def _blamed(error: Exception) -> SampleError:
     return SampleError("not converted", reason, "Check the file, or remove it.", retry=True)
 
 
-def _as_it_is_now(part: Part, reading: Reading) -> Part:
-    # An object is read whole or not at all, and a new one always has a new stamp.
-    if is_remote(part.path):
+def _as_it_is_now(part: Part, reading: Reading, may_be_replaced: bool = False) -> Part:
+    # An object is read in the version that was listed, or not at all.
+    if is_remote(part.path) and not may_be_replaced:
         return part
     try:
         _, size, stamp, _ = reading.storage.stat(part.path)

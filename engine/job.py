@@ -33,6 +33,8 @@ class Job:
     execution: Execution
     given: Settings | None = None
     recipe: Recipe = field(default_factory=lambda: Recipe({}))
+    # Of the source as it was before the listing, if the launcher took one.
+    source_digest: str = ""
 
     @classmethod
     def unopened(

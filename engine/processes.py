@@ -25,6 +25,7 @@ from typing import Any, TypeVar
 
 from ..dataset.errors import SCRATCH_PREFIX, SampleError, TensorshardError, blaming
 from ..dataset.scratch import process_scratch
+from ..dataset.storage.secrets import secrets_named
 from ..formats.input_file import Reading
 from .worker import STATUS_SIZE, UNDER_WAY, Surroundings, watched
 
@@ -121,6 +122,13 @@ def _blocked_modules() -> list[str]:
     return sorted(name for name, module in list(sys.modules.items()) if module is None)
 
 
+def usable_cores() -> int:
+    """Within the process' affinity and its container's quota."""
+    import loky
+
+    return int(loky.cpu_count())
+
+
 def start_workers(count: int) -> None:
     """Lets them import while the caller does."""
     _idle.extend(_Process(_blocked_modules()) for _ in range(count - len(_idle)))
@@ -149,7 +157,12 @@ class Workers:
         with contextlib.suppress(OSError):
             folder = os.getcwd()
         self._surroundings = Surroundings(
-            folder, {**os.environ, **_ONE_THREAD}, list(sys.path), scratch
+            folder,
+            {**os.environ, **_ONE_THREAD},
+            list(sys.path),
+            scratch,
+            name := reading.storage.secrets_name,
+            secrets_named(name),
         )
 
     def run(
@@ -200,6 +213,12 @@ class Workers:
             for start in range(0, len(items), MOST_ITEMS)
             for result in self.run(call, items[start : start + MOST_ITEMS], lambda _, error: error)
         ]
+
+    def call(self, function: Callable[[Sequence[T]], list[R]], items: Sequence[T]) -> list[R]:
+        """For work that is only sent away for the sake of another core."""
+        with contextlib.suppress(_DeathError):
+            return list(self._call(pickle.dumps((function, items), 5)))
+        return function(items)
 
     def _call(self, call: bytes) -> Any:
         process = self._take()

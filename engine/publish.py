@@ -14,7 +14,7 @@ from typing import Any
 from ..dataset.changes import Cases, Changes
 from ..dataset.cleanup import collect_garbage
 from ..dataset.commit import Draft
-from ..dataset.errors import ConflictError, DamageError, TensorshardError
+from ..dataset.errors import ConflictError, DamageError, DataError, TensorshardError
 from ..dataset.findings import Findings
 from ..dataset.forgotten import forgotten_before
 from ..dataset.hints import save_hints
@@ -29,6 +29,7 @@ from .checks.registry import check_version
 from .continuing import continued_version, splits_carry_over
 from .guards import check_findings, check_loss, check_reused_names, check_splits_stay
 from .next_version import next_manifest
+from .quiet import note_if_settled
 from .receipt import Receipt
 from .recipe import Recipe
 from .rejects import check_limit, check_nothing_emptied, reject_lines
@@ -44,11 +45,12 @@ def publish(
     options: Options,
     workspace: Workspace,
     recipe: Recipe,
+    source_digest: str = "",
 ) -> Iterator[Keyed]:
     everything = list(values)
     (report,) = (value for value in everything if isinstance(value, RunReport))
     receipts = sorted((v for v in everything if isinstance(v, Receipt)), key=lambda r: r.number)
-    publishing = _Publishing(report, receipts, draft, options, recipe)
+    publishing = _Publishing(report, receipts, draft, options, recipe, source_digest)
     record: Any = "no" if options.dry_run else "claim" if report.comparison.listed else "yes"
     yield 0, workspace.conclude(publishing.summary, publishing.finish, record)
 
@@ -60,6 +62,7 @@ class _Publishing:
     draft: Draft
     options: Options
     recipe: Recipe
+    source_digest: str
     summary: Summary = field(default_factory=Summary)
     changes: Changes = field(default_factory=Changes)
 
@@ -74,7 +77,10 @@ class _Publishing:
         summary.newly_rejected = summary.rejected = len(new_rejects)
         summary.first_rejects = reject_lines(new_rejects)
         if draft.is_published():
-            summary.describe_own(draft.folder.manifest(draft.version))
+            summary.describe_own(
+                draft.folder.manifest(draft.version), options.accept, self._findings_before()
+            )
+            self._tidy_up()
             return
         if base := draft.base():
             summary.describe(base)
@@ -109,6 +115,7 @@ class _Publishing:
         check_findings(summary.findings, options)
         self._store(dataclasses.replace(manifest, findings=findings.to_json()), rejects)
         self._tidy_up()
+        note_if_settled(self.source_digest, draft, summary, found.facts, rejects)
 
     def _store(self, manifest: Manifest, rejects: list[Rejected]) -> None:
         draft, folder = self.draft, self.draft.folder
@@ -129,6 +136,12 @@ class _Publishing:
         )
         self.summary.describe(draft.commit(manifest))
         self.summary.outcome = "published"
+
+    def _findings_before(self) -> Findings | None:
+        """This run may already have removed that version."""
+        with contextlib.suppress(DataError):
+            return Findings.from_json(base.findings) if (base := self.draft.base()) else None
+        return None
 
     def _departed(self) -> str | None:
         base, leaving = self.draft.base(), self.report.comparison.departed

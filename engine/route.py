@@ -72,5 +72,10 @@ def writing_stage(job: Job) -> Stage:
 
 def publishing_stage(job: Job) -> Stage:
     return partial(
-        publish, draft=job.draft, options=job.settings, workspace=job.workspace, recipe=job.recipe
+        publish,
+        draft=job.draft,
+        options=job.settings,
+        workspace=job.workspace,
+        recipe=job.recipe,
+        source_digest=job.source_digest,
     )

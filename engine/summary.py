@@ -71,12 +71,14 @@ class Summary(Mapping[str, Any]):
         self.status, self.error = error.status, str(error)
         self.outcome = "refused" if isinstance(error, REFUSALS) else "failed"
 
-    def describe_own(self, manifest: Manifest) -> None:
+    def describe_own(
+        self, manifest: Manifest, accepted: Collection[str] = (), earlier: Findings | None = None
+    ) -> None:
         """All that a manifest tells of the run that published it."""
         self.outcome, self.findings = "published", []
         self.describe(manifest)
         vars(self).update({name: manifest.changes[name] for name in Changes().counts()})
-        self.report(Findings.from_json(manifest.findings))
+        self.report(Findings.from_json(manifest.findings), earlier, accepted)
 
     def describe(self, manifest: Manifest) -> None:
         self.version, self.records = manifest.version, manifest.records

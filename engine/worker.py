@@ -17,12 +17,13 @@ import signal
 import sys
 import tempfile
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from multiprocessing.connection import Connection
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from ..dataset.errors import SCRATCH_PREFIX, blaming
 from ..dataset.scratch import share_scratch
+from ..dataset.storage.secrets import remember_secrets
 from .memory import tune_memory
 
 T = TypeVar("T")
@@ -40,6 +41,8 @@ class Surroundings(NamedTuple):
     environment: dict[str, str]
     path: list[str]
     scratch: str | None
+    secrets_name: str
+    secrets: Mapping[str, Any]
 
     def adopt(self) -> None:
         os.chdir(self.folder)
@@ -48,6 +51,8 @@ class Surroundings(NamedTuple):
         sys.path[:] = self.path
         importlib.invalidate_caches()
         share_scratch(self.scratch)
+        if self.secrets_name:
+            remember_secrets(self.secrets, self.secrets_name)
 
 
 class _Watch:

@@ -14,7 +14,7 @@ from typing import Any, Literal
 from ..dataset.commit import now
 from ..dataset.errors import REFUSALS, TensorshardError, UsageError, blaming
 from ..dataset.leases import OUTCOME, Lease
-from ..dataset.run_records import record_run
+from ..dataset.run_records import is_concluded, record_run
 from ..dataset.storage import is_remote, join
 from .summary import Summary
 
@@ -76,7 +76,8 @@ class Workspace:
     def record_start(self, claim: bool = False) -> None:
         """A run that is killed, or whose workers fail, leaves only this."""
         begun = self.signed(Summary(outcome="started"))
-        record_run(self.lease.folder, {**begun, "status": None}, claim)
+        if not is_concluded(self.lease.folder, self.lease.run):
+            record_run(self.lease.folder, {**begun, "status": None}, claim)
 
     def record(
         self, summary: Summary, error: TensorshardError | None = None, claim: bool = False

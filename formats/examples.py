@@ -1,8 +1,9 @@
-"""Parses `tf.train.Example` and `SequenceExample` without TensorFlow."""
+"""Parses and writes `tf.train.Example` without TensorFlow."""
 
 from __future__ import annotations
 
 import functools
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 # A map has the wire form of repeated entries, and an Example that of a SequenceExample's context.
@@ -59,6 +60,27 @@ def lists_in(payload: bytes) -> dict[str, list[Any]]:
         ]
         for entry in example.context.feature
     }
+
+
+def example_of(lists: Mapping[str, Sequence[Any]]) -> bytes:
+    """From lists of bytes, floats or integers.
+
+    An empty one gets no kind, which any parser takes.
+    """
+    example = _example_class()()
+    for key, values in lists.items():
+        feature = example.context.feature.add(key=key.encode()).value
+        feature.SetInParent()
+        if len(values):
+            kind = (
+                "bytes_list"
+                if isinstance(values[0], bytes)
+                else "float_list"
+                if isinstance(values[0], float)
+                else "int64_list"
+            )
+            getattr(feature, kind).value.extend(values)
+    return bytes(example.SerializeToString())
 
 
 @functools.cache

@@ -13,6 +13,7 @@ import xxhash
 from ..dataset.errors import MissingExtraError, SampleError, TensorshardError
 from ..dataset.notes import Notes
 from ..dataset.storage import Storage
+from ..dataset.storage.dispatch import checksum_of
 from ..dataset.units import size_text
 from ..options.conversion import Options
 from .part import Part
@@ -44,14 +45,14 @@ class InputFile:
         self.notes = notes
         self._data: bytes | None = None
         if part.size <= _READ_AT_ONCE:
-            self._data = self.head = reading.storage.read(part.path)
+            self._data = self.head = reading.storage.read_version(part.path, part.stamp)
         else:
             with self.open() as file:
-                self.head = file.read(HEAD_SIZE)
+                self.head, self._size = file.read(HEAD_SIZE), file.seek(0, io.SEEK_END)
 
     @property
     def size(self) -> int:
-        return self.part.size if self._data is None else len(self._data)
+        return self._size if self._data is None else len(self._data)
 
     @property
     def wants_indices(self) -> bool:
@@ -70,17 +71,18 @@ class InputFile:
     def read(self) -> bytes:
         if self._data is None:
             self.reading.check_size(self.part.size, "the file has")
-            self._data = self.reading.storage.read(self.part.path)
+            self._data = self.reading.storage.read_version(self.part.path, self.part.stamp)
         return self._data
 
     def checksum(self) -> str:
         if self._data is None:
-            return self.reading.storage.checksum(self.part.path)
+            with self.open() as file:
+                return checksum_of(file)
         return xxhash.xxh3_128_hexdigest(self._data)
 
     def open(self) -> BinaryIO:
         if self._data is None:
-            return self.reading.storage.open(self.part.path)
+            return self.reading.storage.open_version(*self.part[:3])
         return io.BytesIO(self._data)
 
 

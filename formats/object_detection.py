@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..dataset.errors import DataError
+from ..dataset.errors import DataError, DeniedError
 from ..dataset.storage import Storage, join, parent
 from .text import read_text
 
@@ -50,13 +50,21 @@ def find_label_map(paths: list[str], storage: Storage) -> dict[int, str]:
         found = [
             join(folder, name)
             for folder in folders[:20]
-            for name in storage.names_in(folder)
+            for name in _names_in(folder, storage)
             if name.endswith(".pbtxt") and not name.startswith(".")
         ]
         maps = [label_map for path in found if (label_map := read_label_map(path, storage))]
         if maps:
             return maps[0] if all(other == maps[0] for other in maps) else {}
     return {}
+
+
+def _names_in(folder: str, storage: Storage) -> list[str]:
+    """A bucket's policy may end at the records."""
+    try:
+        return storage.names_in(folder)
+    except DeniedError:
+        return []
 
 
 def read_label_map(path: str, storage: Storage) -> dict[int, str]:
@@ -78,6 +86,16 @@ def read_label_map(path: str, storage: Storage) -> dict[int, str]:
         if name and item.HasField("id"):
             names[item.id] = name
     return names
+
+
+def label_map_text(classes: Sequence[str]) -> str:
+    """Ids start at 1, since 0 is the background."""
+    from google.protobuf import text_format
+
+    label_map = _label_map_class()(
+        item=[{"id": number, "name": name} for number, name in enumerate(classes, 1)]
+    )
+    return str(text_format.MessageToString(label_map, as_utf8=True))
 
 
 @functools.cache

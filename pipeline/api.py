@@ -1,12 +1,10 @@
-"""`convert` and `transform`, as Python functions."""
+"""`convert`, `transform` and `export`, as Python functions."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
-
-from ..dataset.tensor_headers import TENSOR_HEADERS
 
 if TYPE_CHECKING:
     from ..transforms.summary import Summary
@@ -34,10 +32,6 @@ def convert(
     Raises UsageError, DataError, ConflictError or their base, TensorshardError.
     """
     dry_run = bool(options.get("dry_run"))
-    names_runner = any(flag.startswith("--runner") for flag in beam_args)
-    if not dry_run and (not names_runner or "--runner=DirectRunner" in beam_args):
-        # Started first, so that TensorFlow loads while Beam does.
-        TENSOR_HEADERS.start()
     from .conversion import run_conversion
     from .runners.launch import Launcher
 
@@ -70,3 +64,35 @@ def transform(
     request = FitRequest(name, standardize, preprocessing, overall, materialize, version)
     with Launcher(beam_args, wait=wait) as launcher:
         return run_fit(dst, request, launcher)
+
+
+def export(
+    dst: PathLike,
+    out: PathLike,
+    layout: str,
+    *,
+    version: int | str | None = None,
+    beam_args: Sequence[str] = (),
+    wait: bool = True,
+) -> Summary:
+    """Writes a version for other tools. `layout` is "tfds" or "object-detection"."""
+    from ..dataset.storage import locate
+    from ..engine.export.stages import Export
+    from ..engine.job import Job
+    from ..engine.progress import Progress
+    from ..transforms.export_dataset import ExportDataset
+    from .runners.launch import Launcher
+
+    with Launcher(beam_args, wait=wait) as launcher:
+        places = {"DST": locate(dst), "OUT": locate(out)}
+        launcher.runner.check_visible(places)
+        job = Job.unopened(dst, None, launcher.storage, launcher.execution)
+        job = job.on_version(job.folder.manifest(version).version)
+        planned = Export(job.draft, places["OUT"], layout)
+        planned.check()
+        return launcher.run(
+            job.workspace,
+            lambda pipeline: pipeline | ExportDataset(planned, job.workspace),
+            places.values(),
+            Progress(),
+        )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -10,10 +11,13 @@ from typing import Any
 from ..dataset.errors import STOPPED, ConflictError, TensorshardError
 from ..dataset.run_records import is_concluded
 from ..dataset.storage import locate
+from ..dataset.tensor_headers import TENSOR_HEADERS
+from ..engine.inputs import open_inputs
+from ..engine.job import Job
 from ..engine.progress import Progress
-from ..transforms import Job, ListSamples, Settings
-from ..transforms.publish_version import plan_write_publish
-from ..transforms.summary import Summary
+from ..engine.quiet import quiet_summary, source_digest
+from ..engine.settings import Settings
+from ..engine.summary import Summary
 from .progress_bar import ProgressBar
 from .runners.launch import Launcher
 
@@ -33,7 +37,20 @@ def run_conversion(
     try:
         with launcher:
             job = job if launcher.only_builds else job.opened()
-            listing = ListSamples(src, job, look=not launcher.only_builds)
+            if job.execution.is_local and is_real and not job.base_version:
+                # TensorFlow loads while Beam does.
+                TENSOR_HEADERS.start()
+            inputs = open_inputs(src, job, look=not launcher.only_builds)
+            if job.execution.is_local and is_real:
+                digest = source_digest(inputs)
+                if summary := quiet_summary(digest, inputs):
+                    job.workspace.record(summary)
+                    return summary
+                inputs = inputs._replace(job=dataclasses.replace(inputs.job, source_digest=digest))
+            from ..transforms import ListSamples
+            from ..transforms.publish_version import plan_write_publish
+
+            listing = ListSamples(src, job, opened=inputs)
             if is_real:
                 _announce(job, launcher)
             return launcher.run(

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 import importlib
 import os
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from ..dataset.commit import now
@@ -19,10 +20,11 @@ from ..dataset.splits import usual_split
 from ..dataset.storage import is_remote, join, locate
 from ..dataset.stored_transforms import StoredTransform, all_fits, record_copy, stored_transforms
 from ..engine.progress import Progress
+from ..engine.stage import Keyed
 from ..engine.workspace import Workspace
 from ..formats.user_function import UserFunction
 from ..transforms import Job, Settings
-from ..transforms.shuffle import emit
+from ..transforms.shuffle import Regroup, emit_keyed
 from ..transforms.summary import Summary
 from .runners.launch import Launcher
 from .user_function import function_failed, recipe_of
@@ -96,14 +98,19 @@ def run_fit(dst: str | os.PathLike[str], request: FitRequest, launcher: Launcher
         fitted = pipeline | FitTransform(job.draft, preprocessing, planned, temporary)
         if copy:
             fitted |= Materialize(job.draft, copy.draft, copy.workspace.spool_folder)
-        _ = fitted | "Save" >> emit(
-            _save, job.workspace, function, summary, temporary, output=Summary
+        # Saving removes TFT's files. The shuffle keeps a repeat of it from repeating the steps
+        # before.
+        save = functools.partial(_save, job.workspace, function, summary, temporary)
+        _ = (
+            fitted
+            | "Key" >> emit_keyed(lambda stored: [(0, stored)])
+            | "Save" >> Regroup(save, Summary)
         )
 
     try:
         return launcher.run(job.workspace, build, places.values(), Progress())
     finally:
-        if launcher.wait and not launcher.only_builds:
+        if launcher.job_has_ended:
             _remove_unfinished(job, copy, planned)
 
 
@@ -196,7 +203,7 @@ def _temporary_folder(job: Job, launcher: Launcher) -> str:
     """TensorFlow itself reads and writes here, and it has no s3://."""
     if launcher.execution.is_local or launcher.only_builds:
         return join(launcher.runner.scratch, "tft")
-    location = launcher.options.get_all_options()["temp_location"]
+    location = launcher.runner.options.get_all_options()["temp_location"]
     if location and not location.startswith("s3://"):
         return join(locate(location), f"tensorshard-{job.run}")
     if is_remote(job.folder.root):
@@ -205,11 +212,16 @@ def _temporary_folder(job: Job, launcher: Launcher) -> str:
 
 
 def _save(
-    stored: StoredTransform, workspace: Workspace, function: Any, summary: Summary, temporary: str
-) -> Iterator[Summary]:
+    workspace: Workspace,
+    function: Any,
+    summary: Summary,
+    temporary: str,
+    _: int,
+    fits: Iterable[StoredTransform],
+) -> Iterator[Keyed]:
     from ..transforms.tft.standardize import Standardize
 
-    folder, findings = workspace.lease.folder, Findings()
+    folder, findings, stored = workspace.lease.folder, Findings(), next(iter(fits))
     if isinstance(function, Standardize):
         stored = dataclasses.replace(
             stored, statistics=function.describe(stored.statistics, findings)
@@ -229,7 +241,7 @@ def _save(
         stored.save(folder)
         folder.storage.delete_tree(temporary)
 
-    yield workspace.conclude(summary, finish)
+    yield 0, workspace.conclude(summary, finish)
 
 
 def _remove_unfinished(job: Job, copy: Job | None, planned: StoredTransform) -> None:

@@ -43,6 +43,10 @@ class Companion(abc.ABC):
     def key_of_annotation(self, annotation: Annotation) -> str:
         return pairing_key(annotation.name)
 
+    def settled(self) -> object:
+        """What it learnt, when it was opened, from files that it does not list."""
+        return None
+
     def uses(self, path: str) -> bool:
         """Whether it reads this file, which is then no unused file of labels."""
         return False

@@ -39,6 +39,8 @@ class ListingFacts:
     class_orders: dict[str, list[str]] = field(default_factory=dict)
     class_ranks: dict[str, int] = field(default_factory=dict)
     source_class_ids: dict[str, int] = field(default_factory=dict)
+    # Whether a table names files that no listing of a folder need show.
+    names_files: bool = False
 
     def warn(self, code: str, example: str) -> None:
         self.findings.add(code, example)
@@ -46,6 +48,7 @@ class ListingFacts:
     def __iadd__(self, other: ListingFacts) -> Self:
         self.ignored += other.ignored
         self.paired += other.paired
+        self.names_files |= other.names_files
         self.labelled += other.labelled
         self.unlabelled += other.unlabelled
         self.unsplit += other.unsplit

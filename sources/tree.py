@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import fnmatch
+import itertools
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -19,12 +20,13 @@ from .archives.names import ARCHIVE_NAME
 T = TypeVar("T")
 
 _WILDCARD = re.compile(r"[*?\[]")
+_GLANCED_NAMES, _GLANCED_FOLDERS, _GLANCED_LEVELS = 1000, 32, 6
 _CLUTTER = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "lost+found", "DICOMDIR", "dicomdir"})
 
 
 def is_clutter(name: str) -> bool:
     """Hidden files and folders, and what operating systems leave behind."""
-    return name[0] == "." or name[-1] == "~" or name in _CLUTTER
+    return name.lstrip("/")[:1] == "." or name[-1] == "~" or name in _CLUTTER
 
 
 class DamagedArchiveError(DataError):
@@ -157,14 +159,44 @@ class Tree:
                 found.append(Folder(join(folder.path, name), real, above))
         return found
 
-    def walk(self, folder: Folder | None = None) -> Iterator[tuple[Folder, Contents]]:
-        """Depth first, in the order of names."""
-        pending = [folder or Folder()]
-        while pending:
-            current = pending.pop()
-            contents = self.contents(current)
-            yield current, contents
-            pending += reversed(contents.folders)
+    def walk(self) -> Iterator[tuple[Folder, Contents]]:
+        """Level by level, in the order of names. A bucket is asked for many folders at once."""
+        level = [Folder()]
+        while level:
+            found, folders, level = self.storage.map(self.contents, level, self.root), level, []
+            for folder, contents in zip(folders, found, strict=True):
+                yield folder, contents
+                level += contents.folders
+
+    def first_names(self, is_wanted: Callable[[str], bool], count: int) -> list[str]:
+        """Some of its files, by their paths below the root.
+
+        A launcher has no time to list them all.
+        """
+        names: list[str] = []
+        level, most = [Folder()], _GLANCED_NAMES if is_remote(self.root) else None
+        for _ in range(_GLANCED_LEVELS):
+            found, folders, level = (
+                self.storage.map(lambda each: self.peek(each, most), level, self.root),
+                level,
+                [],
+            )
+            for folder, (files, below) in zip(folders, found, strict=True):
+                names += itertools.islice(
+                    (
+                        path
+                        for name in sorted(files)
+                        if is_wanted(path := join(folder.path, name)) and not is_clutter(name)
+                    ),
+                    count - len(names),
+                )
+                level += below[:_GLANCED_FOLDERS]
+                if len(names) >= count:
+                    return names
+            level = level[:: len(level) // _GLANCED_FOLDERS + 1]
+        return names or list(
+            itertools.islice(filter(is_wanted, (file.name for file in files_in(self))), count)
+        )
 
 
 def _real(path: str) -> str:

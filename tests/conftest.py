@@ -5,7 +5,11 @@ os.environ.update(
     NO_GCE_CHECK="true",
     AWS_EC2_METADATA_DISABLED="true",
     AWS_ACCESS_KEY_ID="test",
-    AWS_SECRET_ACCESS_KEY="test",
+    AWS_SECRET_ACCESS_KEY="test-secret",
+    MINIO_ROOT_USER="test",
+    MINIO_ROOT_PASSWORD="test-secret",
+    MINIO_UPDATE="off",
+    MINIO_BROWSER="off",
     AWS_DEFAULT_REGION="us-east-1",
     CUDA_VISIBLE_DEVICES="-1",
 )

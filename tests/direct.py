@@ -13,10 +13,13 @@ from tensorshard.engine.settings import Settings
 from tensorshard.engine.workspace import Execution
 
 
-def convert(src, dst, **options):
+def convert(src, dst, launcher_waits=False, **options):
     with tempfile.TemporaryDirectory() as scratch:
         inputs = open_inputs(
-            src, Job.open(dst, Settings.parse(**options), None, Execution(1, 1, scratch))
+            src,
+            Job.open(
+                dst, Settings.parse(**options), None, Execution(1, 1, scratch, launcher_waits)
+            ),
         )
         job = inputs.job
         try:

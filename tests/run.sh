@@ -18,5 +18,10 @@ chosen="not slow"
 if [ "${1:-}" = --all ]; then
     chosen=""
     shift
+    # The bucket tests run against a real MinIO server, from conda-forge.
+    if [ ! -x "$VENV/minio/bin/minio" ] && conda="$(command -v micromamba mamba conda | head -1)"; then
+        "$conda" create --yes --quiet --prefix "$VENV/minio" --override-channels \
+            --channel conda-forge minio-server >&2
+    fi
 fi
 exec "$VENV/bin/pytest" --numprocesses auto --maxprocesses 4 --dist worksteal -m "$chosen" "$@"

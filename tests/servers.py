@@ -5,16 +5,21 @@ import http.client
 import http.server
 import itertools
 import os
+import secrets
 import socket
 import subprocess
 import sys
 import tempfile
 import threading
 import time
-import urllib.request
 from pathlib import Path
 
+import boto3
+import pytest
+from botocore.config import Config
+
 BIN = Path(sys.executable).parent
+MINIO = BIN.parent / "minio/bin/minio"
 
 
 def free_port():
@@ -79,7 +84,10 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
 
 class _Proxy(Handler):
-    """Answers 503 where `server.fails(method, path)`; "late" lets the request through first."""
+    """Answers 503 where `server.fails(method, path)`.
+
+    "late" lets the request through first, and "lost" then hangs up without an answer.
+    """
 
     def forward(self):
         body, failure = self.body(), self.server.fails(self.command, self.path)
@@ -94,7 +102,8 @@ class _Proxy(Handler):
             reply = link.getresponse()
             content = reply.read()
         if failure:
-            return self.answer(503)
+            self.close_connection = failure == "lost"
+            return None if failure == "lost" else self.answer(503)
         skipped = ("connection", "transfer-encoding")
         kept = [(n.lower(), value) for n, value in reply.getheaders() if n.lower() not in skipped]
         return self.answer(reply.status, content, kept)
@@ -108,11 +117,16 @@ def every(nth):
 
 
 @contextlib.contextmanager
-def object_store(scheme):
-    """A proxy before an emulator with one bucket. Its `environment` points clients to it."""
+def object_store(kind):
+    """A proxy before a store with one bucket. Its `environment` points clients to it.
+
+    "gs" is an emulator, "s3" moto, and "minio" a real server.
+    """
     port = free_port()
-    if scheme == "gs":
-        arguments = [
+    if kind == "minio" and not MINIO.exists():
+        pytest.skip("MinIO is missing; tests/run.sh --all installs it with micromamba or conda")
+    arguments = {
+        "gs": [
             BIN / "gcp-storage-emulator",
             "start",
             "-q",
@@ -120,19 +134,42 @@ def object_store(scheme):
             "--default-bucket",
             "bucket",
             "--port",
-        ]
-    else:
-        arguments = [BIN / "moto_server", "-p"]
-    with process(*arguments, port, "-H", "127.0.0.1", port=port), serving(_Proxy) as proxy:
+            port,
+            "-H",
+            "127.0.0.1",
+        ],
+        "s3": [BIN / "moto_server", "-p", port, "-H", "127.0.0.1"],
+        "minio": [
+            MINIO,
+            "server",
+            "data",
+            "--certs-dir",
+            "certs",
+            "--address",
+            f"127.0.0.1:{port}",
+        ],
+    }
+    with process(*arguments[kind], port=port), serving(_Proxy) as proxy:
+        proxy.target, proxy.fails = port, lambda *_: False
         # The emulators serve one request at a time best.
-        proxy.target, proxy.turn, proxy.fails = port, threading.Lock(), lambda *_: False
-        proxy.scheme = scheme
+        proxy.turn = contextlib.nullcontext() if kind == "minio" else threading.Lock()
+        proxy.scheme = "gs" if kind == "gs" else "s3"
         proxy.environment = {
-            "STORAGE_EMULATOR_HOST" if scheme == "gs" else "AWS_ENDPOINT_URL": proxy.url
+            "STORAGE_EMULATOR_HOST" if kind == "gs" else "AWS_ENDPOINT_URL": proxy.url
         }
-        if scheme == "s3":
-            urllib.request.urlopen(urllib.request.Request(f"{proxy.url}/bucket", method="PUT"))
+        if kind != "gs":
+            patient = Config(retries={"max_attempts": 10})
+            proxy.client = boto3.client("s3", endpoint_url=proxy.url, config=patient)
+            proxy.client.create_bucket(Bucket="bucket")
         yield proxy
+
+
+def new_root(server, monkeypatch):
+    """An empty folder in the store's bucket, which this process and its children can reach."""
+    server.fails = lambda *_: False
+    for name, value in server.environment.items():
+        monkeypatch.setenv(name, value)
+    return f"{server.scheme}://bucket/{secrets.token_hex(4)}"
 
 
 @contextlib.contextmanager

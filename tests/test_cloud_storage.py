@@ -1,15 +1,32 @@
 """gs:// on an emulator and s3:// on moto, behind a proxy that can fail."""
 
+import bisect
+import gzip
 import io
 import json
-import secrets
 
+import direct
 import numpy as np
 import pytest
-from servers import every, object_store
-from support import noise, photos, plain, put, records, run_main, shard_bytes
+from hypothesis import given
+from hypothesis import strategies as st
+from servers import Handler, every, new_root, object_store, serving
+from support import (
+    noise,
+    photos,
+    plain,
+    put,
+    records,
+    rejects,
+    run_main,
+    series,
+    shard_bytes,
+    table,
+)
 
-from tensorshard.dataset.storage import Storage
+from tensorshard.dataset.errors import StorageError
+from tensorshard.dataset.storage import FileInfo, Storage
+from tensorshard.dataset.storage.key_ranges import Page, pages_of
 from tensorshard.pipeline import TensorshardError, convert, transform
 from tensorshard.reader import open_dataset, open_tfrecords
 
@@ -24,10 +41,7 @@ def server(request):
 
 @pytest.fixture
 def root(server, monkeypatch):
-    server.fails = lambda *_: False
-    for name, value in server.environment.items():
-        monkeypatch.setenv(name, value)
-    return f"{server.scheme}://bucket/{secrets.token_hex(4)}"
+    return new_root(server, monkeypatch)
 
 
 def npy(value):
@@ -114,3 +128,136 @@ def test_beams_endpoint_flag(src, monkeypatch, capsys):
         assert "8 records" in run_main(
             capsys, "verify", "s3://bucket/out", "--s3_endpoint_url", proxy.url
         )
+
+
+def test_doubled_slashes_and_folder_markers_hide_nothing(root, dst):
+    for number, name in enumerate(("cat/a", "cat//b", "/bird/c", "cat///d")):
+        STORAGE.write(f"{root}/{name}.npy", npy([number]))
+    for marker in ("", "/cat", "/cat/", "/cat_$folder$"):
+        STORAGE.write(f"{root}{marker}", b"")
+    assert direct.convert(root, dst).rejected == 0
+    found = {int(each["array"][0]): each["label"] for each in records(dst).values()}
+    assert found == {0: "cat", 1: "cat", 2: "bird", 3: "cat"}
+
+
+def test_a_reruns_requests_do_not_grow_with_the_files(server, root, src, dst):
+    counts = []
+    for slices in (40, 80):
+        series(folder := src / str(slices), 1, range(slices))
+        for path in folder.iterdir():
+            STORAGE.write(f"{root}/{slices}/{path.stem}", path.read_bytes())
+        assert convert(f"{root}/{slices}", dst / str(slices)).records == 1
+        server.fails = lambda *_: counts.append(slices)
+        assert convert(f"{root}/{slices}", dst / str(slices)).outcome == "unchanged"
+        server.fails = lambda *_: False
+    assert counts.count(40) == counts.count(80) > 0
+
+
+def test_a_table_costs_a_listing_and_not_a_request_a_row(server, root, src, dst):
+    table(src / "t.csv", "path,label", *(f"{n}.npy,a" for n in range(150)))
+    for number in range(150):
+        put(src / f"{number}.npy", np.array([number]))
+    STORAGE.copy_tree(str(src), root)
+    direct.convert(f"{root}/t.csv", dst)
+    asked = []
+    server.fails = lambda _, path: asked.append(path)
+    assert direct.convert(f"{root}/t.csv", dst).outcome == "unchanged" and len(asked) < 75
+
+
+def test_a_read_is_pinned_to_the_listed_version(server, root):
+    asked = []
+    STORAGE.write(f"{root}/a", bytes(3_000_000))
+    with STORAGE.open(f"{root}/a") as file:
+        file.read(10)
+        STORAGE.write(f"{root}/a", b"1" * 3_000_000)
+        file.seek(2_900_000)
+        if server.scheme == "s3":
+            with pytest.raises(OSError, match="replaced after it was listed"):
+                file.read()
+        else:  # The emulator ignores the condition.
+            server.fails = lambda _, path: asked.append(path)
+            file.read()
+            assert asked and all("ifGenerationMatch=" in path for path in asked)
+
+
+def test_an_archived_object_is_a_reject_until_it_is_restored(server, root, dst):
+    if server.scheme != "s3":
+        pytest.skip("GCS reads archived objects at once")
+    STORAGE.write(f"{root}/a.npy", npy([1]))
+    cold = {"Bucket": "bucket", "Key": f"{root.rpartition('/')[2]}/b.npy"}
+    server.client.put_object(**cold, Body=npy([2]), StorageClass="GLACIER")
+    assert convert(root, dst, max_rejected=1).records == 1
+    assert "archived" in rejects(dst)["b.npy"].reason
+    server.client.restore_object(**cold, RestoreRequest={"Days": 1})
+    assert convert(root, dst, max_rejected=1).records == 2
+
+
+class Transcoding(Handler):
+    """One object with Content-Encoding: gzip, served as Google's page on transcoding says."""
+
+    def do_GET(self):
+        packed = gzip.compress(self.server.content)
+        if "alt=media" in self.path:
+            return self.answer(
+                200, packed, {"content-encoding": "gzip", "x-goog-stored-content-encoding": "gzip"}
+            )
+        item = {
+            "name": "in/a.npy",
+            "size": len(packed),
+            "generation": 1,
+            "updated": "2026-01-01T00:00:00.000Z",
+            "contentEncoding": "gzip",
+        }
+        if "prefix=" in self.path:
+            return self.answer(
+                200, json.dumps({"items": [item] * ("prefix=in%2F&" in f"{self.path}&")}).encode()
+            )
+        return (
+            self.answer(200, json.dumps(item).encode())
+            if "a.npy" in self.path
+            else self.answer(404, b"{}")
+        )
+
+
+@pytest.mark.parametrize("options", [{}, {"rows": True}, {"check_content": True}])
+def test_an_object_that_gcs_unpacks_is_read_whole(dst, monkeypatch, options):
+    values = np.arange(3).repeat(50_000).reshape(3, -1)
+    with serving(Transcoding) as store:
+        store.content = npy(values)
+        monkeypatch.setenv("STORAGE_EMULATOR_HOST", store.url)
+        direct.convert("gs://bucket/in", dst, **options)
+    stored = [record["array"] for _, record in sorted(records(dst).items())]
+    assert np.array_equal(np.reshape(stored, (3, -1)), values)
+
+
+def test_leases_that_cannot_be_renewed_fail_no_run(server, root, monkeypatch):
+    monkeypatch.setenv("TENSORSHARD_ATTEMPTS", "1")
+    monkeypatch.setattr(Storage, "write", refusing_leases(Storage.write))
+    STORAGE.write(f"{root}/src/a.npy", npy([1]))
+    assert convert(f"{root}/src", f"{root}/dst").records == 1
+
+
+def refusing_leases(write):
+    def refusing(self, path, data):
+        if "/.runs/" in path and "lease" in path:
+            raise StorageError(f"{path}: 429")
+        write(self, path, data)
+
+    return refusing
+
+
+@given(
+    st.sets(st.text("ab01/._é", min_size=1, max_size=5), max_size=200),
+    st.integers(2, 9),
+    st.booleans(),
+)
+def test_key_ranges_give_each_name_once(names, page_size, knows_ends):
+    stored = sorted(f"p/{name}" for name in names)
+
+    def fetch(span):
+        start = bisect.bisect_right(stored, span.token or span.after)
+        left = [n for n in stored[start:] if not knows_ends or span.last is None or n <= span.last]
+        token = left[page_size - 1] if len(left) > page_size else None
+        return Page([FileInfo(name, 0, "", 0) for name in left[:page_size]], [], token)
+
+    assert sorted(file.name for page in pages_of(fetch, "p/") for file in page.files) == stored

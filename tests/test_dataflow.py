@@ -1,5 +1,7 @@
 """Dataflow, as far as it goes without the service: a dry run and a submission to a mock."""
 
+import base64
+import bz2
 import json
 import re
 import subprocess
@@ -25,8 +27,10 @@ class DataflowMock(Handler):
         self.do_GET()
 
     def do_GET(self):
+        if self.command == "GET" and self.server.refuses_polls:
+            return self.answer(403, b"{}")
         job = {"id": "job-1", "name": "n", "projectId": "p", "currentState": "JOB_STATE_RUNNING"}
-        self.answer(200, json.dumps(job).encode(), {"content-type": "application/json"})
+        return self.answer(200, json.dumps(job).encode(), {"content-type": "application/json"})
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +40,7 @@ def cloud():
         serving(DataflowMock) as dataflow,
         pytest.MonkeyPatch.context() as patch,
     ):
-        dataflow.jobs = []
+        dataflow.jobs, dataflow.refuses_polls = [], False
         patch.setenv("STORAGE_EMULATOR_HOST", store.url)
         yield dataflow
 
@@ -74,6 +78,7 @@ def test_what_cannot_work_is_refused_before_launch(cloud, src, capsys):
 
 
 def test_a_dry_run(cloud, capsys):
+    cloud.jobs.clear()
     result = run_main(
         capsys,
         "convert",
@@ -87,6 +92,7 @@ def test_a_dry_run(cloud, capsys):
 
 
 def test_a_template_launcher_only_writes_the_job_down(cloud, capsys, src):
+    cloud.jobs.clear()
     photos(src, 1)
     Storage().copy_tree(str(src), "gs://bucket/few")
     given = ["--src=gs://bucket/few", "--dst=gs://bucket/unused", *DATAFLOW, TEMPORARY]
@@ -193,3 +199,57 @@ def test_the_flex_template_offers_the_commands_real_options():
     assert parsed.no_wait and parsed.beam_args == [*DATAFLOW, "--sdk_container_image=IMAGE"]
     beam = re.search(r"^apache-beam==(\S+)", (ROOT / "requirements/run.txt").read_text(), re.M)[1]
     assert f"_sdk:{beam}" in (ROOT / "deploy/Dockerfile").read_text()
+
+
+def test_no_secret_is_pickled_into_the_graph(cloud, capsys, src):
+    photos(src)
+    Storage().copy_tree(str(src), "gs://bucket/private")
+    keys = [
+        "--s3_access_key_id=SECRET-ID",
+        "--s3_secret_access_key=SECRET-KEY",
+        "--s3_session_token=SECRET-TOKEN",
+    ]
+    staged = submit(
+        cloud, capsys, "secrets", "convert", "gs://bucket/private", "gs://bucket/hushed", *keys
+    )
+    graph = staged["pipeline.pb"]
+    pickles = [
+        bz2.decompress(base64.b64decode(each))
+        for each in re.findall(rb"QlpoO(?:[\w+/]{3})(?:[\w+/=]{4})+", graph)
+    ]
+    stored = [
+        Storage().read(f"gs://bucket/hushed/{file.name}")
+        for file in Storage().walk("gs://bucket/hushed")
+    ]
+    assert any(b"bucket/hushed" in each for each in pickles) and stored
+    assert not any(b"SECRET-" in each for each in (graph, *pickles, *stored))
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
+def test_a_launcher_that_loses_its_poll_leaves_the_job_alone(cloud, capsys, src, monkeypatch):
+    photos(src)
+    Storage().copy_tree(str(src), "gs://bucket/polled")
+    convert(src, "gs://bucket/running")
+    monkeypatch.setenv("TENSORSHARD_ATTEMPTS", "1")
+    monkeypatch.setattr(cloud, "refuses_polls", True)
+    endpoint = f"--dataflow_endpoint={cloud.url.replace('127.0.0.1', 'localhost')}"
+    result = run_main(
+        capsys,
+        "convert",
+        "gs://bucket/polled",
+        "gs://bucket/running",
+        *DATAFLOW,
+        TEMPORARY,
+        endpoint,
+        "--json",
+        status=1,
+    )
+    assert result["outcome"] == "unknown" and "may still run" in result["error"]
+    assert Storage().names_in("gs://bucket/running/.runs") == [result["run"]]
+
+
+def test_the_flex_launcher_drops_no_switch():
+    given = ["--src=gs://b/in", "--dst=gs://b/out"]
+    assert parse_arguments(command_line([*given, "--append=yes"])).append
+    with pytest.raises(SystemExit, match="append"):
+        command_line([*given, "--append=maybe"])

@@ -8,7 +8,7 @@ from typing import Any
 import apache_beam as beam
 
 from ..dataset.storage import locate
-from ..engine.inputs import open_inputs
+from ..engine.inputs import Inputs, open_inputs
 from ..engine.job import Job
 from ..engine.route import listing_stages, pairing_stages
 from ..sources.listing import Listing
@@ -20,10 +20,16 @@ from .shuffle import JoinListings, start
 class ListSamples(JobStage):
     """Gives a PCollection of `Listing`s. Its `job` has the recipe."""
 
-    def __init__(self, source: str | os.PathLike[str], job: Job, look: bool = True) -> None:
+    def __init__(
+        self,
+        source: str | os.PathLike[str],
+        job: Job,
+        look: bool = True,
+        opened: Inputs | None = None,
+    ) -> None:
         """Without `look`, storage is left alone; such a graph is for checking, not for running."""
         self._path = locate(source)
-        self._inputs = open_inputs(source, job, look)
+        self._inputs = opened or open_inputs(source, job, look)
         super().__init__(self._inputs.job)
 
     def display_data(self) -> dict[str, Any]:

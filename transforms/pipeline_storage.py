@@ -2,21 +2,49 @@
 
 from __future__ import annotations
 
-from apache_beam.options.pipeline_options import AwsOptions, PipelineOptions, S3Options
+from typing import Any
 
+from apache_beam.io.aws.clients.client_options import get_client_kwargs
+from apache_beam.io.filesystems import FileSystems
+from apache_beam.options.pipeline_options import PipelineOptions, S3Options
+
+from ..dataset.errors import UsageError
 from ..dataset.storage import Storage
+from ..dataset.storage.secrets import FALLBACKS, SECRET_SETTINGS
 
 
 def storage_for(options: PipelineOptions) -> Storage:
-    """Storage that follows Beam's --s3_* and --aws_* flags."""
-    given = options.view_as(AwsOptions).get_client_settings(options.view_as(S3Options))
-    settings = {
-        "aws_access_key_id": given["access_key_id"],
-        "aws_secret_access_key": given["secret_access_key"],
-        "aws_session_token": given["session_token"],
-        "endpoint_url": given["endpoint_url"],
-        "region_name": given["region_name"],
-        "verify": False if str(given["verify"]).lower() == "false" else given["verify"],
-        "use_ssl": False if given["disable_ssl"] else None,
-    }
-    return Storage(tuple((name, value) for name, value in settings.items() if value is not None))
+    """Storage that follows Beam's --s3_* and --aws_* flags. The keys stay in this process."""
+    return Storage(tuple(_client_settings(options).items())).without_secrets()
+
+
+def _client_settings(options: PipelineOptions) -> dict[str, Any]:
+    try:
+        given = get_client_kwargs(options, S3Options)
+    except Exception as error:
+        # Its message may quote what was given.
+        raise UsageError(
+            f"The S3 keys cannot be had from --aws_credentials_secret_manager "
+            f"({type(error).__name__}). Check its name, and that each key is a JSON "
+            f"description of a secret."
+        ) from None
+    given["verify"] = False if str(given["verify"]).lower() == "false" else given["verify"]
+    given["use_ssl"] = None if given["use_ssl"] else False
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def _secrets_of_worker() -> dict[str, Any]:
+    """Beam gives each of its workers the pipeline's options, outside the graph."""
+    options = FileSystems._pipeline_options
+    return (
+        {
+            name: value
+            for name, value in _client_settings(options).items()
+            if name in SECRET_SETTINGS
+        }
+        if options
+        else {}
+    )
+
+
+FALLBACKS.append(_secrets_of_worker)

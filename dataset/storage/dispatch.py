@@ -8,13 +8,17 @@ import os
 import shutil
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, BinaryIO, TypeVar
+from typing import TYPE_CHECKING, Any, BinaryIO, Self, TypeVar, cast
 
 import xxhash
 
 from .base import Backend, FileInfo, is_remote, join
 from .local import LocalBackend
 from .overlap import REQUESTS_IN_FLIGHT, in_threads
+from .secrets import SECRET_SETTINGS, remember_secrets, secrets_named
+
+if TYPE_CHECKING:
+    from .objects import ObjectBackend
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -30,7 +34,17 @@ class Storage:
     `s3_settings` are keyword arguments for boto3's client. See `Backend` for the operations.
     """
 
-    s3_settings: tuple[tuple[str, Any], ...] = ()
+    s3_settings: tuple[tuple[str, Any], ...] = dataclasses.field(default=(), repr=False)
+    secrets_name: str = dataclasses.field(default="", repr=False)
+
+    def without_secrets(self) -> Self:
+        """The same access, with the keys held by this process and not by the object."""
+        if not (
+            secrets := {name: value for name, value in self.s3_settings if name in SECRET_SETTINGS}
+        ):
+            return self
+        plain = tuple(each for each in self.s3_settings if each[0] not in SECRET_SETTINGS)
+        return dataclasses.replace(self, s3_settings=plain, secrets_name=remember_secrets(secrets))
 
     def list_folder(self, path: str) -> tuple[list[FileInfo], list[str]]:
         return self._backend(path).list_folder(path)
@@ -52,6 +66,21 @@ class Storage:
 
     def open(self, path: str) -> BinaryIO:
         return self._backend(path).open(path)
+
+    def read_version(self, path: str, stamp: str, span: tuple[int, int] | None = None) -> bytes:
+        """An object as it was listed, or else an OSError.
+
+        A local file's reader must look again itself.
+        """
+        if stamp and is_remote(path):
+            return cast("ObjectBackend", self._backend(path)).read_version(path, stamp, span)
+        return self.read_range(path, span[0], span[1] - span[0]) if span else self.read(path)
+
+    def open_version(self, path: str, size: int, stamp: str) -> BinaryIO:
+        """Like `read_version`. It also spares the request for the size."""
+        if stamp and is_remote(path):
+            return cast("ObjectBackend", self._backend(path)).open_version(path, size, stamp)
+        return self.open(path)
 
     def write(self, path: str, data: bytes) -> None:
         self._backend(path).write(path, data)
@@ -86,11 +115,8 @@ class Storage:
 
     def checksum(self, path: str) -> str:
         """A file's XXH3-128."""
-        digest = xxhash.xxh3_128()
         with self.open(path) as file:
-            while data := file.read(4 << 20):
-                digest.update(data)
-        return digest.hexdigest()
+            return checksum_of(file)
 
     def names_in(self, path: str) -> list[str]:
         """The sorted names of a folder's files and sub-folders; none if it is missing."""
@@ -114,10 +140,28 @@ class Storage:
     def _backend(self, path: str) -> Backend:
         if not is_remote(path):
             return _LOCAL
-        variables = ("STORAGE_EMULATOR_HOST", "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3")
+        variables = (
+            "STORAGE_EMULATOR_HOST",
+            "AWS_ENDPOINT_URL",
+            "AWS_ENDPOINT_URL_S3",
+            "AWS_ACCESS_KEY_ID",
+        )
         context = (os.getpid(), *map(os.environ.get, variables))
         with _CONNECTING:
-            return _connect(path[:2], self.s3_settings, context)
+            return _connect(
+                path[:2],
+                (*self.s3_settings, *secrets_named(self.secrets_name).items())
+                if path[0] == "s"
+                else (),
+                context,
+            )
+
+
+def checksum_of(file: BinaryIO) -> str:
+    digest = xxhash.xxh3_128()
+    while data := file.read(4 << 20):
+        digest.update(data)
+    return digest.hexdigest()
 
 
 @functools.lru_cache(maxsize=8)

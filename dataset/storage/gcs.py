@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import datetime
+import itertools
 import os
+from collections.abc import Mapping
 from typing import Any
 
 from ..errors import StorageError, import_extra
 from .base import FileInfo
-from .objects import CONNECTIONS, ObjectBackend, Page
+from .key_ranges import KeyRange, Page
+from .objects import CONNECTIONS, PASSING_STATUSES, TRANSCODED, ObjectBackend, Span, attempts
 
-_LISTED_FIELDS = "items(name,size,generation,crc32c,updated),prefixes,nextPageToken"
+_LISTED_FIELDS = "items(name,size,generation,crc32c,updated,contentEncoding),prefixes,nextPageToken"
 
 
 class GcsBackend(ObjectBackend):
@@ -31,26 +35,47 @@ class GcsBackend(ObjectBackend):
         for scheme in ("http://", "https://"):
             self._client._http.mount(scheme, requests.adapters.HTTPAdapter(1, CONNECTIONS))
 
-    def _page(self, bucket: str, prefix: str, delimiter: str, token: str | None) -> Page:
+    def _page(self, bucket: str, prefix: str, delimiter: str, span: KeyRange) -> Page:
         listing = self._client.list_blobs(
             bucket,
             prefix=prefix,
             delimiter=delimiter or None,
-            page_token=token,
+            start_offset=span.after or None,
+            end_offset=span.last and f"{span.last}!",
+            page_token=span.token,
             fields=_LISTED_FIELDS,
             retry=None,
         )
-        page = next(listing.pages)
-        return Page([_info(blob) for blob in page], list(page.prefixes), listing.next_page_token)
+        # The client's objects would take several times as long as the request.
+        answer = next(listing.pages).raw_page
+        return Page(
+            list(map(_info, answer.get("items", ()))),
+            answer.get("prefixes", []),
+            answer.get("nextPageToken"),
+        )
 
     def _head(self, bucket: str, name: str) -> FileInfo:
         blob = self._blob(bucket, name)
         blob.reload(retry=None)
-        return _info(blob)
+        return _info(
+            {
+                "name": name,
+                "size": blob.size,
+                "generation": blob.generation,
+                "crc32c": blob.crc32c,
+                "updated": blob.updated.isoformat(),
+                "contentEncoding": blob.content_encoding,
+            }
+        )
 
-    def _get(self, bucket: str, name: str, span: tuple[int, int] | None) -> bytes:
+    def _get(self, bucket: str, name: str, span: Span, stamp: str) -> bytes:
         limits = {"start": span[0], "end": span[1] - 1, "checksum": None} if span else {}
-        return bytes(self._blob(bucket, name).download_as_bytes(retry=None, **limits))
+        generation = int(stamp.partition("-")[0]) if stamp else None
+        return bytes(
+            self._blob(bucket, name).download_as_bytes(
+                if_generation_match=generation, retry=None, **limits
+            )
+        )
 
     def _put(self, bucket: str, name: str, data: bytes, only_if_absent: bool) -> None:
         self._blob(bucket, name).upload_from_string(
@@ -60,10 +85,27 @@ class GcsBackend(ObjectBackend):
             retry=None,
         )
 
-    def _put_file(self, bucket: str, name: str, local_path: str) -> None:
-        self._blob(bucket, name).upload_from_filename(
-            local_path, content_type="application/octet-stream", retry=None
+    def _upload(self, local_path: str, path: str) -> None:
+        from google.api_core.retry import Retry
+
+        # The client sends 100 MB a request, and can repeat one alone.
+        failures, allowed = (
+            itertools.count(1),
+            (attempts() - 1) * (1 + os.path.getsize(local_path) // 10**8),
         )
+        retry = Retry(
+            lambda error: self._status(error) in PASSING_STATUSES and next(failures) <= allowed,
+            initial=0.2,
+            maximum=20,
+            timeout=3600,
+        )
+
+        def put(bucket: str, name: str) -> None:
+            self._blob(bucket, name).upload_from_filename(
+                local_path, content_type="application/octet-stream", retry=retry
+            )
+
+        self._request(path, put)
 
     def _remove(self, bucket: str, name: str) -> None:
         self._blob(bucket, name).delete(retry=None)
@@ -74,8 +116,10 @@ class GcsBackend(ObjectBackend):
         from google.auth.exceptions import TransportError
         from google.cloud.storage.exceptions import DataCorruption
 
-        status = getattr(error, "code", None)
-        if isinstance(status, int):
+        status = getattr(error, "code", None) or getattr(
+            getattr(error, "response", None), "status_code", None
+        )
+        if isinstance(status, int) and status >= 300:
             return status
         lost = (requests.RequestException, urllib3.exceptions.HTTPError, ConnectionError)
         return 503 if isinstance(error, (*lost, TransportError, DataCorruption)) else None
@@ -84,6 +128,12 @@ class GcsBackend(ObjectBackend):
         return self._client.bucket(bucket).blob(name)
 
 
-def _info(blob: Any) -> FileInfo:
-    stamp = f"{blob.generation}-{blob.crc32c}"
-    return FileInfo(blob.name, blob.size, stamp, blob.updated.timestamp())
+def _info(item: Mapping[str, Any]) -> FileInfo:
+    mark = TRANSCODED if item.get("contentEncoding") == "gzip" else ""
+    stamp = f"{item.get('generation')}-{item.get('crc32c')}{mark}"
+    return FileInfo(
+        item["name"],
+        int(item["size"]),
+        stamp,
+        datetime.datetime.fromisoformat(item["updated"]).timestamp(),
+    )

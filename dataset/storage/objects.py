@@ -1,52 +1,54 @@
-"""What object stores share: retries, error translation and ranged reads."""
+"""What object stores share: retries, the meaning of their errors, and reads of one version."""
 
 from __future__ import annotations
 
 import abc
 import errno
 import functools
-import itertools
+import io
 import os
 from collections.abc import Callable, Iterator
-from typing import Any, BinaryIO, NamedTuple, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import tenacity
 
-from ..errors import StorageError
+from ..errors import DeniedError, StorageError
 from .base import FileInfo
+from .key_ranges import KeyRange, Page, pages_of
 from .ranges import open_ranges
 
 T = TypeVar("T")
 
 CONNECTIONS = 64
-_PASSING_STATUSES = {408, 409, 429, 500, 502, 503, 504}
+PASSING_STATUSES = {408, 409, 429, 500, 502, 503, 504}
+# The stamp of an object that the store unpacks on the way, so that its listed size is not its own.
+TRANSCODED = "-gzip"
+Span = tuple[int, int] | None
 
 
-class Page(NamedTuple):
-    """One answer of a listing, with full object names."""
-
-    files: list[FileInfo]
-    prefixes: list[str]
-    next_token: str | None
+def attempts() -> int:
+    return int(os.environ.get("TENSORSHARD_ATTEMPTS", "9"))
 
 
 class ObjectBackend(abc.ABC):
     """Subclasses make one request per method; this class repeats those that fail in passing."""
 
     @abc.abstractmethod
-    def _page(self, bucket: str, prefix: str, delimiter: str, token: str | None) -> Page: ...
+    def _page(self, bucket: str, prefix: str, delimiter: str, span: KeyRange) -> Page: ...
 
     @abc.abstractmethod
     def _head(self, bucket: str, name: str) -> FileInfo: ...
 
     @abc.abstractmethod
-    def _get(self, bucket: str, name: str, span: tuple[int, int] | None) -> bytes: ...
+    def _get(self, bucket: str, name: str, span: Span, stamp: str) -> bytes:
+        """With a `stamp`, any other version of the object is answered with 412."""
 
     @abc.abstractmethod
     def _put(self, bucket: str, name: str, data: bytes, only_if_absent: bool) -> None: ...
 
     @abc.abstractmethod
-    def _put_file(self, bucket: str, name: str, local_path: str) -> None: ...
+    def _upload(self, local_path: str, path: str) -> None:
+        """In as many requests as it takes, each repeated on its own."""
 
     @abc.abstractmethod
     def _remove(self, bucket: str, name: str) -> None: ...
@@ -56,35 +58,63 @@ class ObjectBackend(abc.ABC):
         """The HTTP status behind an error; 503 for a lost connection."""
 
     def list_folder(self, path: str) -> tuple[list[FileInfo], list[str]]:
-        files, folders = [], set()
-        for page in self._pages(path, "/"):
-            files += page.files
-            folders.update(page.prefixes)
-        return files, sorted(folders - {""})
+        return self._listing(path.rstrip("/") + "/", is_glance=False)
 
     def peek(self, path: str, most: int | None) -> tuple[list[str], list[str]]:
-        pages = list(itertools.islice(self._pages(path, "/"), 1 if most else None))
-        folders = {name for page in pages for name in page.prefixes}
-        return [file.name for page in pages for file in page.files], sorted(folders - {""})
+        files, folders = self._listing(path.rstrip("/") + "/", is_glance=bool(most))
+        return [file.name for file in files], folders
 
     def walk(self, path: str) -> Iterator[FileInfo]:
-        for page in self._pages(path, ""):
-            yield from page.files
+        return iter(
+            sorted(file for page in self._pages(path.rstrip("/") + "/", "") for file in page.files)
+        )
 
     def stat(self, path: str) -> FileInfo:
-        if not _split(path)[1]:
+        if not split_path(path)[1]:
             raise FileNotFoundError(errno.ENOENT, "Not an object", path)
-        return self._request(path, self._head)
+        try:
+            found = self._request(path, self._head)
+        except DeniedError as error:
+            found = self._as_listed(path, error)
+        if not found.size and self._holds_objects(path):
+            raise FileNotFoundError(errno.ENOENT, "Only the marker of a folder", path)
+        return found
 
     def read(self, path: str) -> bytes:
-        return self._request(path, self._get, None)
+        return self.read_version(path, "", None)
 
     def read_range(self, path: str, offset: int, length: int) -> bytes:
-        return self._request(path, self._get, (offset, offset + length))
+        return self.read_version(path, "", (offset, offset + length))
+
+    def read_version(self, path: str, stamp: str, span: Span) -> bytes:
+        if span and stamp.endswith(TRANSCODED):
+            return _transcoded(self, path, stamp)[slice(*span)]
+        try:
+            return self._request(path, self._get, span, stamp)
+        except FileExistsError as error:
+            raise OSError(errno.ESTALE, "it was replaced after it was listed", path) from error
+        except DeniedError as error:
+            self._as_listed(path, error)
+            is_archived = "InvalidObjectState" in str(error)
+            raise PermissionError(
+                errno.EACCES,
+                "it is archived, and must be restored"
+                if is_archived
+                else "the store denies access to it",
+                path,
+            ) from error
 
     def open(self, path: str) -> BinaryIO:
-        fetch = functools.partial(self.read_range, path)
-        return open_ranges(fetch, self.stat(path).size, path)
+        return self.open_version(path, *self.stat(path)[1:3])
+
+    def open_version(self, path: str, size: int, stamp: str) -> BinaryIO:
+        if stamp.endswith(TRANSCODED):
+            return io.BytesIO(_transcoded(self, path, stamp))
+        return open_ranges(
+            lambda offset, length: self.read_version(path, stamp, (offset, offset + length)),
+            size,
+            path,
+        )
 
     def write(self, path: str, data: bytes) -> None:
         self._request(path, self._put, data, False)
@@ -97,7 +127,7 @@ class ObjectBackend(abc.ABC):
         return True
 
     def move_in(self, local_path: str, path: str) -> None:
-        self._request(path, self._put_file, local_path)
+        self._upload(local_path, path)
         os.unlink(local_path)
 
     def delete(self, path: str) -> None:
@@ -106,42 +136,86 @@ class ObjectBackend(abc.ABC):
         except FileNotFoundError:
             return
 
-    def _pages(self, path: str, delimiter: str) -> Iterator[Page]:
-        """Pages with names relative to `path`, less the empty objects that stand for folders."""
-        folder = path.rstrip("/") + "/"
-        start = len(_split(folder)[1])
-        token = None
-        while True:
-            page: Page = self._request(folder, self._page, delimiter, token)
-            files = [f._replace(name=f.name[start:]) for f in page.files if f.name[-1] != "/"]
-            yield Page(files, [prefix[start:-1] for prefix in page.prefixes], None)
-            token = page.next_token
-            if not token:
-                return
+    def _as_listed(self, path: str, denial: DeniedError) -> FileInfo:
+        """S3 answers 403 for a missing key too, unless one may list the whole bucket."""
+        try:
+            page = self._request(path, self._page, "/", KeyRange(is_guess=True))
+        except DeniedError:
+            # A policy for photos/* does not cover the name photos.
+            try:
+                self._request(f"{path}/", self._page, "/", KeyRange(is_guess=True))
+            except DeniedError:
+                raise denial from None
+            page = Page([], [], None)
+        if not (page.files and page.files[0].name == split_path(path)[1]):
+            raise FileNotFoundError(errno.ENOENT, "No such object", path) from denial
+        return page.files[0]
+
+    def _holds_objects(self, path: str) -> bool:
+        try:
+            return any(self._request(f"{path}/", self._page, "/", KeyRange(is_guess=True))[:2])
+        except DeniedError:
+            return False
+
+    def _listing(self, folder: str, is_glance: bool) -> tuple[list[FileInfo], list[str]]:
+        """What lies below a doubled slash is the folder's own, named with a leading slash."""
+        files, folders = [], set()
+        for page in self._pages(folder, "/"):
+            files += page.files
+            folders.update(page.prefixes)
+            if is_glance:
+                break
+        if "" in folders:
+            more, deeper = self._listing(f"{folder}/", is_glance)
+            files += [file._replace(name=f"/{file.name}") for file in more]
+            folders = (folders - {""}) | {f"/{name}" for name in deeper}
+        markers = folders | {f"{name}_$folder$" for name in folders}
+        return sorted(file for file in files if file.size or file.name not in markers), sorted(
+            folders
+        )
+
+    def _pages(self, folder: str, delimiter: str) -> Iterator[Page]:
+        """Pages with names relative to `folder`, less the empty objects that stand for folders."""
+        start = len(prefix := split_path(folder)[1])
+        for page in pages_of(
+            functools.partial(self._request, folder, self._page, delimiter), prefix
+        ):
+            files = [FileInfo(name[start:], *rest) for name, *rest in page.files if name[-1] != "/"]  # type: ignore[arg-type]
+            yield Page(files, [each[start:-1] for each in page.prefixes], None)
 
     def _request(self, path: str, method: Callable[..., T], *arguments: Any) -> T:
         retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception(lambda e: self._status(e) in _PASSING_STATUSES),
+            retry=tenacity.retry_if_exception(lambda e: self._status(e) in PASSING_STATUSES),
             wait=tenacity.wait_random_exponential(multiplier=0.2, max=20),
-            stop=tenacity.stop_after_attempt(int(os.environ.get("TENSORSHARD_ATTEMPTS", "9"))),
+            stop=tenacity.stop_after_attempt(attempts()),
             reraise=True,
         )
         try:
-            return retrying(method, *_split(path), *arguments)
+            return retrying(method, *split_path(path), *arguments)
         except Exception as error:
             status = self._status(error)
             if status == 404:
                 raise FileNotFoundError(errno.ENOENT, "No such object or bucket", path) from error
             if status == 412:
                 raise FileExistsError(errno.EEXIST, "The object exists", path) from error
-            remedy = (
-                "The service kept failing; run the same command later."
-                if status in _PASSING_STATUSES
-                else "Check the credentials, the endpoint and the bucket's permissions."
-            )
-            raise StorageError(f"{path}: {error}. {remedy}") from error
+            if status in PASSING_STATUSES:
+                raise StorageError(
+                    f"{path}: {error}. The service kept failing; run the same command later."
+                ) from error
+            # GCS answers 400 for an object under a key that the caller lacks.
+            fault = DeniedError if status in (400, 403) else StorageError
+            raise fault(
+                f"{path}: {error}. Check the credentials, the endpoint and the bucket's "
+                f"permissions."
+            ) from error
 
 
-def _split(path: str) -> tuple[str, str]:
+def split_path(path: str) -> tuple[str, str]:
     bucket, _, name = path.partition("://")[2].partition("/")
     return bucket, name
+
+
+@functools.lru_cache(maxsize=1)
+def _transcoded(backend: ObjectBackend, path: str, stamp: str) -> bytes:
+    """Such an object has no ranges."""
+    return backend.read_version(path, stamp, None)

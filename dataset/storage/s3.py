@@ -2,12 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
+import datetime
+import os
 from collections.abc import Mapping
 from typing import Any
 
-from ..errors import import_extra
+from ..errors import StorageError, import_extra
 from .base import FileInfo
-from .objects import CONNECTIONS, ObjectBackend, Page
+from .key_ranges import PAGE_SIZE, KeyRange, Page
+from .objects import CONNECTIONS, ObjectBackend, Span
+from .overlap import in_threads
+
+_PART_SIZE = 16 << 20
+_MOST_PARTS = 10_000
+_PARTS_AT_ONCE = 4
+# S3 cannot be told where a range ends, so one that may be empty is only tasted at first.
+_TASTE = 16
 
 
 class S3Backend(ObjectBackend):
@@ -16,10 +27,21 @@ class S3Backend(ObjectBackend):
         from botocore.config import Config
 
         config = Config(max_pool_connections=CONNECTIONS, retries={"total_max_attempts": 1})
-        self._client = boto3.session.Session().client("s3", config=config, **settings)
+        session = import_extra("botocore.session", "s3").get_session()
+        session.get_component("response_parser_factory").set_parser_defaults(
+            timestamp_parser=_time_in
+        )
+        self._client = boto3.session.Session(botocore_session=session).client(
+            "s3", config=config, **settings
+        )
 
-    def _page(self, bucket: str, prefix: str, delimiter: str, token: str | None) -> Page:
-        optional = {"Delimiter": delimiter, "ContinuationToken": token}
+    def _page(self, bucket: str, prefix: str, delimiter: str, span: KeyRange) -> Page:
+        optional = {
+            "Delimiter": delimiter,
+            "ContinuationToken": span.token,
+            "StartAfter": span.after,
+            "MaxKeys": _TASTE if span.is_guess else PAGE_SIZE,
+        }
         answer = self._client.list_objects_v2(
             Bucket=bucket, Prefix=prefix, **{k: v for k, v in optional.items() if v}
         )
@@ -33,18 +55,57 @@ class S3Backend(ObjectBackend):
         answer = self._client.head_object(Bucket=bucket, Key=name)
         return _info(name, answer["ContentLength"], answer)
 
-    def _get(self, bucket: str, name: str, span: tuple[int, int] | None) -> bytes:
+    def _get(self, bucket: str, name: str, span: Span, stamp: str) -> bytes:
         limits = {"Range": f"bytes={span[0]}-{span[1] - 1}"} if span else {}
+        limits |= {"IfMatch": stamp.rpartition("-")[0]} if stamp else {}
         return bytes(self._client.get_object(Bucket=bucket, Key=name, **limits)["Body"].read())
 
     def _put(self, bucket: str, name: str, data: bytes, only_if_absent: bool) -> None:
         condition = {"IfNoneMatch": "*"} if only_if_absent else {}
         self._client.put_object(Bucket=bucket, Key=name, Body=data, **condition)
 
-    def _put_file(self, bucket: str, name: str, local_path: str) -> None:
-        # The transfer manager aborts a multipart upload that fails.
-        with open(local_path, "rb") as file:
-            self._client.upload_fileobj(file, bucket, name)
+    def _upload(self, local_path: str, path: str) -> None:
+        """boto3's own transfer would start again from the first part when one fails."""
+        size = os.path.getsize(local_path)
+        part_size = max(_PART_SIZE, -(-size // _MOST_PARTS))
+
+        def ask(operation: str, **arguments: Any) -> Any:
+            return self._request(
+                path,
+                lambda bucket, name: getattr(self._client, operation)(
+                    Bucket=bucket, Key=name, **arguments
+                ),
+            )
+
+        def put_part(number: int) -> dict[str, Any]:
+            with open(local_path, "rb") as file:
+                file.seek((number - 1) * part_size)
+                body = file.read(part_size)
+            if size <= part_size:
+                return dict(ask("put_object", Body=body))
+            answer = ask("upload_part", UploadId=upload, PartNumber=number, Body=body, **checked)
+            return {
+                "PartNumber": number,
+                **{name: answer[name] for name in ("ETag", "ChecksumCRC32") if name in answer},
+            }
+
+        if size <= part_size:
+            put_part(1)
+            return
+        is_checked = self._client.meta.config.request_checksum_calculation == "when_supported"
+        checked = {"ChecksumAlgorithm": "CRC32"} if is_checked else {}
+        upload = ask("create_multipart_upload", **checked)["UploadId"]
+        try:
+            parts = list(in_threads(put_part, range(1, -(-size // part_size) + 1), _PARTS_AT_ONCE))
+            ask("complete_multipart_upload", UploadId=upload, MultipartUpload={"Parts": parts})
+        except FileNotFoundError:
+            # Where the answer to a completion was lost, its repetition finds no upload.
+            if self.stat(path).size != size:
+                raise
+        except BaseException:
+            with contextlib.suppress(OSError, StorageError):
+                ask("abort_multipart_upload", UploadId=upload)
+            raise
 
     def _remove(self, bucket: str, name: str) -> None:
         self._client.delete_object(Bucket=bucket, Key=name)
@@ -53,7 +114,12 @@ class S3Backend(ObjectBackend):
         from botocore import exceptions
 
         if isinstance(error, exceptions.ClientError):
-            if error.response.get("Error", {}).get("Code") == "RequestTimeout":
+            # A completion that fails may say so under the status 200.
+            if error.response.get("Error", {}).get("Code") in (
+                "RequestTimeout",
+                "InternalError",
+                "SlowDown",
+            ):
                 return 408
             return int(error.response["ResponseMetadata"]["HTTPStatusCode"])
         lost = (
@@ -69,3 +135,14 @@ def _info(name: str, size: int, fields: Mapping[str, Any]) -> FileInfo:
     # A listing has milliseconds where a HEAD request has whole seconds.
     modified = int(fields["LastModified"].timestamp())
     return FileInfo(name, size, f"{fields['ETag']}-{modified}", modified)
+
+
+def _time_in(value: Any) -> Any:
+    """botocore's own parser takes longer than the rest of a listing."""
+    from botocore.utils import parse_timestamp
+
+    return (
+        datetime.datetime.fromisoformat(value)
+        if isinstance(value, str) and value.endswith("Z")
+        else parse_timestamp(value)
+    )

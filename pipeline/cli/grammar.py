@@ -132,10 +132,24 @@ def build_parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argumen
     collect.add_argument("--keep", type=int, required=True, metavar="N", help="versions to keep")
     transform = command("transform", "fit a full-pass preprocessing", _TRANSFORM_EXAMPLES)
     _add_transform_options(transform)
-    for child in (verify, history, diff, tag, rollback, forget, collect, transform):
+    export = command(
+        "export", "write a version for other tools", "out/photos out/for-tfds --as tfds"
+    )
+    for child in (verify, history, diff, tag, rollback, forget, collect, transform, export):
         child.add_argument("dst", metavar="DST", help="the dataset")
-    for child in (inspect, report, verify, tag, transform):
+    for child in (inspect, report, verify, tag, transform, export):
         child.add_argument("--version", type=_version, metavar="N|TAG", help="default: the latest")
+    export.add_argument("out", metavar="OUT", help="a new folder, or an earlier export's")
+    export.add_argument(
+        "--as",
+        dest="layout",
+        required=True,
+        choices=("tfds", "object-detection"),
+        help="the layout",
+    )
+    export.add_argument(
+        "--no-wait", action="store_true", help="submit to a remote runner, and return"
+    )
     diff.add_argument("old", metavar="OLD", nargs="?", help="default: the version before NEW")
     diff.add_argument("new", metavar="NEW", nargs="?", help="default: the latest")
     tag.add_argument("name", metavar="NAME")

@@ -8,7 +8,9 @@ from typing import Any
 from apache_beam.options import pipeline_options as flags
 
 from ...dataset.errors import TensorshardError, UsageError, import_extra
+from ...dataset.storage.secrets import remember_secrets, secrets_named
 from ...engine.workspace import Execution
+from ...transforms.pipeline_storage import storage_for
 from .beam_flags import DASK_RUNNER
 from .runner import Runner
 
@@ -34,6 +36,9 @@ class Dask(Runner):
             raise TensorshardError(f"The Dask scheduler does not answer: {error}") from error
         with client:
             threads = sum(client.nthreads().values())
+            # Dask's workers get no pipeline options, and the graph holds no keys.
+            if name := storage_for(self.options).secrets_name:
+                client.run(remember_secrets, secrets_named(name), name)
         # Every stage has as many partitions as the first, so that decides how work spreads.
         if not dask.npartitions:
             dask.partition_size = dask.partition_size or 1

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Mapping
+from typing import Any
 
-from ...dataset.errors import UsageError, import_extra
+from ...dataset.errors import LostJobError, UsageError, import_extra
 from ...dataset.storage import is_remote
+from ...dataset.storage.objects import attempts
 from ...engine.workspace import Execution
-from .runner import Runner
+from .runner import Runner, state_of
 
 _NEEDED_FLAGS = ("project", "region", "temp_location")
 
@@ -31,3 +34,16 @@ class Dataflow(Runner):
                     f"{role} is the local path {path}, which Dataflow's workers cannot see. "
                     "Use a gs:// or s3:// path."
                 )
+
+    def wait_for(self, result: Any) -> None:
+        """Beam stops polling at the first refused request, even for the job's messages."""
+        failures = 0
+        while True:
+            try:
+                super().wait_for(result)
+                return
+            except LostJobError:
+                failures = 0 if state_of(result) else failures + 1
+                if failures >= attempts():
+                    raise
+                time.sleep(min(2**failures, 60))

@@ -8,33 +8,39 @@ import shutil
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-import apache_beam as beam
-from apache_beam.options import pipeline_options as flags
-
-from ...dataset.errors import StorageError, TensorshardError, UsageError, error_for, from_os_error
+from ...dataset.errors import (
+    LostJobError,
+    StorageError,
+    TensorshardError,
+    UsageError,
+    error_for,
+    from_os_error,
+)
 from ...dataset.scratch import local_scratch
+from ...dataset.storage import Storage
 from ...engine.progress import Progress, watching
 from ...engine.summary import Summary
 from ...engine.workspace import Workspace
-from ...transforms.pipeline_storage import storage_for
-from .beam_flags import parse_beam_flags
-from .dask import Dask
-from .dataflow import Dataflow
 from .failures import explained, quiet_beam
 from .local import Local
 from .runner import Prism, Runner
 
-# By Beam's name, in lower case and without the word Runner. Any other is a job server.
-_RUNNERS: dict[str, type[Runner]] = {
-    **dict.fromkeys(("", "direct", "switchingdirect", "bundlebaseddirect", "fnapi"), Local),
-    "dask": Dask,
-    "dataflow": Dataflow,
-    "prism": Prism,
-}
+
+def _runner_named(given: str | None) -> type[Runner]:
+    """Any name but these is that of a job server."""
+    from .dask import Dask
+    from .dataflow import Dataflow
+
+    local = dict.fromkeys(("", "direct", "switchingdirect", "bundlebaseddirect", "fnapi"), Local)
+    runners: dict[str, type[Runner]] = {**local, "dask": Dask, "dataflow": Dataflow, "prism": Prism}
+    return runners.get((given or "").rpartition(".")[2].lower().removesuffix("runner"), Runner)
 
 
 class Launcher(contextlib.ExitStack):
-    """With `local`, the runner that the flags name is passed over."""
+    """With `local`, the runner that the flags name is passed over.
+
+    Without flags, Beam is imported only once a graph is built.
+    """
 
     def __init__(
         self,
@@ -44,13 +50,18 @@ class Launcher(contextlib.ExitStack):
         local: bool = False,
     ) -> None:
         super().__init__()
-        self.options = parse_beam_flags(beam_args)
-        self.storage = storage_for(self.options)
-        standard = self.options.view_as(flags.StandardOptions)
-        name = (standard.runner or "").rpartition(".")[2].lower().removesuffix("runner")
-        chosen = Local if local else _RUNNERS.get(name, Runner)
-        self.only_builds = not local and bool(self.options.view_as(flags.TestOptions).dry_run)
-        self.wait = local or (wait and not standard.no_wait_until_finish)
+        options, given = None, dict[str, Any]()
+        self.storage, self.job_has_ended = Storage(), False
+        chosen: type[Runner] = Local
+        if beam_args:
+            from ...transforms.pipeline_storage import storage_for
+            from .beam_flags import parse_beam_flags
+
+            options = parse_beam_flags(beam_args)
+            given, self.storage = options.get_all_options(), storage_for(options)
+            chosen = Local if local else _runner_named(given["runner"])
+        self.only_builds = not local and bool(given.get("dry_run"))
+        self.wait = local or (wait and not given.get("no_wait_until_finish"))
         if self.only_builds and not chosen.can_only_build:
             raise UsageError(
                 "Beam's --dry_run=True is for Dataflow only. To preview, use --dry-run."
@@ -59,7 +70,7 @@ class Launcher(contextlib.ExitStack):
             raise UsageError(
                 "A local or Dask job ends with its launcher, so the launcher must wait."
             )
-        self.runner = chosen(self.options, self.enter_context(local_scratch()))
+        self.runner = chosen(options, self.enter_context(local_scratch()))
         self.execution = dataclasses.replace(self.runner.prepare(workers), launcher_waits=self.wait)
 
     def __exit__(self, error_type: Any, error: BaseException | None, trace: Any) -> None:
@@ -75,7 +86,7 @@ class Launcher(contextlib.ExitStack):
         progress: Progress,
     ) -> Summary:
         """`paths` are those that the workers will use."""
-        lease = workspace.lease
+        lease, self.job_has_ended = workspace.lease, self.wait and not self.only_builds
         try:
             self.runner.stage_package(paths)
             with quiet_beam(), watching(lease.run, progress):
@@ -89,10 +100,14 @@ class Launcher(contextlib.ExitStack):
                     return workspace.signed(Summary(outcome=outcome, job=job_id))
                 self.runner.wait_for(result)
             summary = _outcome(workspace)
+        except LostJobError as error:
+            self.job_has_ended = False
+            error.summary = workspace.signed(Summary(outcome="unknown"))
+            raise
         except Exception as error:
             raise explained(error, lease.folder.root) from error
         finally:
-            if self.wait and not self.only_builds:
+            if self.job_has_ended:
                 with contextlib.suppress(OSError, StorageError):
                     lease.release()
         if summary.error:
@@ -102,8 +117,10 @@ class Launcher(contextlib.ExitStack):
         return summary
 
     def _new_pipeline(self) -> Any:
+        import apache_beam as beam
+
         try:
-            pipeline = beam.Pipeline(options=self.options)
+            pipeline = beam.Pipeline(options=self.runner.options)
         except (ValueError, ImportError) as error:
             raise UsageError(str(error)) from error
         # A killed run would leave Beam's own folder for good. Ours is removed by the next run.

@@ -6,16 +6,15 @@ import contextlib
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
-from apache_beam.options import pipeline_options as flags
-
-from ...dataset.errors import UsageError
+from ...dataset.errors import LostJobError, UsageError
 from ...dataset.storage import is_remote
 from ...engine.workspace import Execution
-from .staging import build_wheel
+
+_FAILED_STATES = ("FAILED", "CANCELLED", "UPDATED", "DRAINED")
 
 
 class Runner:
-    """`scratch` is a local folder that lasts as long as the launch."""
+    """`options` are Beam's. `scratch` is a local folder that lasts as long as the launch."""
 
     # Whether the job goes on when its launcher ends.
     outlives_launcher: ClassVar[bool] = True
@@ -25,7 +24,7 @@ class Runner:
     # Why tensorflow-transform cannot run on it, if it cannot.
     tft_obstacle: ClassVar[str] = ""
 
-    def __init__(self, options: flags.PipelineOptions, scratch: str) -> None:
+    def __init__(self, options: Any, scratch: str) -> None:
         self.options = options
         self.scratch = scratch
 
@@ -40,6 +39,10 @@ class Runner:
 
     def stage_package(self, paths: Iterable[str]) -> None:
         """Sends tensorshard to workers that Beam starts, unless their image is the user's own."""
+        from apache_beam.options import pipeline_options as flags
+
+        from .staging import build_wheel
+
         setup = self.options.view_as(flags.SetupOptions)
         setup.save_main_session = bool(setup.save_main_session)
         portable = self.options.view_as(flags.PortableOptions)
@@ -65,6 +68,27 @@ class Runner:
             with contextlib.suppress(Exception):
                 result.cancel()
             raise
+        except Exception as error:
+            if not self.outlives_launcher or (state := state_of(result)) in _FAILED_STATES:
+                raise
+            if state != "DONE":
+                raise lost_job(result) from error
+
+
+def state_of(result: Any) -> str | None:
+    """None if the service does not answer."""
+    try:
+        return str(result.state)
+    except Exception:
+        return None
+
+
+def lost_job(result: Any) -> LostJobError:
+    name = result.job_id() if getattr(result, "has_job", False) else "the job"
+    return LostJobError(
+        f"Contact with {name} was lost. It may still run and publish, so its files were "
+        f"left alone. See the runner's console, and later `tensorshard history --runs`."
+    )
 
 
 class Prism(Runner):

@@ -12,7 +12,7 @@ from ..companion import Annotation, folded, folded_stem
 from ..listing import ListingFacts
 from ..sample import WAITING, Boxes, Sample
 
-_CONTAINER_FOLDERS = {"images", "jpegimages", "labels", "annotations", "masks", "."}
+_CONTAINER_FOLDERS = {"images", "jpegimages", "labels", "annotations", "masks", ".", ""}
 
 
 class Unlabelled(NamedTuple):

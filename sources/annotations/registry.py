@@ -10,7 +10,7 @@ from ...dataset.storage import FileInfo, Storage, join, parent
 from ...formats.input_file import Reading
 from ...formats.names import extension_of
 from ...formats.registry import is_data
-from ..tree import Tree, files_in
+from ..tree import Tree
 from .base import AnnotationFiles
 from .coco import Coco
 from .createml import CreateMl
@@ -99,6 +99,8 @@ def start_of(path: str, storage: Storage) -> bytes:
 
 
 def _first_files(tree: Tree) -> list[FileInfo]:
-    """Enough to know the format by. The workers list the rest."""
-    others = (file for file in files_in(tree) if not is_data(extension_of(file.name)))
-    return list(itertools.islice(others, _LISTED_FILES))
+    """Enough names to know the format by. The workers list the rest."""
+    return [
+        FileInfo(name, 0, "", 0.0)
+        for name in tree.first_names(lambda name: not is_data(extension_of(name)), _LISTED_FILES)
+    ]

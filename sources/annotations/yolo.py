@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import itertools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import field
@@ -15,7 +14,6 @@ from ...formats.text import TextReader, lines_of
 from ..companion import Annotation
 from ..listing import ListingFacts
 from ..sample import Boxes
-from ..tree import files_in
 from .base import AnnotationFiles
 from .shapes import Drawn, around, bad_annotation, bounds_of
 from .yolo_legend import MOST_CLASSES, Legend, find_legend, names_classes, read_legend
@@ -71,14 +69,15 @@ class Yolo(AnnotationFiles):
 
     def sampled_form(self) -> str | None:
         """The form of the lines in its first files, unless the legend gives it."""
-        files = itertools.islice(
-            (file for file in files_in(self.tree) if self.owns(file.name)), _SAMPLED_FILES
-        )
-        return (
-            None
-            if self.legend.form
-            else self._form_of(self.read_each(list(files), ListingFacts(), self._lines))[0]
-        )
+        if self.legend.form:
+            return None
+        files = [
+            FileInfo(name, 0, "", 0.0) for name in self.tree.first_names(self.owns, _SAMPLED_FILES)
+        ]
+        return self._form_of(self.read_each(files, ListingFacts(), self._lines))[0]
+
+    def settled(self) -> object:
+        return self.legend
 
     def read(self, files: list[FileInfo], facts: ListingFacts) -> list[Annotation]:
         found, options = self.read_each(files, facts, self._lines), self.options

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from ...dataset.errors import DataError
+from ...dataset.errors import DataError, DeniedError
 from ...dataset.storage import FileInfo, is_remote, join, parent
 from ...formats.text import TextReader, lines_of
 from ..tree import Tree, is_clutter
@@ -104,7 +104,8 @@ def folders_above(tree: Tree) -> Iterator[tuple[str, list[str]]]:
     """The tree's root and the folders just above it, with the names of their files."""
     folder = tree.root
     for _ in range(_LEVELS_ABOVE + 1):
-        with contextlib.suppress(OSError):
+        # A bucket's policy may end at the source.
+        with contextlib.suppress(OSError, DeniedError):
             yield (
                 folder,
                 sorted(name for name in tree.storage.peek(folder)[0] if not is_clutter(name)),

@@ -63,7 +63,7 @@ def _indexed(
     with open(spool_path, "wb") as file:
         spool = Spool(file, info.size)
         try:
-            with storage.open(path) as stream:
+            with storage.open_version(path, info.size, info.stamp) as stream:
                 if TAR_NAME.search(path):
                     return index_tar(stream, info.size, info.stamp, spool)
                 if (unpack := unpacker_of(path)) is None:

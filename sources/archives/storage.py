@@ -39,14 +39,17 @@ class SourceStorage(Storage):
     """
 
     enters_archives: bool = False
-    run: str = field(default="", compare=False)
+    run: str = field(default="", compare=False, repr=False)
     scratch: str | None = field(default=None, compare=False)
 
     @classmethod
     def of(cls, storage: Storage | None, **fields: Any) -> SourceStorage:
         """A subclass of the user's is left as it is."""
         if storage is None or type(storage) is Storage:
-            return cls(**vars(storage or Storage()), **{"run": os.urandom(8).hex(), **fields})
+            return cls(
+                **vars((storage or Storage()).without_secrets()),
+                **{"run": os.urandom(8).hex(), **fields},
+            )
         return dataclasses.replace(storage, **fields) if isinstance(storage, cls) else storage  # type: ignore[return-value]
 
     def is_archive(self, path: str) -> bool:
@@ -99,6 +102,24 @@ class SourceStorage(Storage):
 
     def open(self, path: str) -> BinaryIO:
         return (self._around(path) or self._backend(path)).open(path)
+
+    def read_version(self, path: str, stamp: str, span: tuple[int, int] | None = None) -> bytes:
+        if inside := self._around(path):
+            return (
+                inside.read_range(path, span[0], span[1] - span[0]) if span else inside.read(path)
+            )
+        return (
+            super().read_version(path, stamp, span)
+            if span or is_remote(path)
+            else self._backend(path).read(path)
+        )
+
+    def open_version(self, path: str, size: int, stamp: str) -> BinaryIO:
+        return (
+            inside.open(path)
+            if (inside := self._around(path))
+            else super().open_version(path, size, stamp)
+        )
 
     def checksum(self, path: str) -> str:
         if not (
@@ -204,7 +225,7 @@ class _Inside(NamedTuple):
     def read(self, path: str) -> bytes:
         if not (member := self._member(path)).packing:
             return self._range_of(member, 0, member.size)
-        data = read_zipped(functools.partial(self.storage.read_range, self.path), member)
+        data = read_zipped(self._fetch, member)
         return b"".join(self._inflated(member)) if data is None else data
 
     def read_range(self, path: str, offset: int, length: int) -> bytes:
@@ -240,12 +261,15 @@ class _Inside(NamedTuple):
     def _range_of(self, member: Stored, offset: int, length: int) -> bytes:
         if (length := min(length, member.size - offset)) <= 0:
             return b""
-        return self.storage.read_range(
-            self.archive.spool or self.path, member.offset + offset, length
-        )
+        if spool := self.archive.spool:
+            return self.storage.read_range(spool, member.offset + offset, length)
+        return self._fetch(member.offset + offset, length)
+
+    def _fetch(self, offset: int, length: int) -> bytes:
+        return self.storage.read_version(self.path, self.info.stamp, (offset, offset + length))
 
     def _inflated(self, member: Stored) -> Iterator[bytes]:
-        with self.storage.open(self.path) as stream:
+        with self.storage.open_version(self.path, *self.info[1:3]) as stream:
             try:
                 yield from zipped_pieces(stream, member)
             except (TensorshardError, ArchiveError):

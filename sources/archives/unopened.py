@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import tarfile
 from collections.abc import Iterator
@@ -44,7 +45,7 @@ def holds_further_data(path: str, storage: Storage) -> bool:
 def holds_rows(path: str, storage: Storage) -> bool:
     """Whether it is a container, and no table or other file that is named like one."""
     if RECORDS_NAME.search(path) and storage.size(path):
-        with storage.open(path) as file:
+        with contextlib.suppress(OSError), storage.open(path) as file:
             return detect_compression(file.read(64 << 10)) is not None
     return bool(
         IDX_NAME.search(path) or (PARQUET_NAME.search(path) and holds_samples(path, storage))

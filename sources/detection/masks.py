@@ -226,7 +226,7 @@ def _suffix_rank(suffix: str) -> tuple[int, str]:
 
 def _folders_of(place: Place, pictures: Place, masks: Place, root: Place, words: list[str]) -> str:
     """Its path as a pattern. A folder with neighbours like it, or below the split, may vary."""
-    by_path = {each.path: each for each in root.walk()}
+    by_path = {"/".join(each.parts): each for each in root.walk()}
     pieces, varying, is_below = list[str](), [], False
     for depth, name in enumerate(place.parts):
         neighbours = [each.name for each in by_path["/".join(place.parts[:depth])].filled]

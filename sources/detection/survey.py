@@ -60,7 +60,7 @@ class Place:
 
     @property
     def parts(self) -> list[str]:
-        return self.path.split("/") if self.path else []
+        return list(filter(None, self.path.split("/")))
 
     @property
     def filled(self) -> list[Place]:

@@ -44,7 +44,7 @@ class Slice(NamedTuple):
 def describe(sample: Sample, reading: Reading) -> Slice:
     uid = ""
     try:
-        with reading.storage.open(sample.parts[0].path) as stream:
+        with reading.storage.open_version(*sample.parts[0][:3]) as stream:
             header = read_header(stream)
             uid = str(header.get("SeriesInstanceUID") or "")
             if "Rows" not in header:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 
 from ...dataset.errors import SampleError
@@ -62,6 +63,8 @@ def samples_in_folder(
     # The names that uploads will have, and the files that they have for now.
     uploads: dict[str, Part] = {}
     key_prefix, path_prefix = f"{folder}/" if folder else "", join(root, folder).rstrip("/") + "/"
+    # A bucket's keys may hold doubled slashes, which a folder's would not.
+    folder, key_prefix = (re.sub("^/+|(?<=/)/+", "", each) for each in (folder, key_prefix))
     for file in files:
         name, size, stamp, _ = file
         extension = extension_of(name)
@@ -69,7 +72,7 @@ def samples_in_folder(
             options.containers and is_container(name)
         )
         named_as_data = True if is_claimed else is_data(extension)
-        part = Part(path_prefix + name, size, stamp)
+        part, name = Part(path_prefix + name, size, stamp), name.lstrip("/")
         if not named_as_data:
             if final := name_after_upload(name):
                 uploads[key_prefix + final] = part
@@ -150,7 +153,7 @@ def _may_be_slice(key: str, upload: Part, reading: Reading) -> bool:
 def _sniff(part: Part, reading: Reading) -> Format | bool:
     """The file's format or, failing that, whether it may be data, to be rejected with a reason."""
     try:
-        with reading.storage.open(part.path) as file:
+        with reading.storage.open_version(*part[:3]) as file:
             head = file.read(HEAD_SIZE)
     except OSError:
         return True

@@ -38,7 +38,10 @@ def _files_named_by(sample: Sample, reading: Reading) -> set[str]:
 
     path = sample.parts[0].path
     try:
-        with reading.storage.open(path) as stream, tifffile.TiffFile(stream) as tiff:
+        with (
+            reading.storage.open_version(*sample.parts[0][:3]) as stream,
+            tifffile.TiffFile(stream) as tiff,
+        ):
             images = spread_images(tiff.pages[0].description, path, reading.storage)
     except TensorshardError:
         raise

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from ...dataset.errors import DataError
-from ...dataset.storage import FileInfo, join
+from ...dataset.storage import FileInfo, is_remote, join
 from ...formats.arrays.zarr import METADATA as ZARR_METADATA
 from ...formats.input_file import Reading
 from ..archives.names import ARCHIVE_NAME, RECORDS_NAME, TAR_NAME, UNREAD_ARCHIVE_NAME, is_container
@@ -84,7 +84,10 @@ class FolderSource(Source):
                 else:
                     found = self._samples_among(item, markers, listing.facts)
                     listing.samples += self._unpacked(
-                        placing.place(found, item.folder, listing.facts), listing.facts
+                        placing.place(
+                            found, "/".join(filter(None, item.folder.split("/"))), listing.facts
+                        ),
+                        listing.facts,
                     )
                 if len(listing.samples) >= BATCH_SIZE:
                     yield listing
@@ -145,6 +148,11 @@ class FolderSource(Source):
                 return [self._damaged(folder.path, error)]
             return [Listing([], ListingFacts(refusals=[error]))]
         clutter = [Listing([], ListingFacts(ignored=found.clutter))] if found.clutter else []
+        if not (folder.path or found.files or found.folders or found.clutter) and is_remote(
+            self.tree.root
+        ):
+            clutter = [Listing()]
+            clutter[0].facts.warn("empty-prefix", self.tree.root)
         batches = filter(None, batches_of_files(found.files))
         return [
             *clutter,

@@ -10,7 +10,7 @@ import threading
 import unicodedata
 from pathlib import Path
 
-from ...dataset.errors import SampleError
+from ...dataset.errors import DeniedError, SampleError
 from ...dataset.storage import FileInfo, is_remote, join, parent
 from ...formats.arrays.dicom import DICOM, is_keyword
 from ...formats.input_file import Reading, explain
@@ -24,6 +24,8 @@ from ..folders.files import samples_in_folder
 from ..sample import MISSING_FILE, WAITING, Sample
 from ..tree import Tree, files_in
 from .sheet import looks_like_path
+
+_ROWS_WORTH_A_LISTING = 16
 
 
 @dataclasses.dataclass
@@ -57,6 +59,8 @@ class FileFinder:
         """The file, or the slices if the cell names the folder of a DICOM series."""
         storage = self.reading.storage
         try:
+            if part.stamp:
+                return self._file(part, part.path, FileInfo(part.path, part.size, part.stamp, 0.0))
             # macOS and Windows spell accents differently in file names.
             spellings = (unicodedata.normalize(form, part.path) for form in ("NFC", "NFD"))
             for path in dict.fromkeys([part.path, *spellings]):
@@ -89,8 +93,8 @@ class FileFinder:
         if (file and is_young(file, self.reading.options)) or not self._markers.admit(folder):
             raise SampleError(*WAITING.args)
 
-    def _file(self, part: Part, path: str) -> Sample:
-        found = self.reading.storage.stat(path)
+    def _file(self, part: Part, path: str, listed: FileInfo | None = None) -> Sample:
+        found = listed or self.reading.storage.stat(path)
         self._check_arrived(parent(path), found)
         sample = Sample("", (part._replace(path=path, size=found.size, stamp=found.stamp),))
         is_dicom = extension_of(path) in DICOM.extensions or is_keyword(
@@ -135,6 +139,33 @@ class FileFinder:
                     if looks_like_path(file.name):
                         found[id_in(file.name)].append(join(folder, file.name))
             return self._listings[key]
+
+
+def with_listed_files(samples: list[Sample], reading: Reading) -> list[Sample]:
+    """Takes sizes and stamps from one listing of a bucket, to spare a request for each row."""
+    paths = [part.path for sample in samples for part in sample.parts]
+    folder = os.path.commonprefix(paths).rpartition("/")[0]  # noqa: RUF071 (commonpath folds //)
+    if len(paths) < _ROWS_WORTH_A_LISTING or not is_remote(f"{folder}/") or folder.count("/") < 2:
+        return samples
+    try:
+        listed = {
+            f"{folder}/{file.name}": file
+            for file in reading.storage.walk(folder)
+            if not is_young(file, reading.options)
+        }
+    except (OSError, DeniedError):
+        return samples
+    return [
+        sample._replace(
+            parts=tuple(
+                part._replace(size=file.size, stamp=file.stamp)
+                if (file := listed.get(part.path))
+                else part
+                for part in sample.parts
+            )
+        )
+        for sample in samples
+    ]
 
 
 def id_in(name: str) -> str:

@@ -22,7 +22,7 @@ from ..listing import Listing, ListingFacts
 from ..sample import NO_FILE_NOTE, NO_MASK, Sample
 from ..source import SourceContext
 from .columns import assign_columns
-from .files import FileFinder, agree, id_in
+from .files import FileFinder, agree, id_in, with_listed_files
 from .reading import read_start
 from .rows import Table, read_tables
 
@@ -113,7 +113,11 @@ class JoinedTables(Companion):
             about = hinted_split(stem_of(table.path)) or split_named_in(reversed(inside.split("/")))
             is_bare = not (columns.has_labels or columns.further or columns.boxes)
             origin = posixpath.relpath(f"/{table.path}", f"/{self.root}")
-            for sample in samples:
+            for sample in (
+                with_listed_files(samples, self.context.reading)
+                if len(columns.paths) > 1
+                else samples
+            ):
                 row = _Row(
                     sample,
                     posixpath.normpath(f"{inside}/{sample.key}"),

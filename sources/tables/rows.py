@@ -52,9 +52,11 @@ def read_tables(
     tables: Sequence[Table], context: SourceContext, facts: ListingFacts
 ) -> list[TableRows]:
     """Raises DataError or UsageError."""
-    return read_sheets(
+    found = read_sheets(
         {table: read_sheet(table.path, context.reading, facts) for table in tables}, context, facts
     )
+    facts.names_files |= any(len(sample.parts) > 1 for each in found for sample in each.samples)
+    return found
 
 
 def read_sheets(

@@ -16,7 +16,7 @@ from ..listing import Listing, ListingFacts
 from ..patterns.placing import Placing
 from ..sample import Sample, place_of
 from ..source import Source, SourceContext
-from .files import FileFinder
+from .files import FileFinder, with_listed_files
 from .reading import TABLE_EXTENSIONS
 from .rows import Table, read_tables
 
@@ -39,7 +39,7 @@ class TableSource(Source):
         return self.context.reading.options.root or parent(self.path)
 
     def read(self) -> Listing:
-        """One sample for each row. Its parts have no size or stamp yet."""
+        """One sample for each row. Its parts may have no size or stamp yet."""
         listing, options = Listing(), self.context.reading.options
         for _, columns, samples in read_tables(
             [Table(self.path, None, self.folder)], self.context, listing.facts
@@ -48,7 +48,7 @@ class TableSource(Source):
                 samples = list(map(Placing(options).completed, samples))
             elif not columns.split:
                 _doubt_folders(samples, listing.facts)
-            listing.samples = samples
+            listing.samples = with_listed_files(samples, self.context.reading)
         return listing
 
     def start(self) -> Iterator[Listing]:

@@ -10,6 +10,8 @@ from collections.abc import Iterable, Iterator
 import apache_beam as beam
 import pyarrow
 import tensorflow_transform.beam as tft_beam
+import xxhash
+from tensorflow_transform.beam.tft_beam_io.beam_metadata_io import WriteMetadata
 from tensorflow_transform.tf_metadata import schema_utils
 from tfx_bsl.coders import example_coder
 from tfx_bsl.tfxio import tf_example_record
@@ -21,7 +23,7 @@ from ...dataset.splits import usual_split
 from ...dataset.storage import join
 from ...dataset.stored_transforms import StoredTransform
 from ...engine.stage import Keyed
-from ..shuffle import Regroup, emit, emit_keyed
+from ..shuffle import Regroup, emit_keyed
 from .preprocessing import STATISTICS_PREFIX, Preprocessing
 
 # TFT holds several copies of a batch, and analyzers widen it to float64.
@@ -65,10 +67,15 @@ class FitTransform(beam.PTransform):
         # With deep copies, a second pass reads the shards again rather than keeping every batch.
         with tft_beam.Context(join(self._temporary, "work"), use_deep_copy_optimization=True):
             fitted = (batches, adapter) | "Analyze" >> tft_beam.AnalyzeDataset(self._preprocessing)
-        written = fitted | "Write" >> tft_beam.WriteTransformFn(join(self._temporary, "output"))
-        return written | "Store" >> emit(
-            _store, self._run, self._planned, self._temporary, output=StoredTransform
+        # TFT's WriteTransformFn moves its files, and so fails if Beam repeats it.
+        model, metadata = fitted
+        described = metadata | "Describe" >> WriteMetadata(
+            join(self._temporary, "metadata"), start.pipeline, write_to_unique_subdirectory=True
         )
+        store = functools.partial(_store, self._run, self._planned, self._temporary)
+        return model | "Store" >> beam.Map(
+            store, beam.pvalue.AsSingleton(described)
+        ).with_output_types(StoredTransform)
 
 
 def training_shards(manifest: Manifest) -> list[Shard]:
@@ -94,18 +101,19 @@ def _read(run: Draft, schema: bytes, key: int, shards: Iterable[Shard]) -> Itera
 
 
 def _store(
-    _: str, run: Draft, planned: StoredTransform, temporary: str
-) -> Iterator[StoredTransform]:
-    storage = run.folder.storage
+    run: Draft, planned: StoredTransform, temporary: str, model: str, metadata: str
+) -> StoredTransform:
+    storage, checksums = run.folder.storage, {}
     run.lease.hold()
-    storage.copy_tree(join(temporary, "output"), run.folder.path(planned.path))
+    for name, folder in (("transform_fn", model), ("transformed_metadata", metadata)):
+        for file in storage.walk(folder):
+            if not file.name.startswith(".tft_metadata/"):
+                data = storage.read(join(folder, file.name))
+                storage.write(run.folder.path(planned.path, name, file.name), data)
+                checksums[f"{name}/{file.name}"] = xxhash.xxh3_128_hexdigest(data)
     # Each pass over the data leaves the statistics so far, so the last name has them all.
     names = [name for name in storage.names_in(temporary) if name.startswith(STATISTICS_PREFIX)]
     statistics = json.loads(storage.read(join(temporary, names[-1]))) if names else {}
-    place = run.folder.path(planned.path)
-    checksums = {
-        file.name: storage.checksum(join(place, file.name)) for file in storage.walk(place)
-    }
-    yield dataclasses.replace(
+    return dataclasses.replace(
         planned, statistics=statistics, checksums=dict(sorted(checksums.items()))
     )

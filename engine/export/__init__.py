@@ -1,0 +1,1 @@
+"""Writes a version in another tool's layout."""

@@ -1,0 +1,153 @@
+"""The folder that `tfds.builder_from_directory` opens, with stock features only."""
+
+from __future__ import annotations
+
+import json
+import zlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ...dataset.errors import UsageError
+from ...dataset.features import EncodedPicture, Feature
+from ...dataset.features.packed import PackedTensor
+from ...dataset.index import Index
+from ...dataset.manifest import Shard
+from ...dataset.wire import StoredValue
+from ...steps.upright import TURNED
+from .layout import ExportLayout, is_plain_rgb, plain_picture
+
+_CLASSES = "tensorflow_datasets.core.features."
+# TensorFlow cannot take these from raw bytes.
+_WIDENED = {"uint32": "int64"}
+
+
+class Tfds(ExportLayout):
+    def shard_name(self, split: str, number: int, count: int) -> str:
+        return f"{self.name}-{split}.tfrecord-{number:05}-of-{count:05}"
+
+    def can_link(self, index: Index) -> bool:
+        agree = all(
+            (each.is_plain or (isinstance(each, EncodedPicture) and is_plain_rgb(each)))
+            and name == _flat(name)
+            for name, each in self.manifest.schema.items()
+        )
+        return (
+            agree
+            and not self.manifest.gzip
+            and not any(TURNED in notes for _, notes in index.trait_table)
+        )
+
+    def lists_of(self, stored: Mapping[str, StoredValue]) -> dict[str, Sequence[Any]]:
+        lists: dict[str, Sequence[Any]] = {}
+        for name, feature in self.manifest.schema.items():
+            if isinstance(feature, EncodedPicture):
+                lists[_flat(name)] = [plain_picture(name, feature, stored)]
+                continue
+            value = feature.decode(name, stored)
+            if _is_listed(feature):
+                lists[_flat(name)] = (
+                    [value] if isinstance(value, bytes) else np.ravel(value).tolist()
+                )
+                continue
+            data = value.astype(_WIDENED.get(feature.dtype, feature.dtype), copy=False).tobytes()
+            data = zlib.compress(data) if isinstance(feature, PackedTensor) else data
+            lists |= (
+                {f"{_flat(name)}/shape": value.shape, f"{_flat(name)}/value": [data]}
+                if feature.shape.count(None) > 1
+                else {_flat(name): [data]}
+            )
+        return lists
+
+    def descriptions(self, shards: Sequence[Shard]) -> dict[str, str]:
+        schema, classes = (
+            self.manifest.schema,
+            [" ".join(name.split()) for name in self.manifest.classes],
+        )
+        if (
+            len(set(filter(None, classes))) < len(classes)
+            or len(set(map(_flat, schema))) < len(schema)
+            or "all" in self.manifest.splits
+        ):
+            raise UsageError(
+                "TensorFlow Datasets cannot hold a split named all, or tell apart names "
+                "that differ only in spaces or slashes. Rename those."
+            )
+        features = {
+            _flat(name): _described(feature, len(classes)) for name, feature in schema.items()
+        }
+        splits = [
+            {
+                "name": split,
+                "filepathTemplate": "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}",
+                "numBytes": str(sum(each.size for each in shards if each.split == split)),
+                "shardLengths": [str(each.records) for each in shards if each.split == split],
+            }
+            for split in self.manifest.splits
+        ]
+        info: dict[str, Any] = {
+            "name": self.name,
+            "version": f"{self.manifest.version}.0.0",
+            "fileFormat": "tfrecord",
+            "splits": splits,
+        }
+        if len(inputs := schema.keys() & {"image", "array"}) == 1 and "label" in schema:
+            info["supervisedKeys"] = {
+                "tuple": {"items": [{"featureKey": name} for name in (*inputs, "label")]}
+            }
+        return {
+            **{
+                f"{_flat(name)}.labels.txt": "".join(f"{each}\n" for each in classes)
+                for name, feature in schema.items()
+                if feature.holds_classes
+            },
+            "features.json": json.dumps(
+                {
+                    "pythonClassName": f"{_CLASSES}features_dict.FeaturesDict",
+                    "featuresDict": {"features": features},
+                },
+                indent=1,
+            ),
+            "dataset_info.json": json.dumps(info, indent=1),
+        }
+
+
+def _flat(name: str) -> str:
+    """A slash would nest it."""
+    return name.replace("/", "_")
+
+
+def _is_listed(feature: Feature) -> bool:
+    """Whether its values stand in the Example's own lists."""
+    return feature.is_plain or feature.dtype == "string" or feature.holds_classes
+
+
+def _described(feature: Feature, classes: int) -> dict[str, Any]:
+    def of(kind: str, field: str, **content: Any) -> dict[str, Any]:
+        return {"pythonClassName": _CLASSES + kind, field: content}
+
+    shape = {"dimensions": [str(-1 if size is None else size) for size in feature.shape]}
+    if isinstance(feature, EncodedPicture):
+        return of("image_feature.Image", "image", shape=shape, dtype=feature.dtype)
+    if not _is_listed(feature):
+        encoding = "zlib" if isinstance(feature, PackedTensor) else "bytes"
+        return of(
+            "tensor_feature.Tensor",
+            "tensor",
+            shape=shape,
+            dtype=_WIDENED.get(feature.dtype, feature.dtype),
+            encoding=encoding,
+        )
+    one = of("scalar.Scalar", "tensor", shape={}, dtype="int64", encoding="none")
+    if feature.holds_classes or feature.dtype == "string":
+        one = (
+            of("class_label_feature.ClassLabel", "classLabel", numClasses=str(classes))
+            if feature.holds_classes
+            else of("text_feature.Text", "text")
+        )
+    return (
+        of("sequence_feature.Sequence", "sequence", feature=one, length="-1")
+        if feature.shape
+        else one
+    )

@@ -1,0 +1,34 @@
+from __future__ import annotations
+
+import argparse
+import json
+
+from ....dataset.units import plural, size_text
+from ...api import export
+from ..console import say
+
+
+def run(arguments: argparse.Namespace) -> int:
+    summary = export(
+        arguments.dst,
+        arguments.out,
+        arguments.layout,
+        version=arguments.version,
+        beam_args=arguments.beam_args,
+        wait=not arguments.no_wait,
+    )
+    if arguments.json:
+        print(json.dumps(dict(summary)))
+    elif summary.outcome == "exported":
+        say(
+            f"Exported version {summary.version} to {arguments.out}: "
+            f"{plural(summary.records, 'record')}, {size_text(summary.size)}; "
+            f"{summary.written:,} rewritten"
+        )
+    else:
+        say(
+            f"Submitted {summary.job or 'the job'}."
+            if summary.outcome == "submitted"
+            else "Nothing was submitted."
+        )
+    return 0

@@ -1,0 +1,92 @@
+"""Beam may run any step again, or twice at once."""
+
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import direct
+import pytest
+from downloads import lay_out_download
+from support import photos, plain, put, records, run_main, shard_bytes
+
+from tensorshard.engine import inline
+from tensorshard.pipeline import convert, export, transform
+from tensorshard.reader import open_dataset
+
+TWICE = ["--direct_runner_bundle_repeat=1"]
+
+
+def two_nights(run, src, tmp_path):
+    """What a first run and a second, after changes of each kind, leave in both datasets."""
+    lay_out_download("Roboflow YOLO", src)
+    once, twice = tmp_path / "once", tmp_path / "twice"
+    for night in range(2):
+        expected, summary = direct.convert(src, once, allow_shrink=True), run(src, twice)
+        assert (summary.version, summary.status, summary.records) == (
+            night + 1,
+            0,
+            expected.records,
+        )
+        assert shard_bytes(twice) == shard_bytes(once)
+        put(next(src.glob("train/labels/*")), "0 .5 .5 .2 .2")
+        put(src / "train/images/new.jpg", next(src.glob("train/images/*")).read_bytes() + b"\0")
+    return twice
+
+
+def test_every_step_of_a_conversion_twice(src, tmp_path, capsys):
+    twice = two_nights(
+        lambda *paths: convert(*paths, allow_shrink=True, beam_args=TWICE), src, tmp_path
+    )
+    assert "is whole" in run_main(capsys, "verify", twice)
+    export(twice, tmp_path / "out", "object-detection", beam_args=TWICE)
+    assert (tmp_path / "out/label_map.pbtxt").exists()
+
+
+def test_every_stage_twice_at_once(src, tmp_path, monkeypatch):
+    plainly = inline.run_stages
+
+    def twinned(stage):
+        def run(key, values):
+            with ThreadPoolExecutor(2) as pool:
+                copies = [pickle.loads(pickle.dumps(values)) for _ in range(2)]
+                return list(pool.map(lambda own: list(stage(key, own)), copies))[1]
+
+        return run
+
+    def run(*paths):
+        with monkeypatch.context() as patch:
+            for module in (inline, direct):
+                patch.setattr(
+                    module,
+                    "run_stages",
+                    lambda stages, elements: plainly(map(twinned, stages), elements),
+                )
+            return direct.convert(*paths, allow_shrink=True, launcher_waits=True)
+
+    two_nights(run, src, tmp_path)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("how", ["standardize", "preprocessing"])
+def test_every_step_of_a_transform_twice(src, tmp_path, how):
+    def scaled(inputs):
+        import tensorflow as tf
+        import tensorflow_transform as tft
+
+        return {**inputs, "image": tft.scale_to_0_1(tf.cast(inputs["image"], tf.float32))}
+
+    photos(src)
+    results = []
+    for name, flags in (("once", []), ("twice", TWICE)):
+        direct.convert(src, dst := tmp_path / name)
+        given = {how: "image" if how == "standardize" else scaled}
+        transform(dst, "z", **given, materialize=tmp_path / f"{name}-z", beam_args=flags)
+        data = open_dataset(dst)
+        (batch,) = data.load(batch_size=8, transform="z")
+        results.append(
+            (
+                data.transforms["z"].statistics,
+                batch["image"].numpy().tolist(),
+                plain(records(tmp_path / f"{name}-z")),
+            )
+        )
+    assert results[0] == results[1]
