@@ -1,132 +1,172 @@
-"""The other ways to write TFRecords: python peers.py PEER SRC DST [--resize] [--gzip]
+"""Other ways to store a folder of classes: python peers.py PEER SRC DST [--resize] [--gzip]
 
-They follow their own tutorials, and check, hash and flush nothing.
+Each uses every core and the fastest decoders, and flushes to disk. None checks or hashes a file.
+Imports stand where they are needed, so that no peer pays for another's.
 """
 
-import io
+import multiprocessing
 import os
 import sys
-from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
-
-import numpy as np
-from PIL import Image
+from functools import partial
 
 CORES = len(os.sched_getaffinity(0))
+RESIZE, GZIP = "--resize" in sys.argv, "--gzip" in sys.argv
+SIDE = 224
 
 
 def label_of(path):
-    return int(Path(path).parent.name.removeprefix("class"))
+    return int(os.path.dirname(path).rpartition("class")[2])
 
 
-def example_of(path, data, resize):
-    import tensorflow as tf
-
+def decoder_for(path):
     if path.endswith(".npy"):
-        array = np.load(io.BytesIO(data))
+        import numpy as np
+
+        return np.load
+    if RESIZE:
+        import cv2
+        import simplejpeg
+
+        cv2.setNumThreads(0)
+
+        def decode(data):
+            # libjpeg leaves out detail that the smaller picture would lose anyway.
+            reduced = simplejpeg.decode_jpeg(data, min_height=SIDE, min_width=SIDE)
+            return cv2.resize(reduced, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
     else:
-        image = Image.open(io.BytesIO(data)).convert("RGB")
-        array = np.asarray(image.resize((224, 224), Image.BILINEAR) if resize else image)
-    values = {"image": tf.io.serialize_tensor(array).numpy(), "key": path.encode()}
-    features = {
-        n: tf.train.Feature(bytes_list=tf.train.BytesList(value=[v])) for n, v in values.items()
-    }
-    features["label"] = tf.train.Feature(int64_list=tf.train.Int64List(value=[label_of(path)]))
-    return tf.train.Example(features=tf.train.Features(feature=features)).SerializeToString()
+        from imagecodecs import png_decode as decode
+
+    def read(name):
+        with open(name, "rb", buffering=0) as file:
+            return decode(file.read())
+
+    return read
 
 
-def plain_loop(src, dst, resize, gzip):
+def shared_out(write, paths, dst, parts):
+    with multiprocessing.get_context("fork").Pool(CORES) as workers:
+        shares = [(paths[number::parts], f"{dst}/{number}") for number in range(parts)]
+        workers.starmap(write, shares, chunksize=1)
+
+
+def _raw_file(paths, target):
+    with open(target, "wb") as output:
+        output.writelines(map(decoder_for(paths[0]), paths))
+
+
+def floor(paths, dst):
+    """Decoded bytes, one after another, which nothing could read back."""
+    shared_out(_raw_file, paths, dst, 8 * CORES)
+
+
+def _tfrecord_file(paths, target):
     import tensorflow as tf
 
-    paths = sorted(Path(src).glob("*/*"))
-    for shard in range(10):
-        with tf.io.TFRecordWriter(f"{dst}/{shard}.tfrecord", "GZIP" if gzip else "") as writer:
-            for path in paths[shard::10]:
-                writer.write(example_of(str(path), path.read_bytes(), resize))
+    decode = decoder_for(paths[0])
+    with tf.io.TFRecordWriter(target, "GZIP" if GZIP else "") as output:
+        for path in paths:
+            example = tf.train.Example()
+            stored = example.features.feature
+            stored["label"].int64_list.value.append(label_of(path))
+            stored["key"].bytes_list.value.append(path.encode())
+            stored["data"].bytes_list.value.append(tf.io.serialize_tensor(decode(path)).numpy())
+            output.write(example.SerializeToString())
 
 
-def beam_pipeline(src, dst, resize, gzip):
-    import apache_beam as beam
-    from apache_beam.io import fileio
-    from apache_beam.options.pipeline_options import PipelineOptions
+def pool(paths, dst):
+    """The forked processes share one import of TensorFlow."""
+    __import__("tensorflow")
+    shared_out(_tfrecord_file, paths, dst, 8 * CORES)
 
-    options = PipelineOptions(
-        [],
-        runner="apache_beam.runners.portability.fn_api_runner.FnApiRunner",
-        direct_num_workers=CORES,
-        direct_running_mode="multi_processing",
+
+def _litdata_sample(path, decoders):
+    decode = decoders.get(os.getpid()) or decoders.setdefault(os.getpid(), decoder_for(path))
+    return {"data": decode(path), "key": path, "label": label_of(path)}
+
+
+def litdata(paths, dst):
+    from litdata import optimize
+
+    optimize(
+        partial(_litdata_sample, decoders={}),
+        paths,
+        dst,
+        chunk_bytes="128MB",
+        num_workers=CORES,
+        start_method="fork",
+        verbose=False,
     )
-    with beam.Pipeline(options=options) as pipeline:
-        _ = (
-            pipeline
-            | fileio.MatchFiles(f"{src}/*/*")
-            | beam.Reshuffle()
-            | fileio.ReadMatches()
-            | beam.Map(lambda file: example_of(file.metadata.path, file.read(), resize))
-            | beam.io.WriteToTFRecord(f"{dst}/data", file_name_suffix=".gz" if gzip else "")
+
+
+def _lance_columns():
+    import pyarrow as pa
+
+    return pa.schema({"data": pa.large_binary(), "key": pa.string(), "label": pa.int64()})
+
+
+def _lance_fragments(paths, dst):
+    import pyarrow as pa
+    from lance.fragment import write_fragments
+
+    decode, columns = decoder_for(paths[0]), _lance_columns()
+    rows = {"jpg": 128, "png": 2048, "npy": 4}[paths[0][-3:]]
+
+    def batches():
+        for start in range(0, len(paths), rows):
+            keys = paths[start : start + rows]
+            data = [decode(key).tobytes() for key in keys]
+            yield pa.record_batch([data, keys, [label_of(key) for key in keys]], schema=columns)
+
+    return write_fragments(pa.RecordBatchReader.from_batches(columns, batches()), dst)
+
+
+def lance(paths, dst):
+    """Each process writes fragments, and one commit joins them. Lance cannot be forked."""
+    with multiprocessing.get_context("spawn").Pool(CORES) as workers:
+        writing = workers.map_async(
+            partial(_lance_fragments, dst=dst), [paths[n::CORES] for n in range(CORES)], 1
         )
+        from lance import LanceDataset, LanceOperation
+
+        fragments = [each for written in writing.get() for each in written]
+    LanceDataset.commit(dst, LanceOperation.Overwrite(_lance_columns(), fragments))
 
 
-def tensorflow_datasets(src, dst, _resize, _gzip):
-    """Volumes are stored as bytes, its fastest encoding. Pictures are copied undecoded."""
+def tensorflow_datasets(paths, dst):
+    """Its fastest local builder. Pictures are copied undecoded."""
     import tensorflow_datasets as tfds
 
     tfds.core.utils.gcs_utils._is_gcs_disabled = True
-    paths = sorted(map(str, Path(src).glob("*/*")))
-    volumes = paths[0].endswith(".npy")
 
-    def shard_of(number):
-        def examples():
-            for path in paths[number::10]:
-                yield path, {"image": np.load(path) if volumes else path, "label": label_of(path)}
-
-        return examples
+    def examples(number):
+        for path in paths[number::10]:
+            yield path, {"image": path, "label": label_of(path)}
 
     class Data(tfds.core.ShardBasedBuilder):
         VERSION = tfds.core.Version("1.0.0")
 
         def _info(self):
-            tensor = tfds.features.Tensor(shape=(96,) * 3, dtype=np.float64, encoding="bytes")
-            image = tensor if volumes else tfds.features.Image()
-            features = {"image": image, "label": tfds.features.ClassLabel(num_classes=10)}
-            return tfds.core.DatasetInfo(
-                builder=self, features=tfds.features.FeaturesDict(features)
-            )
+            kinds = tfds.features
+            features = {"image": kinds.Image(), "label": kinds.ClassLabel(num_classes=10)}
+            return tfds.core.DatasetInfo(builder=self, features=kinds.FeaturesDict(features))
 
         def _shard_iterators_per_split(self, _manager):
-            return {"train": [shard_of(number) for number in range(10)]}
+            return {"train": [partial(examples, number) for number in range(10)]}
 
     Data(data_dir=dst).download_and_prepare()
 
 
-def _write_raw(paths, target, resize):
-    import imagecodecs
-    import simplejpeg
-
-    from tensorshard.engine.memory import tune_memory
-    from tensorshard.steps.resampling import resize_smooth
-
-    tune_memory()
-    decoders = {"jpg": simplejpeg.decode_jpeg, "png": imagecodecs.png_decode, "npy": bytes}
-    with open(target, "wb") as output:
-        for path in paths:
-            with open(path, "rb", buffering=0) as file:
-                decoded = decoders[path[-3:]](file.read())
-            output.write(resize_smooth(decoded, (224, 224)) if resize else decoded)
-
-
-def floor(src, dst, resize, _gzip):
-    """The fastest decoders on all cores, writing raw bytes."""
-    paths = [entry.path for folder in os.scandir(src) for entry in os.scandir(folder)]
-    with ProcessPoolExecutor(CORES) as pool:
-        parts = [
-            pool.submit(_write_raw, paths[n::CORES], f"{dst}/{n}", resize) for n in range(CORES)
-        ]
-        for part in parts:
-            part.result()
+def flush_all(folder):
+    for root, _, names in os.walk(folder):
+        for name in names:
+            descriptor = os.open(f"{root}/{name}", os.O_RDONLY)
+            os.fsync(descriptor)
+            os.close(descriptor)
 
 
 if __name__ == "__main__":
-    peer, source, target, *flags = sys.argv[1:]
+    peer, source, target = sys.argv[1:4]
     os.makedirs(target)
-    globals()[peer](source, target, "--resize" in flags, "--gzip" in flags)
+    files = [each.path for folder in os.scandir(source) for each in os.scandir(folder)]
+    globals()[peer](files, target)
+    flush_all(target)

@@ -1,43 +1,77 @@
-"""Reads a dataset in batches of 128: python readers.py READER DATASET EPOCHS
+"""Reads shuffled batches: python readers.py READER DATASET BATCH_SIZE EPOCHS
 
-Prints the seconds that the epochs took, without the imports.
+Prints the seconds that the epochs took, without the imports. Each reader gives the function that
+makes one epoch's batches of the large feature.
 """
 
+import os
 import sys
 import time
 
-import tensorflow as tf
-
-from tensorshard.reader import open_dataset
+import numpy as np
 
 
-def ours(data):
-    return data.load("train", batch_size=128, as_supervised=True)
+def _opened(path):
+    from tensorshard.reader import open_dataset
+
+    data = open_dataset(path)
+    return data, "image" if "image" in data.schema else "array"
 
 
-def by_hand(data):
-    description = {
-        "image": tf.io.FixedLenFeature([], tf.string),
-        "label": tf.io.FixedLenFeature([], tf.int64),
-    }
-
-    def parse(record):
-        parsed = tf.io.parse_single_example(record, description)
-        image = tf.io.parse_tensor(parsed["image"], tf.uint8)
-        return tf.ensure_shape(image, data.schema["image"].shape), parsed["label"]
-
-    records = tf.data.TFRecordDataset(data.files(), num_parallel_reads=tf.data.AUTOTUNE)
-    return records.map(parse, tf.data.AUTOTUNE).batch(128).prefetch(tf.data.AUTOTUNE)
+def batches(path, size):
+    data, name = _opened(path)
+    return lambda epoch: (
+        batch[name] for batch in data.batches("train", size, shuffle=True, epoch=epoch)
+    )
 
 
-def unparsed(data):
-    return tf.data.TFRecordDataset(data.files()).batch(128).prefetch(tf.data.AUTOTUNE)
+def source(path, size):
+    data, name = _opened(path)
+    records = data.source("train")
+
+    def read(epoch):
+        order = np.random.default_rng(epoch).permutation(len(records)).tolist()
+        for start in range(0, len(order), size):
+            yield np.stack([records[each][name] for each in order[start : start + size]])
+
+    return read
 
 
-reader, path, epochs = sys.argv[1:]
-dataset = open_dataset(path)
-start = time.perf_counter()
-for number, _ in enumerate(globals()[reader](dataset).repeat(int(epochs)), 1):
-    # Timed at the last batch, since closing an autotuned iterator can wait for seconds.
-    if number == int(epochs) * -(-dataset.splits["train"] // 128):
-        print(time.perf_counter() - start)
+def load(path, size):
+    data, _ = _opened(path)
+    loader = data.load("train", batch_size=size, shuffle=True, as_supervised=True)
+    return lambda _: (inputs for inputs, _ in loader)
+
+
+def lance(path, size):
+    from lance import dataset
+
+    table = dataset(path)
+
+    def read(epoch):
+        order = np.random.default_rng(epoch).permutation(table.count_rows())
+        for start in range(0, len(order), size):
+            rows = table.take(order[start : start + size], columns=["data", "label"])
+            values = rows["data"].combine_chunks()
+            count = len(values) * len(values[0].as_buffer())
+            yield np.frombuffer(values.buffers()[2], np.uint8, count).reshape(len(values), -1)
+
+    return read
+
+
+def litdata(path, size):
+    from litdata import StreamingDataLoader, StreamingDataset
+
+    cores = len(os.sched_getaffinity(0))
+    loader = StreamingDataLoader(
+        StreamingDataset(path, shuffle=True), batch_size=size, num_workers=cores
+    )
+    return lambda _: (batch["data"] for batch in loader)
+
+
+if __name__ == "__main__":
+    reader, folder, batch_size, epochs = sys.argv[1:]
+    read_epoch = globals()[reader](folder, int(batch_size))
+    began = time.perf_counter()
+    records = sum(len(batch) for epoch in range(int(epochs)) for batch in read_epoch(epoch))
+    print(records, time.perf_counter() - began)

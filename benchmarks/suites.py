@@ -10,25 +10,27 @@ from pathlib import Path
 
 from inputs import add_files, archive, raster, source
 from measure import TENSORSHARD, in_turn, measure, median, print_table
+from rivals import PEERS_PYTHON, RELEASE, peer, released_convert, released_python
 
 RESIZE = ["--resize", "224x224"]
 PYTHON = sys.executable
+PEERS = ("lance", "litdata", "pool", "floor")
 
 
 def convert(src, dst, *flags):
     return [TENSORSHARD, "convert", src, dst, "--json", *flags]
 
 
-def writing(work, runs, kind, count, resize=False, gzip=False):
-    src, out = source(work, kind, count), work / "out"
-    peers = {"Beam": "beam_pipeline", "plain loop": "plain_loop"}
-    if kind == "volumes":
-        peers["TensorFlow Datasets"] = "tensorflow_datasets"
-    if not gzip:
-        peers["floor"] = "floor"
-    flags = ["--resize"] * resize + ["--gzip"] * gzip
-    commands = {"tensorshard": convert(src, out, *RESIZE * resize, *["--compression=gzip"] * gzip)}
-    commands |= {name: [PYTHON, "peers.py", peer, src, out, *flags] for name, peer in peers.items()}
+def writing(work, runs, kind, count, peers, resize=False, gzip=False, links=False):
+    src, out = source(work, kind, count, links), work / "out"
+    flags = [*RESIZE * resize, *["--compression=gzip"] * gzip]
+    commands = {
+        "tensorshard": convert(src, out, *flags),
+        RELEASE: released_convert(work, src, out, *flags),
+        **{
+            name: peer(name, src, out, *["--resize"] * resize, *["--gzip"] * gzip) for name in peers
+        },
+    }
     print_table(f"Writing {count:,} {kind}{' with gzip' * gzip}", in_turn(commands, out, runs))
 
 
@@ -36,54 +38,69 @@ def encoded(work, runs):
     src, out = source(work, "photos", 12_000), work / "out"
     commands = {
         "tensorshard": convert(src, out, "--store=encoded"),
-        "TensorFlow Datasets": [PYTHON, "peers.py", "tensorflow_datasets", src, out],
+        "TensorFlow Datasets": peer("tensorflow_datasets", src, out),
     }
     print_table("Storing 12,000 photos encoded", in_turn(commands, out, runs))
 
 
-def reading(work, runs, kind, count, *flags):
-    epochs, names = 5, ("ours", "by_hand", "unparsed")
-    measure(convert(source(work, kind, count), work / "out", *flags), work / "out")
-    rounds = [
-        [measure([PYTHON, "readers.py", n, work / "out", epochs]) for n in names]
-        for _ in range(runs)
-    ]
-    results = dict(zip(("tensorshard", "by hand", "floor"), zip(*rounds, strict=True), strict=True))
-    print_table(
-        f"Reading {kind}, {epochs} epochs, whole process",
-        {n: median(r) for n, r in results.items()},
-    )
-    inner = {
-        name: median([r._replace(seconds=float(r.printed)) for r in each])
-        for name, each in results.items()
+def reading(work, runs, kind, count, batch_size, resize=False):
+    src, epochs = source(work, kind, count), 3
+    stored = {name: work / "out" / name for name in ("ours", "lance", "litdata")}
+    measure(convert(src, stored["ours"], *RESIZE * resize), work / "out")
+    for name in ("lance", "litdata"):
+        measure(peer(name, src, stored[name], *["--resize"] * resize))
+    readers = {
+        "batches": ([PYTHON], "batches", "ours"),
+        "lance": ([PEERS_PYTHON], "lance", "lance"),
+        "litdata": ([PEERS_PYTHON], "litdata", "litdata"),
+        "source": ([PYTHON], "source", "ours"),
+        "load": ([PYTHON], "load", "ours"),
+        f"load of {RELEASE}": (released_python(work), "load", RELEASE),
     }
-    print_table(f"Reading {kind}, {epochs} epochs, without imports", inner)
+    stored[RELEASE] = work / "out" / RELEASE
+    measure(released_convert(work, src, stored[RELEASE], *RESIZE * resize))
+
+    def epochs_of(python, reader, dataset):
+        result = measure([*python, "readers.py", reader, stored[dataset], batch_size, epochs])
+        records, seconds = result.printed.split()[-2:]
+        assert int(records) == count * epochs
+        return result._replace(seconds=float(seconds))
+
+    rounds = [{name: epochs_of(*each) for name, each in readers.items()} for _ in range(runs)]
+    results = {name: median([each[name] for each in rounds]) for name in readers}
+    print_table(f"Reading {count:,} {kind}, {epochs} shuffled epochs", results)
 
 
 def cores(work, runs):
-    """Start-up is the time that the same command takes on 600 files, and is subtracted.
-
-    The floor shares no work between its processes, so its gain is what the machine allows.
-    """
-    out = work / "out"
-    for kind, count, resize in (("photos", 12_000, True), ("thumbnails", 100_000, False)):
-        sources = [source(work, kind, size) for size in (count, 600)]
-        writers = {
-            "tensorshard": [convert(src, out, *RESIZE * resize) for src in sources],
-            "floor": [
-                [PYTHON, "peers.py", "floor", src, out, *["--resize"] * resize] for src in sources
-            ],
+    """Start-up is the time that the same command takes on 600 files."""
+    out, sources = work / "out", [source(work, "thumbnails", size) for size in (100_000, 600)]
+    rounds = [
+        {
+            (number, src): measure(convert(src, out), out, number)
+            for number in (2, 1)
+            for src in sources
         }
-        for name, commands in writers.items():
-            rounds = {2: [], 1: []}
-            for _ in range(runs):
-                for number, results in rounds.items():
-                    full, small = (measure(command, out, number) for command in commands)
-                    results.append(full._replace(seconds=full.seconds - small.seconds))
-            print_table(
-                f"{count:,} {kind}, {name}, start-up aside",
-                {f"{number} core(s)": median(results) for number, results in rounds.items()},
-            )
+        for _ in range(runs)
+    ]
+    whole, start_up = (
+        {f"{n} core(s)": median([each[n, src] for each in rounds]) for n in (2, 1)}
+        for src in sources
+    )
+    print_table("100,000 thumbnails", whole)
+    aside = {
+        n: each._replace(seconds=each.seconds - start_up[n].seconds) for n, each in whole.items()
+    }
+    print_table("100,000 thumbnails, start-up aside", aside)
+
+
+def quiet(work, runs):
+    src, out = source(work, "thumbnails", 1_000_000, links=True), work / "out"
+    measure(convert(src, out), out)
+    commands = {
+        "a walk that stats": [PYTHON, "stat_walk.py", src],
+        "tensorshard": convert(src, out),
+    }
+    print_table("No change among 1,000,000 files", in_turn(commands, None, runs))
 
 
 def growth(work, runs, title, kind, counts, *flags, links=False):
@@ -157,17 +174,17 @@ SUITES = {
     "mutants": lambda work, _: print(
         measure([PYTHON, "mutants.py", work / "out"], work / "out").printed
     ),
-    "photos": lambda *a: writing(*a, "photos", 12_000, resize=True),
-    "thumbnails": lambda *a: writing(*a, "thumbnails", 100_000),
-    "volumes": lambda *a: writing(*a, "volumes", 400),
-    "gzip": lambda *a: writing(*a, "photos", 12_000, resize=True, gzip=True),
+    "photos": lambda *a: writing(*a, "photos", 12_000, PEERS, resize=True),
+    "thumbnails": lambda *a: writing(*a, "thumbnails", 100_000, PEERS),
+    "million": lambda *a: writing(*a, "thumbnails", 1_000_000, ("lance", "floor"), links=True),
+    "volumes": lambda *a: writing(*a, "volumes", 400, PEERS),
+    "gzip": lambda *a: writing(*a, "photos", 12_000, ("pool",), resize=True, gzip=True),
     "encoded": encoded,
-    "read-thumbnails": lambda *a: reading(*a, "thumbnails", 100_000),
-    "read-photos": lambda *a: reading(*a, "photos", 12_000, *RESIZE),
+    "read-thumbnails": lambda *a: reading(*a, "thumbnails", 100_000, 128),
+    "read-photos": lambda *a: reading(*a, "photos", 12_000, 128, resize=True),
+    "read-volumes": lambda *a: reading(*a, "volumes", 400, 4),
     "cores": cores,
-    "growth": lambda *a: growth(
-        *a, "Ten times the files", "thumbnails", (100_000, 1_000_000), links=True
-    ),
+    "quiet": quiet,
     "memory": lambda *a: growth(*a, "300 MB and 3 GB of arrays", "volumes", (43, 430), links=True),
     "listing": lambda *a: growth(
         *a, "Listing and planning", "thumbnails", (100_000, 1_000_000), "--dry-run", links=True
