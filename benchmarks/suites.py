@@ -1,6 +1,7 @@
 """Each benchmark. benchmarks/run.sh runs them: python suites.py [NAME ...] [--work FOLDER]"""
 
 import argparse
+import compileall
 import json
 import os
 import shutil
@@ -11,6 +12,8 @@ from pathlib import Path
 from inputs import add_files, archive, raster, source
 from measure import TENSORSHARD, in_turn, measure, median, print_table
 from rivals import PEERS_PYTHON, RELEASE, peer, released_convert, released_python
+
+from tensorshard.options.folders import installed_folders
 
 RESIZE = ["--resize", "224x224"]
 PYTHON = sys.executable
@@ -219,6 +222,8 @@ if __name__ == "__main__":
     options = parser.parse_args()
     if unknown := set(options.names) - SUITES.keys():
         parser.error(f"there is no benchmark {min(unknown)}")
+    for folder in installed_folders():
+        compileall.compile_dir(folder, quiet=1)
     options.work.mkdir(parents=True, exist_ok=True)
     print(f"{len(os.sched_getaffinity(0))} cores; median of {options.runs} runs")
     for name in options.names:

@@ -17,6 +17,7 @@ from .wire import Buffer
 HEAD_SIZE = 12
 _LARGEST_PAYLOAD = 2**31
 _READ_SIZE = 1 << 20
+_MASK_DELTA = 0xA282EAD8
 
 
 def frame(pieces: list[Buffer], length: int) -> list[Buffer]:
@@ -25,6 +26,13 @@ def frame(pieces: list[Buffer], length: int) -> list[Buffer]:
     for piece in pieces:
         checksum = crc32c.crc32c(piece, checksum)
     return [_head(length), *pieces, _masked(checksum)]
+
+
+def frame_whole(payload: bytes) -> tuple[tuple[bytes, bytes, bytes], int]:
+    """Like `frame`. It also gives the number that the last piece holds."""
+    checksum = crc32c.crc32c(payload)
+    masked = ((checksum >> 15 | checksum << 17) + _MASK_DELTA) & 0xFFFFFFFF
+    return (_head(len(payload)), payload, masked.to_bytes(4, "little")), masked
 
 
 def unframe(framed: Buffer) -> memoryview:
@@ -100,7 +108,7 @@ def _is_head(head: bytes) -> bool:
 
 
 def _masked(checksum: int) -> bytes:
-    return struct.pack("<I", ((checksum >> 15 | checksum << 17) + 0xA282EAD8) & 0xFFFFFFFF)
+    return struct.pack("<I", ((checksum >> 15 | checksum << 17) + _MASK_DELTA) & 0xFFFFFFFF)
 
 
 def _inflater(compression: str) -> Any:

@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import itertools
 import json
+import operator
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import field
@@ -17,6 +18,7 @@ from isal import igzip
 from .errors import SampleError
 from .marks import NO_MARKS, Marks
 from .notes import FrozenNotes
+from .rows import columns_of
 from .schema import Form, Schema
 
 
@@ -83,9 +85,12 @@ class Index:
             contents,
             extras,
             marks,
-        ) = map(list, zip(*entries, strict=True))
+        ) = columns_of(entries)
         table: dict[Any, int] = {}
-        traits = [table.setdefault(pair, len(table)) for pair in zip(forms, notes, strict=True)]
+        traits: list[int] = []
+        # Neighbours mostly share one form, which is then hashed once.
+        for pair, run in itertools.groupby(zip(forms, notes, strict=True)):
+            traits += [table.setdefault(pair, len(table))] * len(list(run))
         offsets = list(itertools.accumulate(lengths[:-1], initial=first_offset))
         return cls(
             shard,
@@ -194,7 +199,8 @@ def _note_from_json(stored: str) -> tuple[str, int]:
 
 
 def schema_of_entries(entries: list[Entry]) -> Schema | None:
-    schemas = [Schema.of(form) for form in {entry.form for entry in entries}]
+    runs = itertools.groupby(map(operator.attrgetter("form"), entries))
+    schemas = [Schema.of(form) for form in {form for form, _ in runs}]
     return functools.reduce(Schema.widened, schemas) if schemas else None
 
 

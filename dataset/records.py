@@ -6,7 +6,7 @@ import dataclasses
 import functools
 import math
 import pickle
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +18,9 @@ from .features import KINDS, Feature, feature_of, form_of
 from .index import Entry
 from .marks import NO_MARKS, Marks
 from .notes import FrozenNotes
+from .pixels import Array
 from .roles import DETAILS, role_of
+from .rows import as_named, columns_of
 from .schema import Form, Schema
 from .tensor_headers import TENSOR_HEADERS, Headers, TensorType
 from .wire import Buffer
@@ -116,7 +118,7 @@ class Block:
         self.entries.append(entry if entry.crc else entry._replace(crc=crc_of(plain)))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Large pieces are pickled without a copy, and plain tuples faster than named ones."""
+        """Large pieces are pickled without a copy, and columns faster than named tuples."""
         are_small = sum(map(len, self.pieces)) < _JOIN_BELOW * len(self.pieces)
         pieces = (
             [b"".join(self.pieces)]
@@ -126,7 +128,7 @@ class Block:
         return _unpickled_block, (
             self.gzip,
             pieces,
-            list(map(tuple, self.entries)),
+            columns_of(self.entries),
             self.plain_crc32,
             self.plain_size,
         )
@@ -136,8 +138,63 @@ class Block:
         self.plain_size += len(plain)
 
 
-def _unpickled_block(gzip: bool, pieces: list[Buffer], rows: list[Any], *plain: int) -> Block:
-    return Block(gzip, pieces, list(map(Entry._make, rows)), *plain)
+def _unpickled_block(gzip: bool, pieces: list[Buffer], columns: list[Any], *plain: int) -> Block:
+    return Block(gzip, pieces, as_named(Entry, zip(*columns, strict=True)), *plain)
+
+
+def block_like(
+    model: Record,
+    headers: Headers,
+    keys: Sequence[str],
+    fingerprints: Sequence[str],
+    classes: Sequence[tuple[int, ...]],
+    arrays: Sequence[Array],
+    contents: Sequence[str],
+) -> Block:
+    """What `Block.add` makes without gzip, for records of a key, a tensor and perhaps a label."""
+    name, tensor, _ = _writing_order(model.form)[-1]
+    header = headers[model.tensor_types[0]]
+    before = wire.bytes_entry_prefix(name, len(header) + tensor.content_size) + header
+    labels = {ids: wire.integer_entry("label", *ids) if ids else b"" for ids in set(classes)}
+
+    @functools.cache
+    def start_of(key_length: int, label_length: int) -> bytes:
+        start = wire.bytes_entry_prefix("key", key_length)
+        length = len(start) + key_length + label_length + len(before) + tensor.content_size
+        return wire.example_prefix(length) + start
+
+    block, digest = Block(gzip=False), xxhash.xxh3_64_hexdigest
+    rows = []
+    for key, fingerprint, ids, array, content in zip(
+        keys, fingerprints, classes, arrays, contents, strict=True
+    ):
+        text, label, values = (
+            key.encode("utf-8", "surrogateescape"),
+            labels[ids],
+            before + array.tobytes(),
+        )
+        pieces, crc = framing.frame_whole(
+            b"".join((start_of(len(text), len(label)), text, label, values))
+        )
+        block.pieces += pieces
+        length = len(pieces[1]) + framing.HEAD_SIZE + 4
+        rows.append(
+            (
+                key,
+                fingerprint,
+                length,
+                digest(values),
+                ids,
+                model.form,
+                (),
+                crc,
+                content,
+                "",
+                NO_MARKS,
+            )
+        )
+    block.entries = as_named(Entry, rows)
+    return block
 
 
 def crc_of(framed: Buffer) -> int:

@@ -5,6 +5,7 @@ See `tensor_headers`. It exits when its parent closes the pipe or leaves it idle
 
 import functools
 import gc
+import importlib.util
 import os
 import pickle
 import select
@@ -17,19 +18,30 @@ IDLE_SECONDS = 60
 def header_of(dtype: str, shape: tuple[int, ...]) -> bytes:
     """Also for callers that have TensorFlow loaded anyway."""
     import numpy as np
-    import tensorflow as tf
+
+    # `tf.io.serialize_tensor` is another name for this function.
+    from tensorflow.python.ops.io_ops import serialize_tensor
 
     zeros = np.zeros(shape, dtype)
-    serialized: bytes = tf.io.serialize_tensor(zeros).numpy()
+    serialized: bytes = serialize_tensor(zeros).numpy()
     return serialized[: len(serialized) - zeros.nbytes]
+
+
+def _load_core_of_tensorflow() -> None:
+    """The package's own module would import all of its API, which takes three times as long."""
+    spec = importlib.util.find_spec("tensorflow")
+    assert spec, "TensorFlow is not installed"
+    sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    # It tells TensorFlow how to make tensors of arrays.
+    importlib.import_module("tensorflow.python.framework.constant_op")
+    importlib.import_module("tensorflow.python.framework.ops").enable_eager_execution()
 
 
 def serve() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    # Collecting during the import, and loading these optional parts, cost a third of it.
     gc.disable()
-    sys.modules.update(dict.fromkeys(["keras", "tf_keras", "pandas", "scipy", "h5py", "jax"]))  # type: ignore[arg-type]
+    _load_core_of_tensorflow()
     header_of("uint8", (1,))
     gc.freeze()
     gc.enable()

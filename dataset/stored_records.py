@@ -7,11 +7,15 @@ from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO, NamedTuple
 
 from .errors import DamageError
+from .features import Tensor
+from .features.base import stored_bytes
 from .folder import DatasetFolder
 from .index import Entry, Index
 from .marks import mark
 from .records import Block, payload_of, restored_values
 from .schema import Schema
+from .tensor_headers import Headers
+from .wire import read_example
 
 _MOST_OPEN_FILES = 64
 
@@ -69,6 +73,20 @@ class RecordReader(contextlib.ExitStack):
     def values(self, record: StoredRecord, schema: Schema) -> dict[str, Any]:
         with self._reading(record) as stored:
             return restored_values(payload_of(stored, self._gzip), schema, record.entry.form)
+
+    def headers(self, record: StoredRecord) -> Headers:
+        """Those of its plain tensors."""
+        with self._reading(record) as stored:
+            values = read_example(payload_of(stored, self._gzip))
+        return {
+            (dtype, shape): bytes(
+                (data := stored_bytes(name, values))[
+                    : len(data) - Tensor(dtype, shape).content_size
+                ]
+            )
+            for name, kind, dtype, shape in record.entry.form
+            if kind == Tensor.kind
+        }
 
     def is_whole(self, record: StoredRecord) -> bool:
         try:

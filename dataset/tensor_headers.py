@@ -66,6 +66,11 @@ class TensorHeaders:
         with self._lock:
             return dict(itertools.islice(reversed(self._known.items()), count))
 
+    def learn(self, headers: Headers) -> None:
+        """Takes headers that TensorFlow made for an earlier run."""
+        with self._lock:
+            self._known.update(headers)
+
     def _ask(self, tensor_types: list[TensorType]) -> list[bytes]:
         # The helper may leave, idle, just as it is asked.
         for _ in range(2):

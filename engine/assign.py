@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import operator
 import pickle
 from collections.abc import Iterable, Iterator
 from dataclasses import field
@@ -29,6 +30,8 @@ from .progress import progress_of
 from .reconcile import reconcile
 from .stage import Keyed
 from .workspace import Workspace
+
+_SIZE = operator.itemgetter(ToWrite._fields.index("size"))
 
 
 @dataclasses.dataclass
@@ -144,11 +147,9 @@ def _pieces(assignment: _Assignment, workspace: Workspace) -> list[Piece]:
     for shard, share in edits.existing.items():
         shares[successors[shard]] += share
     for split, rows in edits.new.items():
-        cut, position = plan.cuts[split], assignment.starts[split]
-        for row in rows:
-            weight = cut.weights.estimate(1, ToWrite._make(row).size)
-            shares[cut.shard_at(position + weight / 2)].items.append(row)
-            position += weight
+        sizes = map(_SIZE, rows)
+        for shard, span in plan.cuts[split].spans(assignment.starts[split], sizes):
+            shares[shard].items += rows[span]
     return [
         Piece(number, assignment.plan_path, pickle.dumps(share, 5))
         for number, share in shares.items()

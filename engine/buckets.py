@@ -16,12 +16,13 @@ from ..dataset.manifest import Shard
 from ..dataset.marks import Marks, group_in_key, group_mark, mark
 from ..formats.arrays.dicom import is_keyword
 from ..options.conversion import Options
-from ..sources.fingerprint import fingerprint_of, row_mark
-from ..sources.finishing import finished_samples
+from ..sources.fingerprint import fingerprint_of, plain_fingerprints, row_mark
+from ..sources.finishing import finished_model, finished_samples
 from ..sources.listing import Listing, ListingFacts
-from ..sources.sample import MISSING_FILE, WAITING, Sample, Scan
+from ..sources.plain import PlainFiles, plain_files_in
+from ..sources.sample import MISSING_FILE, WAITING, PackedSample, Sample, Scan
 from .continuing import index_folder
-from .stage import Keyed, bucket_of, hash_text
+from .stage import Keyed, bucket_of, buckets_of, hash_text, hash_texts
 
 _ROWS_IN_BATCH = 50_000
 
@@ -39,7 +40,7 @@ class Candidate(NamedTuple):
     group: str | None
     class_names: tuple[str, ...]
     size: int
-    packed: bytes
+    packed: PackedSample
     marks: Marks | None
     is_archived: bool
 
@@ -89,6 +90,11 @@ def bucket_listing(listing: Listing, draft: Draft, options: Options) -> Iterator
     except REFUSALS as error:
         facts.refusals.append(error)
         return batches.drain()
+    if (folders := plain_files_in(listing)) and not (forgotten or options.group_by):
+        for files in folders:
+            _bucket_plain_files(files, batches.rows["candidates"], facts, options)
+        return batches.drain()
+
     candidates, seed, group_by = batches.rows["candidates"], options.seed, options.group_by
     has_forgotten, keeps_gone = bool(forgotten), options.append and not options.rebuild
     for sample in finished_samples(listing, options):
@@ -127,6 +133,23 @@ def bucket_listing(listing: Listing, draft: Draft, options: Options) -> Iterator
                     (group, split, sample.line)
                 )
     return batches.drain()
+
+
+def _bucket_plain_files(
+    files: PlainFiles, buckets: dict[int, list[Any]], facts: ListingFacts, options: Options
+) -> None:
+    keys, sizes, stamps = files.columns()
+    if (model := finished_model(files, keys, facts, options)) is None:
+        return
+    orders, fingerprints = hash_texts(keys, options.seed), plain_fingerprints(model, sizes, stamps)
+    split, names, shared = model.split, model.class_names(), model.pack()
+    for bucket, order, key, fingerprint, size, stamp in zip(
+        buckets_of(orders), orders, keys, fingerprints, sizes, stamps, strict=True
+    ):
+        packed = (shared, key, size, stamp)
+        buckets[bucket].append(
+            (order, key, fingerprint, split, None, names, size, packed, None, False)
+        )
 
 
 def _marks_of(sample: Sample, salt: str) -> Marks | None:
@@ -187,8 +210,11 @@ def _bucket_records(task: int, tasks: int, draft: Draft, options: Options) -> It
     )
     for (number, _), index in zip(shards, indexes, strict=True):
         stored = batches.rows["stored"]
-        for row in _stored_rows(index, number) if index else ():
-            stored[bucket_of(hash_text(row[0], seed))].append(row)
+        rows = list(_stored_rows(index, number)) if index else []
+        for bucket, row in zip(
+            buckets_of(hash_texts([row[0] for row in rows], seed)), rows, strict=True
+        ):
+            stored[bucket].append(row)
         count += len(index.keys) if index else 0
         if count >= _ROWS_IN_BATCH:
             count = 0

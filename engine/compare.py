@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import collections
 import dataclasses
-import operator
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import field
@@ -15,6 +14,7 @@ from ..dataset.commit import Draft
 from ..dataset.errors import SampleError
 from ..dataset.forgotten import forgotten_before
 from ..dataset.manifest import Rejected
+from ..dataset.rows import as_named
 from ..formats.input_file import Reading
 from ..options.conversion import Options
 from ..sources.fingerprint import same_fingerprint
@@ -25,7 +25,7 @@ from .buckets import Candidate, Leftover, Stored
 from .edits import Edits
 from .rejects import DUPLICATE, is_worth_retrying
 from .splitting import hashed_split, stated_split
-from .stage import Keyed
+from .stage import Keyed, in_order
 from .workspace import Workspace
 
 
@@ -110,6 +110,15 @@ def compare_bucket(
     yield 0, BucketReport(bucket, found, {}, None, saved, bool(differences.arrivals))
 
 
+def may_decode(draft: Draft, options: Options) -> bool:
+    """Whether some samples are known only by what they decode to."""
+    return bool(
+        options.duplicates == "drop"
+        or (options.rows and draft.base_version)
+        or forgotten_before(draft).by_digest
+    )
+
+
 class _Bucket:
     def __init__(self, rows: dict[str, list[Any]], draft: Draft, options: Options) -> None:
         self.found = Comparison(waiting=len(rows["waiting"]), forgotten=len(rows["forgotten"]))
@@ -144,6 +153,8 @@ class _Bucket:
         if self._keeps_gone:
             listed = {each.key for each in candidates} | {each.key for each in problems}
             found.rejects.standing += [r for r in self._rows["rejects"] if r.key not in listed]
+        if not (self._stored or self._undecodable):
+            return candidates
         return [each for each in candidates if not self._is_settled(each)]
 
     def first_edits(self, candidates: list[Candidate]) -> Edits:
@@ -152,10 +163,12 @@ class _Bucket:
         self.found.attempted = len(candidates)
         self.found.class_names.update([name for each in candidates for name in each.class_names])
         for each in candidates:
-            split = stated_split(each, options, self.found.facts) or hashed_split(each, options)
+            order, key, fingerprint, split, _, _, size, packed, marks, _ = each
+            if options.split:
+                split = stated_split(each, options, self.found.facts) or hashed_split(each, options)
             leftover = self._leftover_for(each) if leftovers else None
-            row = (*each[:3], each.size, each.packed, each.marks, leftover, None, False, False)
-            edits.new.setdefault(split, []).append(row)
+            row = (order, key, fingerprint, size, packed, marks, leftover, None, False, False)
+            edits.new.setdefault(split or "train", []).append(row)
         return edits
 
     def differences(self, candidates: list[Candidate], threads: int) -> Differences:
@@ -260,7 +273,7 @@ class _Bucket:
         """Of equal samples under one key the first stays. If they differ, none can be trusted."""
         by_key: dict[str, Candidate] = {}
         repeats = collections.defaultdict(list)
-        for candidate in map(Candidate._make, self._rows["candidates"]):
+        for candidate in as_named(Candidate, self._rows["candidates"]):
             if by_key.setdefault(candidate.key, candidate) is not candidate:
                 repeats[candidate.key].append(candidate)
         problems = list(self._rows["problems"])
@@ -277,7 +290,7 @@ class _Bucket:
                 reason += ", with different values"
             error = SampleError("duplicate", reason, "List each sample once.")
             problems += [sample.rejected(error) for sample, _ in twins]
-        return sorted(by_key.values(), key=operator.itemgetter(0, 1)), problems
+        return in_order(by_key.values()), problems
 
     def _find_leaks(self) -> None:
         splits: dict[str, dict[str, int]] = collections.defaultdict(dict)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Collection
 
 from ..dataset.commit import Draft
 from ..dataset.errors import DataError, UsageError
 from ..dataset.manifest import Manifest
 from ..dataset.schema import Schema
+from ..dataset.stored_records import RecordReader, records_in
+from ..dataset.tensor_headers import TENSOR_HEADERS
 from ..options.conversion import Options
 from ..options.stored import changed_options, stored_options
 from ..options.values import column_name
@@ -71,3 +74,12 @@ def check_same_options(
             f"{place} was built with other options: {'; '.join(differences)}. Repeat "
             "those options, or add --rebuild to make a new version from scratch."
         )
+
+
+def reuse_headers(draft: Draft, options: Options) -> None:
+    """Spares a run the import of TensorFlow, if its tensors are like a stored record's."""
+    if (base := continued_version(draft, options)) and base.shards:
+        shard = min(base.shards, key=lambda each: each.records)
+        with contextlib.suppress(DataError), RecordReader(draft.folder, base.gzip) as reader:
+            (record,) = records_in(draft.folder.index(shard.index_path), [0])
+            TENSOR_HEADERS.learn(reader.headers(record))

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from ..dataset.changes import Sums
 from ..dataset.marks import Marks
 from ..dataset.stored_records import StoredRecord
+from ..sources.sample import PackedSample
 
 
 class Previous(NamedTuple):
@@ -41,7 +42,7 @@ class ToWrite(NamedTuple):
     key: str
     fingerprint: str
     size: int
-    packed: bytes
+    packed: PackedSample
     marks: Marks | None = None
     leftover: tuple[str, int] | None = None
     previous: Previous | None = None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple, cast
 
@@ -16,9 +16,10 @@ from ..dataset.schema import Form, Schema
 from ..dataset.storage import is_remote, read_ahead
 from ..dataset.tensor_headers import TENSOR_HEADERS, Headers
 from ..formats.input_file import Reading
-from ..sources.sample import Sample, place_of
+from ..sources.sample import PackedSample, Sample, place_of
 from .conforming import with_blank_labels, with_mask_dtypes
 from .decode import Deferred, decode_sample, decode_span, redescribed
+from .shortcut import convert_like, is_worth_trying
 from .worker import watched
 
 
@@ -30,7 +31,7 @@ class Span(NamedTuple):
 
 
 # A sample's fingerprint, and the sample as `Sample.pack` gives it.
-Task = tuple[str, bytes] | Span
+Task = tuple[str, PackedSample] | Span
 Chunk = Sequence[Task]
 Converted = list[Block | Record | Rejected | Deferred]
 
@@ -56,14 +57,7 @@ class Encoder:
         if isinstance(chunk[0], Span):
             decoded = watched(self._decode_span, cast(Sequence[Span], chunk))
         else:
-            samples = [
-                (fingerprint, Sample.unpack(packed))
-                for fingerprint, packed in cast(Sequence[tuple[str, bytes]], chunk)
-            ]
-            place = place_of([samples[0][1]])
-            if not is_remote(place):
-                read_ahead([(p.path, p.size) for _, s in samples for p in s.parts if p.row is None])
-            decoded = watched(self._decode, samples, partial(self.reading.storage.map, place=place))
+            decoded = self._decode_all(cast(Sequence[tuple[str, PackedSample]], chunk), headers)
         return self._encode(itertools.chain.from_iterable(decoded), headers)
 
     def redescribe(
@@ -104,8 +98,27 @@ class Encoder:
             block.add(item, known)
         return results
 
-    def _decode(self, item: tuple[str, Sample]) -> Converted:
-        fingerprint, sample = item
+    def _decode_all(
+        self, tasks: Sequence[tuple[str, PackedSample]], headers: Headers | None
+    ) -> Iterator[Converted]:
+        place, done = place_of([Sample.unpack(tasks[0][1])]), 0
+        if not is_remote(place):
+            parts = (part for _, packed in tasks for part in Sample.unpack(packed).parts)
+            read_ahead((part.path, part.size) for part in parts if part.row is None)
+        if headers and is_worth_trying(tasks, self.reading):
+            (first,) = watched(self._decode, tasks[:1])
+            yield first
+            done = 1
+            if isinstance(model := first[0], Record) and (
+                block := convert_like(model, tasks[1:], self.reading, self.class_ids, headers)
+            ):
+                yield [block]
+                done += len(block.entries)
+        mapping = partial(self.reading.storage.map, place=place)
+        yield from watched(self._decode, tasks[done:], mapping, done)
+
+    def _decode(self, task: tuple[str, PackedSample]) -> Converted:
+        fingerprint, sample = task[0], Sample.unpack(task[1])
         try:
             self._check_labelled(sample)
             decoded = decode_sample(sample, fingerprint, self.reading, self.class_ids)

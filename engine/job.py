@@ -16,6 +16,7 @@ from ..dataset.storage import Storage, locate
 from ..formats.input_file import Reading
 from ..sources.archives.storage import SourceStorage
 from .continuing import check_same_options
+from .cores import Cores
 from .recipe import Recipe
 from .settings import Settings
 from .workspace import Execution, Workspace
@@ -124,6 +125,10 @@ class Job:
             self.settings,
             SourceStorage.of(self.folder.storage, enters_archives=self.settings.archives),
         )
+
+    @property
+    def cores(self) -> Cores:
+        return self.execution.cores(self.reading)
 
     @property
     def workspace(self) -> Workspace:

@@ -58,5 +58,7 @@ def _rows_of(samples: list[Sample], reading: Reading) -> Iterator[Sample]:
 
 
 def _share_out(key: int, work: Iterable[Any], execution: Execution) -> Iterator[Keyed]:
-    keys = 1 if execution.is_local else 32 * execution.tasks
-    return ((hash_text(f"{key}/{number}") % keys, piece) for number, piece in enumerate(work))
+    on_one_machine = 8 * execution.local_cores if execution.is_large else 1
+    keys = on_one_machine if execution.is_local else 32 * execution.tasks
+    first = hash_text(str(key))
+    return (((first + number) % keys, piece) for number, piece in enumerate(work))

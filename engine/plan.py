@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import itertools
 import math
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from ..dataset.changes import EXAMPLES
 from ..dataset.errors import DataError, UsageError
@@ -49,8 +52,15 @@ class Cut(NamedTuple):
     weights: SizeModel
     total: float
 
-    def shard_at(self, position: float) -> int:
-        return self.first_shard + min(int(position * self.shards / self.total), self.shards - 1)
+    def spans(self, start: float, sizes: Iterable[int]) -> Iterator[tuple[int, slice]]:
+        """The shards of samples that follow the weight `start`. A sample's middle decides."""
+        weights = self.weights.fixed + self.weights.ratio * np.fromiter(sizes, np.float64)
+        middles = np.cumsum([start, *weights[:-1].tolist()]) + weights / 2
+        shards = np.minimum((middles * self.shards / self.total).astype(int), self.shards - 1)
+        found, starts = np.unique(shards, return_index=True)
+        bounds = itertools.pairwise([*starts.tolist(), len(shards)])
+        for shard, span in zip(found.tolist(), bounds, strict=True):
+            yield self.first_shard + shard, slice(*span)
 
 
 @dataclasses.dataclass

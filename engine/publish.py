@@ -21,12 +21,14 @@ from ..dataset.hints import save_hints
 from ..dataset.manifest import DROPPED, Manifest, Rejected
 from ..dataset.upkeep.rewriting import with_rejects
 from ..dataset.upkeep.scrubbing import FORGOTTEN
+from ..formats.input_file import Reading
 from ..options.conversion import Options
 from ..options.stored import changed_options
 from ..sources.listing import ListingFacts
 from .assign import RunReport
 from .checks.registry import check_version
 from .continuing import continued_version, splits_carry_over
+from .cores import Cores
 from .guards import check_findings, check_loss, check_reused_names, check_splits_stay
 from .next_version import next_manifest
 from .quiet import note_if_settled
@@ -50,7 +52,8 @@ def publish(
     everything = list(values)
     (report,) = (value for value in everything if isinstance(value, RunReport))
     receipts = sorted((v for v in everything if isinstance(v, Receipt)), key=lambda r: r.number)
-    publishing = _Publishing(report, receipts, draft, options, recipe, source_digest)
+    cores = workspace.execution.cores(Reading(options, draft.folder.storage))
+    publishing = _Publishing(report, receipts, draft, options, recipe, source_digest, cores)
     record: Any = "no" if options.dry_run else "claim" if report.comparison.listed else "yes"
     yield 0, workspace.conclude(publishing.summary, publishing.finish, record)
 
@@ -63,6 +66,7 @@ class _Publishing:
     options: Options
     recipe: Recipe
     source_digest: str
+    cores: Cores
     summary: Summary = field(default_factory=Summary)
     changes: Changes = field(default_factory=Changes)
 
@@ -155,7 +159,7 @@ class _Publishing:
         return self.draft.folder.write_departed(functools.reduce(operator.ior, leaving, splits))
 
     def _findings(self, manifest: Manifest, rejects: list[Rejected]) -> Findings:
-        findings = check_version(self.draft.folder, manifest, self.draft.base(), self.options)
+        findings = check_version(self.draft.folder, manifest, self.draft.base(), self.cores)
         findings += self.report.comparison.facts.findings
         if self.changes.moved:
             findings["moved"] = self.changes.moved

@@ -11,7 +11,6 @@ import dataclasses
 import json
 import marshal
 import os
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -22,16 +21,18 @@ from ..dataset.errors import DataError, StorageError
 from ..dataset.findings import Findings
 from ..dataset.folder import DatasetFolder
 from ..dataset.manifest import Manifest, Rejected
-from ..dataset.storage import in_threads, is_remote, parent
+from ..dataset.rows import columns_of
+from ..dataset.storage import is_remote, parent
 from ..options.folders import installed_folders
 from ..sources.annotations.yolo import Yolo
 from ..sources.archives.names import ARCHIVE_NAME
 from ..sources.folders.source import FolderSource
 from ..sources.listing import ListingFacts
+from ..sources.remembered_tree import RememberedTree
 from ..sources.tree import Folder, Tree, is_clutter
+from .cores import LARGE_FROM_FILES, Cores
 from .inputs import Inputs
 from .job import Job
-from .processes import Workers
 from .summary import Summary
 
 _NOTE = "runs/quiet"
@@ -53,39 +54,36 @@ _LASTING = frozenset(
         "no group",
     }
 )
-_FILES_WORTH_PROCESSES = 20_000
 
 
-def source_digest(inputs: Inputs) -> str:
-    """Empty where a listing would not show all that the run depends on."""
+def surveyed(inputs: Inputs) -> Inputs:
+    """For a local run. Its job learns the source's digest, and whether the source is large.
+
+    There is no digest where a listing would not show all that the run depends on.
+    """
     job, source, companions = inputs
-    options = job.settings
-    if (
-        not isinstance(source, FolderSource)
-        or options.check_content
-        or options.dry_run
-        or options.rebuild
-    ):
-        return ""
-    try:
-        trees = _trees_read(source.tree, job)
-        is_large = job.base is None or job.base.records >= _FILES_WORTH_PROCESSES
-        listed = [
-            _tree_digest(tree, Workers(job.reading), job.execution.local_cores * is_large)
-            for tree in trees
-        ]
-    except (DataError, OSError, StorageError):
-        return ""
-    settled = [each.settled() for each in companions.values()]
-    return _digest(
-        [
-            source.tree.root,
-            source.tree.pattern,
-            listed,
-            repr((options, settled, job.recipe.missed)),
-            _own_code(),
-        ]
-    )
+    options, files, digest = job.settings, job.base.records if job.base else 0, ""
+    is_comparable = not (options.check_content or options.dry_run or options.rebuild)
+    if isinstance(source, FolderSource) and (is_comparable or not is_remote(source.tree.root)):
+        if source.lists_plain_files and job.execution.scratch:
+            tree = RememberedTree(**vars(source.tree), scratch=job.execution.scratch)
+            source = dataclasses.replace(source, tree=tree)
+        cores = _sized(job, LARGE_FROM_FILES).cores
+        with contextlib.suppress(DataError, OSError, StorageError):
+            listed = [_folder_digests(tree, cores, files) for tree in _trees_read(source.tree, job)]
+            files = max(files, sum(count for _, count in listed[0]))
+            settled = [each.settled() for each in companions.values()]
+            stated = repr((options, settled, job.recipe.missed))
+            digest = _digest([source.tree.root, source.tree.pattern, listed, stated, _own_code()])
+    job = dataclasses.replace(_sized(job, files), source_digest=digest * is_comparable)
+    return Inputs(job, source, companions)
+
+
+def _sized(job: Job, files: int) -> Job:
+    if files < LARGE_FROM_FILES:
+        return job
+    execution = dataclasses.replace(job.execution, is_large=True, tasks=job.execution.local_cores)
+    return dataclasses.replace(job, execution=execution)
 
 
 def _trees_read(source: Tree, job: Job) -> list[Tree]:
@@ -131,34 +129,23 @@ def _outside_archives(tree: Tree) -> tuple[str, ...]:
     )
 
 
-def _tree_digest(tree: Tree, workers: Workers, cores: int) -> list[str]:
-    digests, level = [], [Folder()]
+def _folder_digests(tree: Tree, cores: Cores, expected: int) -> list[tuple[str, int]]:
+    """With the number of files in each. Other cores help once the tree is known to be large."""
+    digests, level, look, seen = [], [Folder()], partial(_folder_digest, tree), 0
     while level:
-        if cores > 1 and len(level) > 1 and not is_remote(tree.root):
-            size = min(-(-len(level) // (4 * cores)), 1000)
-            batches = (level[start : start + size] for start in range(0, len(level), size))
-            found = [
-                each
-                for batch in in_threads(
-                    lambda batch: workers.call(partial(_folders_digests, tree), batch),
-                    batches,
-                    cores,
-                )
-                for each in batch
-            ]
-        else:
-            found = _folders_digests(tree, level)
-        digests += [digest for digest, _ in found]
-        level = [folder for _, folders in found for folder in folders]
+        is_small = max(expected, seen) < LARGE_FROM_FILES and not is_remote(tree.root)
+        taken = 1 if is_small else len(level)
+        folders, level[:taken] = level[:taken], []
+        for digest, below in cores.map(look, folders, tree.root):
+            digests.append(digest)
+            level += below
+            seen += digest[1]
     return digests
 
 
-def _folders_digests(tree: Tree, folders: Sequence[Folder]) -> list[tuple[str, list[Folder]]]:
-    def one(folder: Folder) -> tuple[str, list[Folder]]:
-        files, below, clutter = tree.contents(folder)
-        return _digest((folder.path, clutter, [file[:3] for file in files])), below
-
-    return list(tree.storage.map(one, folders, tree.root))
+def _folder_digest(tree: Tree, folder: Folder) -> tuple[tuple[str, int], list[Folder]]:
+    files, below, clutter = tree.contents(folder)
+    return (_digest((folder.path, clutter, columns_of(files)[:3])), len(files)), below
 
 
 def _own_code() -> list[Any]:
@@ -211,9 +198,9 @@ def note_if_settled(
             draft.folder.write_json(_NOTE, note)
 
 
-def quiet_summary(digest: str, inputs: Inputs) -> Summary | None:
+def quiet_summary(inputs: Inputs) -> Summary | None:
     """What the run would report, if all is as the last one left it."""
-    job = inputs.job
+    job, digest = inputs.job, inputs.job.source_digest
     if not digest or (base := job.base) is None:
         return None
     try:

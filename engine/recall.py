@@ -60,8 +60,14 @@ def recall(differences: Differences, draft: Draft, options: Options) -> Memory:
             index.contents,
             *(column for name, column in index.marks.items() if name != "piece"),
         )
-        chosen = {i for column in columns for i, value in enumerate(column) if value in wanted}
-        if may_leave or options.duplicates == "drop":
+        chosen = {
+            i
+            for column in columns
+            if not wanted.isdisjoint(column)
+            for i, value in enumerate(column)
+            if value in wanted
+        }
+        if (may_leave and unlisted) or options.duplicates == "drop":
             chosen |= {
                 i
                 for i in range(len(index.keys))

@@ -11,7 +11,8 @@ from ..sources.listing import Listing
 from ..sources.source import Source
 from .assign import assign_to_shards, plan_run
 from .buckets import bucket_dataset, bucket_listing
-from .compare import compare_bucket
+from .compare import compare_bucket, may_decode
+from .cores import Cores, shared
 from .job import Job
 from .list_source import divide_listing, list_samples, start_listing
 from .pair import list_annotations, pair_bucket, read_annotations, samples_by_name
@@ -29,13 +30,19 @@ class Join(NamedTuple):
     key: Callable[[Listing], Iterable[Keyed]]
     beside: Chain
     then: Chain
+    cores: Cores | None = None
 
 
 def listing_stages(source: Source, job: Job) -> Chain:
+    cores = job.cores if source.lists_plain_files else Cores(job.reading)
     stages: Chain = {"Begin": partial(start_listing, source=source, execution=job.execution)}
     for level in range(1, source.divisions + 1):
-        stages[f"Divide{level}"] = partial(divide_listing, source=source, execution=job.execution)
-    return {**stages, "List": partial(list_samples, source=source, reading=job.reading)}
+        divide = partial(divide_listing, source=source, execution=job.execution)
+        stages[f"Divide{level}"] = shared(divide, cores)
+    return {
+        **stages,
+        "List": shared(partial(list_samples, source=source, reading=job.reading), cores),
+    }
 
 
 def pairing_stages(companion: Companion, job: Job) -> Join:
@@ -50,19 +57,19 @@ def pairing_stages(companion: Companion, job: Job) -> Join:
 
 
 def planning_stages(job: Job) -> Join:
-    run: dict[str, Any] = {"draft": job.draft, "options": job.settings, "workspace": job.workspace}
+    run: dict[str, Any] = {"draft": job.draft, "options": job.settings}
+    cores, workspace = job.cores, job.workspace
+    compare = partial(compare_bucket, workspace=workspace, **run)
     return Join(
-        partial(bucket_listing, draft=job.draft, options=job.settings),
+        partial(bucket_listing, **run),
+        {"ReadIndexes": shared(partial(bucket_dataset, tasks=job.execution.tasks, **run), cores)},
         {
-            "ReadIndexes": partial(
-                bucket_dataset, draft=job.draft, options=job.settings, tasks=job.execution.tasks
-            )
+            # Decoding has workers of its own.
+            "Compare": compare if cores.size < 2 or may_decode(**run) else shared(compare, cores),
+            "Plan": partial(plan_run, workspace=workspace, **run),
+            "Assign": shared(partial(assign_to_shards, workspace=workspace), cores),
         },
-        {
-            "Compare": partial(compare_bucket, **run),
-            "Plan": partial(plan_run, **run),
-            "Assign": partial(assign_to_shards, workspace=job.workspace),
-        },
+        cores,
     )
 
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import collections
 import dataclasses
-import operator
+import heapq
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from typing import NamedTuple, cast
 
-from ..dataset.changes import Changes
+from ..dataset.changes import EXAMPLES, Cases, Changes
 from ..dataset.commit import Draft
 from ..dataset.diff import Difference, changes_in, class_names_of
 from ..dataset.errors import DamageError, DataError
@@ -17,6 +17,7 @@ from ..dataset.index import Entry, Index, joint_digest
 from ..dataset.manifest import DROPPED, Rejected, Shard
 from ..dataset.marks import NO_MARKS, Marks
 from ..dataset.records import Block
+from ..dataset.rows import as_named
 from ..dataset.shard_writer import ShardWriter
 from ..dataset.storage import is_remote, look_ahead, parent
 from ..dataset.stored_records import RecordReader, StoredRecord, runs_in
@@ -31,11 +32,11 @@ from .plan import Plan
 from .pool import Pool
 from .progress import progress_of
 from .receipt import Receipt
-from .stage import hash_text
+from .stage import hash_text, in_order
 
 # A chunk is long enough to hide the cost of handing it over, and short enough to share out.
 _CHUNK_BYTES = 2 << 20
-_CHUNK_SAMPLES = 512
+_CHUNK_SAMPLES = 1024
 # From an object store, a chunk must also hold enough files to keep many requests in flight.
 _REMOTE_CHUNK_BYTES = 32 << 20
 _BYTES_IN_FLIGHT_PER_CORE = 128 << 20
@@ -67,7 +68,7 @@ class ShardTask:
     def run(self, edits: ShardEdits) -> Receipt:
         self._progress = progress_of(self.draft.run)
         self._planned = self.plan.shards[self.receipt.number]
-        self._items = {row[1]: ToWrite._make(row) for row in edits.items}
+        self._items = {item.key: item for item in as_named(ToWrite, edits.items)}
         self._failed: set[str] = set()
         self._runs: dict[int, dict[str, list[StoredRecord]]] = {}
         self.receipt.attempted = len(self._items)
@@ -107,7 +108,7 @@ class ShardTask:
         with ShardWriter(
             folder, self._planned.split, self.options.gzip, self.spool_folder
         ) as writer:
-            self._fill(writer, sorted([*kept, *work], key=operator.itemgetter(0, 1)))
+            self._fill(writer, in_order([*kept, *work]))
             writer.entries = self._account_for(writer.entries)
             if (
                 len(self._replaced) == 1
@@ -207,21 +208,22 @@ class ShardTask:
         """Fills in the receipt, and returns the entries with their samples' marks."""
         receipt, items, failed = self.receipt, self._items, self._failed
         receipt.describe(entries)
-        decoded, replacing = [], collections.defaultdict(list)
+        decoded, added, replacing = [], [], collections.defaultdict(list)
         for position, entry in enumerate(entries):
-            key = entry.key if entry.marks is NO_MARKS else entry.sample_key
+            key = entry.sample_key if (has_marks := entry.marks != NO_MARKS) else entry.key
             if (item := items.get(key)) is None or key in failed:
                 continue
-            if item.marks or entry.marks is not NO_MARKS:
+            if item.marks or has_marks:
                 entries[position] = _marked(entry, item.marks or NO_MARKS)
             if item.previous is None:
-                receipt.changes.added.add(entry.key)
+                added.append(entry.key)
             else:
                 replacing[key].append(entry)
             if not item.reuses:
                 decoded.append(entry)
         for key, made in replacing.items():
             self._compare(items[key], made)
+        receipt.changes.added += Cases(len(added), heapq.nsmallest(EXAMPLES, added))
         receipt.count_notes(decoded)
         return entries
 

@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from typing import Any
+import operator
+import pickle
+import struct
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
 
 import xxhash
+
+R = TypeVar("R", bound=tuple[Any, ...])
 
 # A stage is given all values that earlier stages gave under one key, and gives keyed values.
 Keyed = tuple[int, Any]
 Stage = Callable[[int, Iterable[Any]], Iterable[Keyed]]
+# Keys are integers and values bytes, which every runner groups quickly and alike.
+Packed = tuple[int, bytes]
+
 # Samples are compared and paired in this many buckets; one bucket must fit a worker's memory.
 BUCKETS = 256
 
@@ -18,6 +26,28 @@ def hash_text(text: str, seed: int = 0) -> int:
     return xxhash.xxh3_64_intdigest(text.encode("utf-8", "surrogatepass"), seed % 2**64)
 
 
+def hash_texts(texts: Iterable[str], seed: int) -> list[int]:
+    digest, seed = xxhash.xxh3_64_intdigest, seed % 2**64
+    return [digest(text.encode("utf-8", "surrogatepass"), seed) for text in texts]
+
+
 def bucket_of(hashed: int) -> int:
     """Buckets are ranges of the hash, so their order is the records' order."""
     return hashed * BUCKETS >> 64
+
+
+def buckets_of(hashes: Sequence[int]) -> bytes:
+    """`bucket_of` each, which is its highest byte."""
+    return struct.pack(f">{len(hashes)}Q", *hashes)[::8]
+
+
+def pack(element: Keyed) -> Packed:
+    return element[0], pickle.dumps(element[1], 5)
+
+
+def in_order(rows: Iterable[R]) -> list[R]:
+    """By the hash that each starts with and, should two be equal, by the key that follows."""
+    ordered = sorted(rows, key=operator.itemgetter(0))
+    if len({row[0] for row in ordered}) < len(ordered):
+        ordered.sort(key=operator.itemgetter(0, 1))
+    return ordered

@@ -16,6 +16,7 @@ import pickle
 import signal
 import sys
 import tempfile
+import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from multiprocessing.connection import Connection
@@ -32,6 +33,8 @@ R = TypeVar("R")
 # The first byte says that the call has begun.
 STATUS_SIZE = 4096
 UNDER_WAY = 1
+# Setting the timer takes a tenth as long as a thumbnail, so it is set at most this often.
+_TIMER_SLACK = 0.02
 
 
 class Surroundings(NamedTuple):
@@ -61,18 +64,26 @@ class _Watch:
 
 
 def watched(
-    function: Callable[[T], R], items: Sequence[T], each: Callable[..., Iterator[R]] = map
+    function: Callable[[T], R],
+    items: Sequence[T],
+    each: Callable[..., Iterator[R]] = map,
+    start: int = 0,
 ) -> Iterator[R]:
-    """`each(function, items)`. A worker that takes too long over an item is ended by the kernel."""
+    """`each(function, items)`. A worker that takes too long over an item is ended by the kernel.
+
+    `start` is the position of the first among the items of the call.
+    """
     if (status := _Watch.status) is None:
         return each(function, items)
-    timeout, set_timer = _Watch.timeout, signal.setitimer
+    timeout, clock, last_set = _Watch.timeout + _TIMER_SLACK, time.monotonic, [-_TIMER_SLACK]
 
     def call(position: int) -> R:
-        status[position + 1] = UNDER_WAY
-        set_timer(signal.ITIMER_REAL, timeout)
+        status[start + position + 1] = UNDER_WAY
+        if (now := clock()) - last_set[0] >= _TIMER_SLACK:
+            last_set[0] = now
+            signal.setitimer(signal.ITIMER_REAL, timeout)
         result = function(items[position])
-        status[position + 1] = 0
+        status[start + position + 1] = 0
         return result
 
     return each(call, range(len(items)))

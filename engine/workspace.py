@@ -16,6 +16,8 @@ from ..dataset.errors import REFUSALS, TensorshardError, UsageError, blaming
 from ..dataset.leases import OUTCOME, Lease
 from ..dataset.run_records import is_concluded, record_run
 from ..dataset.storage import is_remote, join
+from ..formats.input_file import Reading
+from .cores import Cores
 from .summary import Summary
 
 
@@ -26,16 +28,22 @@ class Execution:
     `tasks` is the number of elements that start the graph, from which some runners take their
     parallelism. With `local_cores`, the whole graph runs in the launcher's process. `scratch`
     replaces the run's folder in the dataset as the place for passing files between stages.
+    Only a local run that `is_large` does more than decoding on several cores.
     """
 
     tasks: int = 32
     local_cores: int = 0
     scratch: str | None = None
     launcher_waits: bool = False
+    is_large: bool = False
 
     @property
     def is_local(self) -> bool:
         return self.local_cores > 0
+
+    def cores(self, reading: Reading) -> Cores:
+        has_workers = self.is_large and reading.options.sample_timeout
+        return Cores(reading, self.local_cores if has_workers else 0, self.scratch)
 
 
 @dataclasses.dataclass(frozen=True)

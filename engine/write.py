@@ -14,7 +14,7 @@ from ..formats.input_file import Reading
 from ..formats.read import close_row_files
 from ..options.conversion import Options
 from .assign import Piece, RunReport
-from .continuing import continued_version
+from .continuing import continued_version, reuse_headers
 from .edits import ShardEdits
 from .encoder import Encoder
 from .plan import Plan
@@ -65,6 +65,8 @@ def write_shards(
 
     with pool, ThreadPoolExecutor(_SHARDS_AT_ONCE) as threads:
         try:
+            if not TENSOR_HEADERS.recent().keys() >= set(plan.tensor_types):
+                reuse_headers(draft, options)
             TENSOR_HEADERS.get(plan.tensor_types)
             started = (threads.submit(write, number) for number in sorted(pieces))
             receipts = [future.result() for future in look_ahead(started, _SHARDS_AT_ONCE + 1)]

@@ -24,6 +24,9 @@ class Format:
     named arrays has `members` in its place or, to be read by row, as well. `extra` installs its
     library. A format's file imports that library inside `decode`, so listing stays light. One that
     `is_folder` is told by its extension, and opens the files below its path itself.
+
+    `quick_like` takes the content of a file that `decode` has read. Its result gives the array of
+    any file that differs in nothing but its values, and None for others.
     """
 
     name: str
@@ -33,6 +36,7 @@ class Format:
     members: Callable[[OpenFile], dict[str, Member]] | None = None
     extra: str | None = None
     is_folder: bool = False
+    quick_like: Callable[[bytes], Callable[[bytes], Array | None]] | None = None
 
 
 def starts_with(*magic: bytes) -> Callable[[bytes, str], bool]:

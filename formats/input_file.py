@@ -39,12 +39,16 @@ class Reading:
 class InputFile:
     """Decoders add to `notes` what they did that the user should see counted."""
 
-    def __init__(self, part: Part, reading: Reading, notes: Notes) -> None:
+    def __init__(
+        self, part: Part, reading: Reading, notes: Notes, data: bytes | None = None
+    ) -> None:
         self.part = part
         self.reading = reading
         self.notes = notes
-        self._data: bytes | None = None
-        if part.size <= _READ_AT_ONCE:
+        self._data = data
+        if data is not None:
+            self.head = data
+        elif part.size <= _READ_AT_ONCE:
             self._data = self.head = reading.storage.read_version(part.path, part.stamp)
         else:
             with self.open() as file:

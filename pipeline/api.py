@@ -6,6 +6,8 @@ import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from ..dataset.tensor_headers import TENSOR_HEADERS
+
 if TYPE_CHECKING:
     from ..transforms.summary import Summary
 
@@ -32,6 +34,10 @@ def convert(
     Raises UsageError, DataError, ConflictError or their base, TensorshardError.
     """
     dry_run = bool(options.get("dry_run"))
+    is_new = "://" not in os.fspath(dst) and not os.path.isdir(os.path.join(dst, "versions"))
+    if is_new and not (beam_args or dry_run) and options.get("store") in (None, "tensor"):
+        # TensorFlow loads on another core while the rest does.
+        TENSOR_HEADERS.start()
     from .conversion import run_conversion
     from .runners.launch import Launcher
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -11,15 +10,16 @@ from typing import Any
 from ..dataset.errors import STOPPED, ConflictError, TensorshardError
 from ..dataset.run_records import is_concluded
 from ..dataset.storage import locate
-from ..dataset.tensor_headers import TENSOR_HEADERS
 from ..engine.inputs import open_inputs
 from ..engine.job import Job
+from ..engine.processes import start_workers
 from ..engine.progress import Progress
-from ..engine.quiet import quiet_summary, source_digest
+from ..engine.quiet import quiet_summary, surveyed
 from ..engine.settings import Settings
 from ..engine.summary import Summary
 from .progress_bar import ProgressBar
 from .runners.launch import Launcher
+from .runners.lean_import import LeanImport
 
 
 def run_conversion(
@@ -37,16 +37,18 @@ def run_conversion(
     try:
         with launcher:
             job = job if launcher.only_builds else job.opened()
-            if job.execution.is_local and is_real and not job.base_version:
-                # TensorFlow loads while Beam does.
-                TENSOR_HEADERS.start()
+            is_local = job.execution.is_local
+            _start_workers(job, not job.base_version)
             inputs = open_inputs(src, job, look=not launcher.only_builds)
-            if job.execution.is_local and is_real:
-                digest = source_digest(inputs)
-                if summary := quiet_summary(digest, inputs):
+            if is_local and not launcher.only_builds:
+                inputs = surveyed(inputs)
+                if summary := quiet_summary(inputs):
                     job.workspace.record(summary)
                     return summary
-                inputs = inputs._replace(job=dataclasses.replace(inputs.job, source_digest=digest))
+                _start_workers(job, 1)
+                LeanImport.run()
+                _start_workers(job, 2 if is_real else 1)
+
             from ..transforms import ListSamples
             from ..transforms.publish_version import plan_write_publish
 
@@ -63,6 +65,12 @@ def run_conversion(
         if not is_real or getattr(error, "summary", None):
             raise
         return _after_failure(job, error, job is not unopened)
+
+
+def _start_workers(job: Job, count: int) -> None:
+    """They load their libraries while this process loads Beam and builds the graph."""
+    if job.execution.is_local and job.settings.sample_timeout:
+        start_workers(min(job.execution.local_cores, count))
 
 
 def _announce(job: Job, launcher: Launcher) -> None:

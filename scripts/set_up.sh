@@ -31,5 +31,6 @@ set_up() {
         "$(grep '^uv==' "$ROOT/requirements/dev.txt")" >&2
     "$VENV/bin/uv" pip install --quiet --python "$VENV" --compile-bytecode --requirement "$lock" >&2
     "$VENV/bin/uv" pip install --quiet --python "$VENV" --no-deps --editable "$ROOT" >&2
+    "$VENV/bin/python" -m compileall -q "$ROOT"/*/ >&2 || true
     echo "$wanted" >"$stamp"
 }

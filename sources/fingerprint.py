@@ -5,6 +5,7 @@ Fingerprints are stored, so the text that is hashed must never change for the sa
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,15 @@ def fingerprint_of(sample: Sample) -> str:
     if sample.parts and sample.parts[0].content:
         return short_hash(by_time) + short_hash(by_content)
     return short_hash(by_time)
+
+
+def plain_fingerprints(model: Sample, sizes: Sequence[int], stamps: Sequence[str]) -> list[str]:
+    """`fingerprint_of` each plain file like the model."""
+    start, digest = f"{_described(model, None)}|".encode(), xxhash.xxh3_64_hexdigest
+    return [
+        digest(start + f"{size}  None  {stamp}".encode())
+        for size, stamp in zip(sizes, stamps, strict=True)
+    ]
 
 
 def same_fingerprint(fingerprint: str, recorded: str) -> bool:

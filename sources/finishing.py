@@ -6,7 +6,8 @@ from collections import Counter
 
 from ..dataset.changes import Cases
 from ..options.conversion import Options
-from .listing import Listing
+from .listing import Listing, ListingFacts
+from .plain import PlainFiles
 from .renaming import renamed
 from .sample import Sample
 
@@ -32,3 +33,17 @@ def finished_samples(listing: Listing, options: Options) -> list[Sample]:
     if unsplit := [each.key for each in samples if not (each.split or each.problem)]:
         facts.unsplit += Cases(len(unsplit), [min(unsplit)])
     return samples
+
+
+def finished_model(
+    files: PlainFiles, keys: list[str], facts: ListingFacts, options: Options
+) -> Sample | None:
+    """The same for plain files, which share their model's fate. None if they are left out."""
+    model = renamed(files.model, dict(options.rename_class), dict(options.rename_split))
+    if model is None:
+        facts.ignored += files.size
+        return None
+    facts.labelled[model.split or ""] += files.size
+    if not model.split:
+        facts.unsplit += Cases(files.size, [min(keys)])
+    return model

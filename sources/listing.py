@@ -79,3 +79,7 @@ class Listing:
     def findings(self) -> ListingFacts:
         """The released name of `facts`."""
         return self.facts
+
+    @property
+    def size(self) -> int:
+        return len(self.samples)

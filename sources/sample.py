@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import pickle
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -14,6 +15,9 @@ WAITING = SampleError("waiting", "it has not arrived whole", "A later run takes 
 NO_FILE_NOTE = "no annotation file, kept with no boxes"
 NO_MASK = SampleError("no mask", "no mask has its name", "Add one, or leave it out of SRC.")
 MISSING_FILE = "missing file"
+
+# What `Sample.pack` gives or, for a plain file, that of its model and the arguments of `like`.
+PackedSample = bytes | tuple[bytes, str, int, str]
 
 
 class Details(NamedTuple):
@@ -109,9 +113,16 @@ class Sample(NamedTuple):
         return pickle.dumps((key, list(map(tuple, parts)), rest), 5)
 
     @classmethod
-    def unpack(cls, packed: bytes) -> Sample:
+    def unpack(cls, packed: PackedSample) -> Sample:
+        if isinstance(packed, tuple):
+            return unpacked_model(packed[0]).like(*packed[1:])
         key, parts, rest = pickle.loads(packed)
         return cls._make((key, tuple(map(Part._make, parts)), *rest))
+
+    def like(self, key: str, size: int, stamp: str) -> Sample:
+        """The sample of a plain file beside this one's."""
+        path = f"{self.parts[0].path.rpartition('/')[0]}/{key.rpartition('/')[2]}"
+        return Sample(key, (Part(path, size, stamp),), self.split, self.label)
 
     def with_problem(self, cause: str, reason: str, remedy: str) -> Sample:
         return self if self.problem else self._replace(problem=SampleError(cause, reason, remedy))
@@ -163,6 +174,11 @@ class Sample(NamedTuple):
         if self.values:
             size += sum(getattr(value, "nbytes", 0) for value in self.values.values())
         return size
+
+
+@functools.lru_cache(maxsize=50_000)
+def unpacked_model(packed: bytes) -> Sample:
+    return Sample.unpack(packed)
 
 
 def place_of(samples: Iterable[Sample]) -> str:

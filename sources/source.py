@@ -33,6 +33,11 @@ class Source(abc.ABC):
     def divide(self, work: Iterable[Any]) -> Iterable[Any]:
         return work
 
+    @property
+    def lists_plain_files(self) -> bool:
+        """Whether its listings are mostly `PlainListing`s, which pass between processes cheaply."""
+        return False
+
     @abc.abstractmethod
     def samples(self, work: Iterable[Any]) -> Iterable[Listing]: ...
 

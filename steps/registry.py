@@ -32,3 +32,14 @@ def flag_that_needs_pictures(options: Options) -> str | None:
         ),
         None,
     )
+
+
+def leaves_as_decoded(options: Options) -> bool:
+    """Whether no step changes a bare picture with the wanted channels, or an array."""
+    wanted = {
+        step for step in ON_THE_SAMPLE + ON_EACH_TILE + ON_EACH_RECORD if step.is_wanted(options)
+    }
+    adds = (
+        options.map or options.tile or options.geometry or options.dicom_fields or options.decoder
+    )
+    return not adds and wanted == {upright.UPRIGHT, channels.CHANNELS, geometry.GEOMETRY}

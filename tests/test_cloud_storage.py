@@ -147,7 +147,7 @@ def test_a_reruns_requests_do_not_grow_with_the_files(server, root, src, dst):
         for path in folder.iterdir():
             STORAGE.write(f"{root}/{slices}/{path.stem}", path.read_bytes())
         assert convert(f"{root}/{slices}", dst / str(slices)).records == 1
-        server.fails = lambda *_: counts.append(slices)
+        server.fails = lambda *_, slices=slices: counts.append(slices)
         assert convert(f"{root}/{slices}", dst / str(slices)).outcome == "unchanged"
         server.fails = lambda *_: False
     assert counts.count(40) == counts.count(80) > 0

@@ -9,11 +9,12 @@ import apache_beam as beam
 from ..dataset.errors import UsageError
 from ..engine.job import Job
 from ..engine.route import planning_stages
+from ..engine.stage import Packed
 from ..options.stored import changed_options, stored_options
 from ..sources.listing import Listing
 from .job_stage import JobStage, count, upstream
 from .list_samples import ListSamples
-from .shuffle import JoinListings, Packed, emit
+from .shuffle import JoinListings, emit
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,5 +56,5 @@ def _with_recipe_of(listed: Job, job: Job) -> Job:
 
 
 def _count(listing: Listing) -> list[Listing]:
-    count("listed", len(listing.samples))
+    count("listed", listing.size)
     return [listing]

@@ -6,10 +6,11 @@ import apache_beam as beam
 
 from ..engine.job import Job
 from ..engine.route import publishing_stage
+from ..engine.stage import Packed
 from ..engine.summary import Summary
 from .job_stage import JobStage
 from .plan_shards import PlanShards
-from .shuffle import Packed, Regroup, emit
+from .shuffle import Regroup, emit
 from .write_shards import ShardResult, WriteShards
 
 

@@ -14,11 +14,11 @@ from ..dataset.errors import UsageError
 from ..dataset.folder import DatasetFolder
 from ..dataset.manifest import Manifest, Shard
 from ..dataset.storage import locate
-from ..engine.stage import Keyed
+from ..engine.stage import Keyed, Packed, pack
 from ..reader.opened_version import OpenedVersion
 from ..reader.pairs import pairs_in_shard
 from .pipeline_storage import storage_for
-from .shuffle import Packed, Regroup, pack
+from .shuffle import Regroup
 
 
 @beam.typehints.with_output_types(tuple[str, dict[str, Any]])

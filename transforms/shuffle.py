@@ -8,13 +8,12 @@ from typing import Any
 
 import apache_beam as beam
 
+from ..engine.cores import Cores, Shared
 from ..engine.route import Chain, Join
-from ..engine.stage import Keyed, Stage
+from ..engine.stage import BUCKETS, Keyed, Packed, Stage, pack
 from ..engine.workspace import Execution
 from ..sources.listing import Listing
-
-# Keys are integers and values bytes, which every runner groups quickly and alike.
-Packed = tuple[int, bytes]
+from ..sources.plain import PlainListing
 
 
 def emit(function: Callable[..., Iterable[Any]], *arguments: Any, output: Any) -> beam.PTransform:
@@ -24,10 +23,6 @@ def emit(function: Callable[..., Iterable[Any]], *arguments: Any, output: Any) -
 
 def emit_keyed(function: Callable[..., Iterable[Keyed]], *arguments: Any) -> beam.PTransform:
     return emit(lambda element: map(pack, function(element, *arguments)), output=Packed)
-
-
-def pack(element: Keyed) -> Packed:
-    return element[0], pickle.dumps(element[1], 5)
 
 
 class Regroup(beam.PTransform):
@@ -47,11 +42,42 @@ class Regroup(beam.PTransform):
             return stage(group[0], map(pickle.loads, group[1]))
 
         groups = elements | "Group" >> beam.GroupByKey()
+        if isinstance(stage, Shared):
+            return _on_all_cores(groups, stage, self._output)
         if self._output is None:
             return groups | "Process" >> emit_keyed(call)
         return groups | "Process" >> emit(
             lambda group: (value for _, value in call(group)), output=self._output
         )
+
+
+def _on_all_cores(groups: beam.PCollection, stage: Shared, output: Any = None) -> beam.PCollection:
+    packed = (
+        groups
+        | "Gather" >> beam.BatchElements(BUCKETS, BUCKETS, record_metrics=False)
+        | "Process" >> emit(stage.run_packed, output=Packed)
+    )
+    if output is None:
+        return packed
+    return packed | "Unpack" >> emit(lambda each: [pickle.loads(each[1])], output=output)
+
+
+def _keyed_on_all_cores(
+    listings: beam.PCollection, key: Callable[[Listing], Iterable[Keyed]], cores: Cores
+) -> beam.PCollection:
+    """Only plain listings are small enough to wait for others, and to be sent away."""
+
+    def weight(listing: Listing) -> int:
+        return 1 if isinstance(listing, PlainListing) or not listing.samples else BUCKETS
+
+    def run(batch: list[Listing]) -> Iterable[Packed]:
+        plain = [each for each in batch if isinstance(each, PlainListing)]
+        yield from cores.run_packed(key, plain)
+        for listing in batch:
+            yield from () if isinstance(listing, PlainListing) else map(pack, key(listing))
+
+    gather = beam.BatchElements(BUCKETS, BUCKETS, element_size_fn=weight, record_metrics=False)
+    return listings | "GatherListings" >> gather | "Key" >> emit(run, output=Packed)
 
 
 def chain(elements: beam.PCollection, stages: Chain, output: Any = None) -> beam.PCollection:
@@ -67,6 +93,9 @@ def start(
     tasks = pipeline | "Start" >> beam.Create(
         range(execution.tasks), reshuffle=not (rest or execution.is_local)
     )
+    if isinstance(first, Shared):
+        groups = tasks | name >> emit(lambda task: [(task, [])], output=Any)
+        return chain(_on_all_cores(groups, first), dict(rest), output)
     return chain(tasks | name >> emit_keyed(first, ()), dict(rest), output)
 
 
@@ -77,7 +106,10 @@ class JoinListings(beam.PTransform):
 
     def expand(self, listings: beam.PCollection) -> beam.PCollection:
         beside = start(listings.pipeline, self._stages.beside, self._execution)
-        keyed = listings | "Key" >> emit_keyed(self._stages.key)
+        if (cores := self._stages.cores) and cores.size > 1:
+            keyed = _keyed_on_all_cores(listings, self._stages.key, cores)
+        else:
+            keyed = listings | "Key" >> emit_keyed(self._stages.key)
         return chain((keyed, beside) | "Merge" >> beam.Flatten(), self._stages.then, self._output)
 
 
@@ -91,7 +123,7 @@ class _ListingCoder(beam.coders.Coder):
         return pickle.loads(encoded)
 
     def estimate_size(self, value: Listing) -> int:
-        return 200 * len(value.samples)
+        return 200 * value.size
 
 
 beam.coders.registry.register_coder(Listing, _ListingCoder)

@@ -11,10 +11,10 @@ import apache_beam as beam
 
 from ..engine.receipt import Receipt
 from ..engine.route import writing_stage
-from ..engine.stage import Keyed, Stage
+from ..engine.stage import Keyed, Packed, Stage, pack
 from .job_stage import JobStage, count
 from .plan_shards import ShardWork
-from .shuffle import Packed, Regroup, emit, pack
+from .shuffle import Regroup, emit
 
 
 @dataclasses.dataclass(frozen=True)

@@ -34,7 +34,14 @@ class LocalBackend:
                             raise
                         continue
                     if stat.S_ISREG(status.st_mode):
-                        files.append(_info(entry.name, status))
+                        # As `_info`, without its two calls in Python.
+                        fields = (
+                            entry.name,
+                            status.st_size,
+                            str(status.st_mtime_ns),
+                            status.st_mtime,
+                        )
+                        files.append(tuple.__new__(FileInfo, fields))
                     elif stat.S_ISDIR(status.st_mode):
                         folders.append(entry.name)
                     else:
@@ -119,6 +126,20 @@ class LocalBackend:
     def delete(self, path: str) -> None:
         with contextlib.suppress(FileNotFoundError):
             os.unlink(path)
+
+
+def read_as_listed(path: str, size: int, stamp: str) -> bytes:
+    """A small file's content. Empty if it is unreadable, or has changed since it was listed."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            data = os.read(descriptor, size + 1)
+            is_same = len(data) == size and os.fstat(descriptor).st_mtime_ns == int(stamp)
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return b""
+    return data if is_same else b""
 
 
 def _info(name: str, status: os.stat_result) -> FileInfo:

@@ -48,13 +48,13 @@ def in_threads(function: Callable[[T], R], items: Iterable[T], threads: int) -> 
         pool.shutdown(cancel_futures=True)
 
 
-def read_ahead(files: list[tuple[str, int]]) -> None:
+def read_ahead(files: Iterable[tuple[str, int]]) -> None:
     """Has Linux fetch local files, given by path and size, unless the first is in its cache.
 
     It is only a hint. A fault shows when the file is read.
     """
-    small = [path for path, size in files if size <= _LARGEST_READ_AHEAD]
-    if len(small) < 2 or not _must_wait_for(small[0]):
+    small = (path for path, size in files if size <= _LARGEST_READ_AHEAD)
+    if (first := next(small, None)) is None or not _must_wait_for(first):
         return
     for path in small:
         with contextlib.suppress(OSError):

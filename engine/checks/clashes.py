@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -22,6 +22,8 @@ from ..stage import hash_text
 _ROBOFLOW_COPY = re.compile(r"([^/]+)\.rf\.[0-9a-zA-Z]{20,}\.[^./]+$")
 _BLANK = "0" * 16
 _Hashes = npt.NDArray[np.uint64]
+# By finding: each record's sign, and its side.
+Signs = dict[str, tuple[_Hashes, _Hashes]]
 
 
 class Clash(NamedTuple):
@@ -56,18 +58,24 @@ CLASHES = {
 DUPLICATE_CODES = frozenset(code for code, clash in CLASHES.items() if clash.signs is _digests)
 
 
-def find_clashes(folder: DatasetFolder, manifest: Manifest, indexes: Iterable[Index]) -> Findings:
-    """Holds 16 bytes a record for each check. Examples take a second look at the indexes."""
+def signs_in(index: Index, sided: Collection[str], unlabelled: Collection[str]) -> Signs:
+    """16 bytes a record for each check. `sided` are the sides of which the dataset has several."""
+    has_labels = not (index.shard["split"] in unlabelled or "piece" in index.marks)
+    return {
+        code: (_as_numbers(signs), _sides(index, clash))
+        for code, clash in CLASHES.items()
+        if clash.side in sided
+        and (has_labels or clash.side != "labels")
+        and (signs := clash.signs(index))
+    }
+
+
+def find_clashes(folder: DatasetFolder, manifest: Manifest, shards: Iterable[Signs]) -> Findings:
+    """Examples take a second look at the indexes."""
     seen: dict[str, list[tuple[_Hashes, _Hashes]]] = collections.defaultdict(list)
-    for index in indexes:
-        for code, clash in CLASHES.items():
-            has_sides = len(manifest.splits if clash.side == "split" else manifest.classes) > 1
-            if clash.side == "labels" and (
-                index.shard["split"] in manifest.unlabelled or "piece" in index.marks
-            ):
-                continue
-            if has_sides and (signs := clash.signs(index)):
-                seen[code].append((_as_numbers(signs), _sides(index, clash)))
+    for signs in shards:
+        for code, pair in signs.items():
+            seen[code].append(pair)
     findings = Findings()
     for code, columns in seen.items():
         hashes, sides = map(np.concatenate, zip(*columns, strict=True))

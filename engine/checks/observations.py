@@ -42,12 +42,15 @@ class Observations:
     def __init__(self) -> None:
         self._cases: dict[str, Cases] = collections.defaultdict(Cases)
 
-    def see(self, index: Index) -> Index:
+    def see(self, index: Index) -> None:
         facts = [list(filter(None, map(observation_in, notes))) for _, notes in index.trait_table]
         for key, trait in zip(index.keys, index.traits, strict=True) if any(facts) else ():
             for fact in facts[trait]:
                 self._cases[fact].add(key)
-        return index
+
+    def take_over(self, other: Observations) -> None:
+        for fact, cases in other._cases.items():
+            self._cases[fact] += cases
 
     def findings(self) -> Findings:
         seen = self._cases

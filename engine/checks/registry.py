@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from ...dataset.findings import Findings
 from ...dataset.folder import DatasetFolder
-from ...dataset.manifest import Manifest
-from ...options.conversion import Options
-from .clashes import CLASHES, find_clashes
+from ...dataset.manifest import Manifest, Shard
+from ..cores import Cores
+from .clashes import CLASHES, Signs, find_clashes, signs_in
 from .classes import doubts_about_classes, doubts_about_splits
 from .observations import OBSERVED_CODES, Observations
 
@@ -15,7 +17,7 @@ CHECKS = (doubts_about_classes, doubts_about_splits)
 
 
 def check_version(
-    folder: DatasetFolder, manifest: Manifest, base: Manifest | None, options: Options
+    folder: DatasetFolder, manifest: Manifest, base: Manifest | None, cores: Cores
 ) -> Findings:
     """The indexes are read only if they differ from those that were last checked."""
     if base and base.findings is not None and base.shards == manifest.shards:
@@ -26,12 +28,24 @@ def check_version(
             }
         )
     else:
-        observations = Observations()
-        findings = find_clashes(
-            folder, manifest, map(observations.see, folder.indexes(manifest.shards))
-        )
+        sides = {"split": manifest.splits, "labels": manifest.classes}
+        sided = [side for side, names in sides.items() if len(names) > 1]
+        look = partial(_look_at, folder, sided, manifest.unlabelled)
+        observations, signs = Observations(), []
+        for observed, of_shard in cores.map(look, manifest.shards, folder.root):
+            observations.take_over(observed)
+            signs.append(of_shard)
+        findings = find_clashes(folder, manifest, signs)
         findings += observations.findings()
     for check in CHECKS:
-        for code, example in check(manifest, base, options):
+        for code, example in check(manifest, base, cores.reading.options):
             findings.add(code, example)
     return findings
+
+
+def _look_at(
+    folder: DatasetFolder, sided: list[str], unlabelled: list[str], shard: Shard
+) -> tuple[Observations, Signs]:
+    index, observations = folder.index(shard.index_path), Observations()
+    observations.see(index)
+    return observations, signs_in(index, sided, unlabelled)

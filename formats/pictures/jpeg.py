@@ -25,18 +25,26 @@ _KNOWN_TO_TENSORFLOW = frozenset(bytes([marker, 8]) for marker in (0xC0, 0xC1, 0
 
 def read_jpeg(file: InputFile) -> Picture:
     data = file.read()
+    orientation, process = _scan_metadata(data, file.notes)
+    encoded, options = data if process in _KNOWN_TO_TENSORFLOW else None, file.reading.options
+    stays_encoded = (
+        encoded and options.store == "encoded" and not (options.dtype or file.wants_indices)
+    )
     try:
         height, width, colours, _ = simplejpeg.decode_jpeg_header(data)
         file.check_pixels(height * width, 1 if colours == "Gray" else 3)
         if colours in ("CMYK", "YCCK"):
             pixels = _read_cmyk(file)
+        elif stays_encoded:
+            # At an eighth of the size, libjpeg still reads every coefficient, and complains alike.
+            simplejpeg.decode_jpeg(data, "GRAY", min_height=1, min_width=1)
+            pixels = np.zeros((height, width, 1 if colours == "Gray" else 3), np.uint8)
         else:
             pixels = simplejpeg.decode_jpeg(data, "GRAY" if colours == "Gray" else "RGB")
     except ValueError as error:
         _raise_if_damaged(str(error), data)
         pixels = _read_leniently(file)
-    orientation, process = _scan_metadata(data, file.notes)
-    return Picture(pixels, orientation, encoded=data if process in _KNOWN_TO_TENSORFLOW else None)
+    return Picture(pixels, orientation, encoded=encoded)
 
 
 def _read_cmyk(file: InputFile) -> Array:

@@ -39,6 +39,11 @@ class Picture(NamedTuple):
         height, width = self.pixels.shape[:2]
         return (width, height) if TURNS[self.orientation][0] else (height, width)
 
+    @property
+    def is_bare(self) -> bool:
+        """Whether it is upright grey or colour, with no place in the world."""
+        return self.orientation == 1 and not (self.bands or self.grid)
+
 
 def exif_orientation(block: bytes) -> int:
     from PIL import Image

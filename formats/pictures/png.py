@@ -6,11 +6,13 @@ import io
 import logging
 import struct
 import zlib
+from collections.abc import Callable
 
 import imagecodecs
 import numpy as np
 
 from ...dataset.notes import Notes
+from ...dataset.pixels import Array
 from ..format import Format, starts_with
 from ..input_file import InputFile, corrupt, cut_short
 from .picture import FIRST_FRAME_ONLY, Picture, exif_orientation, palette_of
@@ -18,6 +20,7 @@ from .picture import FIRST_FRAME_ONLY, Picture, exif_orientation, palette_of
 _HEADER = struct.Struct(">8s4x4sIIBB")
 _CHUNK = struct.Struct(">I4s")
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
+_HEADER_END, _END = 33, b"\0\0\0\0IEND\xaeB`\x82"
 _CHANNELS = {0: 1, 2: 3, 3: 3, 4: 2, 6: 4}
 _GREY, _PALETTE = 0, 3
 
@@ -45,6 +48,20 @@ def read_png(file: InputFile) -> Picture:
     return Picture(pixels if pixels.ndim == 3 else pixels[..., None], orientation, False, data)
 
 
+def _quick_like(model: bytes) -> Callable[[bytes], Array | None]:
+    start = model[:_HEADER_END]
+
+    def decode(data: bytes) -> Array | None:
+        """For the same header, one chunk of pixels and the end."""
+        chunk = _CHUNK.pack(max(len(data) - _HEADER_END - 12 - len(_END), 0), b"IDAT")
+        if not (data.startswith(start + chunk) and data.endswith(_END)):
+            return None
+        pixels: Array = imagecodecs.png_decode(data)
+        return pixels if pixels.ndim == 3 else pixels[..., None]
+
+    return decode
+
+
 def _scan_chunks(data: bytes, notes: Notes) -> int:
     """The EXIF orientation. Also makes sure that the file runs to its end."""
     orientation = 1
@@ -69,4 +86,4 @@ def _scan_chunks(data: bytes, notes: Notes) -> int:
     raise cut_short("PNG")
 
 
-PNG = Format("PNG", ("png", "apng"), starts_with(b"\x89PNG"), read_png)
+PNG = Format("PNG", ("png", "apng"), starts_with(b"\x89PNG"), read_png, quick_like=_quick_like)

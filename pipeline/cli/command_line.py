@@ -18,6 +18,7 @@ from ...dataset.scratch import remove_process_scratch
 from ...dataset.tensor_headers import TENSOR_HEADERS
 from ...engine.memory import tune_memory
 from ...options.folders import installed_folders
+from ..runners.lean_import import LeanImport
 from .console import say
 from .grammar import parse_arguments
 
@@ -65,6 +66,7 @@ def run() -> NoReturn:
     os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     tune_memory()
+    LeanImport.is_allowed = True
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     status = main()
     try:

@@ -24,7 +24,7 @@ _DEEPEST = 9
 _ENOUGH = (4, 4, 3, 2, 2)
 _MOST_TRIED = 24
 _GLANCED_NAMES = 500
-_SNIFFED_FILES = 64
+_SNIFFED_FILES, _SNIFFED_AT_A_GLANCE = 64, 4
 # A bucket's first page of names may end before these.
 _USUAL_FILES = (
     "metadata.csv",
@@ -93,7 +93,9 @@ def survey(tree: Tree, reading: Reading, is_glance: bool = False) -> Place:
             names = [
                 name for name in names if not each.expression.fullmatch(join(folder.path, name))
             ]
-        place = _place_of(folder.path, names, tree, reading)
+        place = _place_of(
+            folder.path, names, tree, reading, _SNIFFED_AT_A_GLANCE if is_glance else _SNIFFED_FILES
+        )
         place.folders = [each.path.rpartition("/")[2] for each in folders]
         place.is_whole = most is None or len(names) + len(folders) < most
         if not place.is_whole and is_remote(tree.root):
@@ -135,7 +137,7 @@ def survey(tree: Tree, reading: Reading, is_glance: bool = False) -> Place:
     return look(Folder(), 0)
 
 
-def _place_of(path: str, names: list[str], tree: Tree, reading: Reading) -> Place:
+def _place_of(path: str, names: list[str], tree: Tree, reading: Reading, sniffed: int) -> Place:
     place, unclear = Place(path), list[str]()
     kinds: dict[str, bool | None] = {}
     for name in sorted(names):
@@ -152,7 +154,7 @@ def _place_of(path: str, names: list[str], tree: Tree, reading: Reading) -> Plac
                 unclear if kinds[ending] is None else place.data if kinds[ending] else place.others
             ).append(name)
     files = []
-    for name in unclear[:_SNIFFED_FILES] if not place.data else ():
+    for name in unclear[:sniffed] if not place.data else ():
         with contextlib.suppress(OSError):
             files.append(tree.storage.stat(join(tree.root, path, name))._replace(name=name))
     if files and (samples := samples_in_folder(tree.root, path, files, reading).samples):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from ...dataset.errors import SampleError
 from ...dataset.storage import FileInfo, join
@@ -13,7 +13,7 @@ from ...formats.input_file import HEAD_SIZE, Reading
 from ...formats.names import extension_of
 from ...formats.part import Part
 from ...formats.pictures.tiff import TIFF
-from ...formats.registry import READABLE_EXTENSIONS, format_of, is_data, is_unreadable_data
+from ...formats.registry import FORMATS, READABLE_EXTENSIONS, format_of, is_data, is_unreadable_data
 from ..archives.names import is_container
 from ..arriving import is_young, name_after_upload
 from ..listing import Listing, ListingFacts
@@ -25,6 +25,14 @@ from .ome_sets import ENDINGS as OME_ENDINGS
 from .ome_sets import join_ome_sets
 
 BATCH_SIZE = 20_000
+# DICOM and TIFF files may be planes of one volume.
+_PLAIN_ENDINGS = tuple(
+    f".{extension}"
+    for each in FORMATS
+    if each not in (DICOM, TIFF) and not each.is_folder
+    for extension in each.extensions
+)
+_STRAY_NAMES = re.compile(r"(?i)thumbs\.db|desktop\.ini|(readme|licen[cs]e).*\.(txt|md)")
 BROKEN_LINK = SampleError("broken link", "it is a broken link", "Mend or remove it.")
 
 
@@ -36,16 +44,31 @@ def batches_of_files(files: list[FileInfo]) -> Iterator[list[FileInfo]]:
     alone: list[FileInfo] = []
     together: list[FileInfo] = []
     for file in files:
-        extension = extension_of(file.name)
-        may_be_dicom = (
-            extension in DICOM.extensions
-            or extension not in READABLE_EXTENSIONS
-            or file.name.lower().endswith(OME_ENDINGS)
-        )
-        (together if may_be_dicom else alone).append(file)
+        is_alone = file.name.endswith(_PLAIN_ENDINGS) or not _may_be_plane(file.name)
+        (alone if is_alone else together).append(file)
     yield together
     for start in range(0, len(alone), BATCH_SIZE):
         yield alone[start : start + BATCH_SIZE]
+
+
+def _may_be_plane(name: str) -> bool:
+    extension = extension_of(name)
+    is_unclear = extension in DICOM.extensions or extension not in READABLE_EXTENSIONS
+    return is_unclear or name.lower().endswith(OME_ENDINGS)
+
+
+def which_are_plain(names: Sequence[str], sizes: Sequence[int]) -> list[bool]:
+    """The files whose names alone make each a sample of its own."""
+    return [
+        size > 0 and name.lower().endswith(_PLAIN_ENDINGS) and name[0] != "."
+        for name, size in zip(names, sizes, strict=True)
+    ]
+
+
+def is_stray(name: str) -> bool:
+    """Whether it is no data, and has no bearing on the files beside it."""
+    is_aside = is_clutter(name) or _STRAY_NAMES.fullmatch(name)
+    return bool(is_aside and not name_after_upload(name))
 
 
 def samples_in_folder(

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
+import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from ...dataset.errors import DataError
+from ...dataset.rows import as_named, columns_of
 from ...dataset.storage import FileInfo, is_remote, join
 from ...formats.arrays.zarr import METADATA as ZARR_METADATA
 from ...formats.input_file import Reading
@@ -17,20 +20,22 @@ from ..containers.samples import samples_in_container
 from ..listing import Listing, ListingFacts
 from ..patterns.pattern import parse_pattern
 from ..patterns.placing import Placing
+from ..plain import PlainFiles, PlainListing, can_be_model
 from ..sample import Sample
 from ..source import Source, SourceContext
 from ..tree import DamagedArchiveError, Folder, Tree, is_clutter
-from .files import BATCH_SIZE, batches_of_files, samples_in_folder
+from .files import BATCH_SIZE, batches_of_files, is_stray, samples_in_folder, which_are_plain
 from .label_files import label_files_among
 
 _MASK_FOLDERS = ("SegmentationClass", "SegmentationObject")
+_FEWEST_PLAIN = 16
 
 
 class _Files(NamedTuple):
-    """Listed files of one folder, as plain tuples, which pickle quickly."""
+    """Listed files of one folder, with a column for each field of `FileInfo`."""
 
     folder: str
-    files: list[tuple[Any, ...]]
+    columns: list[list[Any]]
 
 
 _Work = Folder | _Files | Listing
@@ -72,7 +77,7 @@ class FolderSource(Source):
 
     def samples(self, work: Iterable[_Work]) -> Iterator[Listing]:
         listing, markers = Listing(), Markers(self.tree.root, self.reading)
-        placing = Placing(self.reading.options)
+        placing, plain, count = Placing(self.reading.options), list[PlainFiles](), 0
         while work:
             deeper = []
             for item in self.divide(work):
@@ -81,6 +86,11 @@ class FolderSource(Source):
                 elif isinstance(item, Listing):
                     listing.samples += item.samples
                     listing.facts += item.facts
+                elif files := self._as_plain(item, placing, markers, listing.facts):
+                    plain.append(files)
+                    if (count := count + files.size) >= BATCH_SIZE:
+                        yield PlainListing.of(plain)
+                        plain, count = [], 0
                 else:
                     found = self._samples_among(item, markers, listing.facts)
                     listing.samples += self._unpacked(
@@ -93,13 +103,49 @@ class FolderSource(Source):
                     yield listing
                     listing = Listing()
             work = deeper
+        if plain:
+            yield PlainListing.of(plain)
         yield listing
+
+    @functools.cached_property
+    def lists_plain_files(self) -> bool:
+        options = self.reading.options
+        looks_closer = (
+            options.settle
+            or options.rows
+            or options.check_content
+            or options.decoder
+            or options.archives
+            or options.containers
+        )
+        has_companions = self.context and self.context.companions
+        return not (looks_closer or has_companions or is_remote(self.tree.root))
+
+    def _as_plain(
+        self, item: _Files, placing: Placing, markers: Markers, facts: ListingFacts
+    ) -> PlainFiles | None:
+        """One plain file is listed as usual, with the strays, to show what becomes of the rest."""
+        names, sizes, stamps, _ = item.columns
+        if len(names) < _FEWEST_PLAIN or not (self.lists_plain_files and placing.goes_by_folder):
+            return None
+        are_plain = which_are_plain(names, sizes)
+        others = [number for number, is_plain in enumerate(are_plain) if not is_plain]
+        if len(others) == len(names) or not all(is_stray(names[number]) for number in others):
+            return None
+        tried, learnt = [*others, are_plain.index(True)], ListingFacts()
+        few = _Files(item.folder, [[column[n] for n in tried] for column in item.columns])
+        samples = placing.place(self._samples_among(few, markers, learnt), item.folder, learnt)
+        if len(samples) != 1 or not can_be_model(samples[0]):
+            return None
+        columns = (list(itertools.compress(each, are_plain)) for each in (names, sizes, stamps))
+        facts += learnt
+        return PlainFiles.of(samples[0], *columns)
 
     def _samples_among(self, item: _Files, markers: Markers, facts: ListingFacts) -> list[Sample]:
         root, options, files = (
             self.tree.root,
             self.reading.options,
-            list(map(FileInfo._make, item.files)),
+            as_named(FileInfo, zip(*item.columns, strict=True)),
         )
         # Pascal VOC keeps its masks beside its pictures.
         is_named = any(parse_pattern(each).feature for each in options.pattern)
@@ -156,7 +202,7 @@ class FolderSource(Source):
         batches = filter(None, batches_of_files(found.files))
         return [
             *clutter,
-            *(_Files(folder.path, list(map(tuple, batch))) for batch in batches),
+            *(_Files(folder.path, columns_of(batch)) for batch in batches),
             *found.folders,
         ]
 

@@ -53,7 +53,7 @@ class Placing:
         if options.group_by:
             self._uses.setdefault(options.group_by.lower(), "group")
         self._renames = dict(options.rename_split)
-        self._by_folder = all(each.literal is None for each in patterns)
+        self.goes_by_folder = all(each.literal is None for each in patterns)
         uses = {self._uses.get(name) for each in self.patterns for name in each.fields}
         self._has_labels = bool(uses & {"label", "labels"}) and not options.no_labels
         self._keeps_fields = len(self.features) > 1 or "=" in (options.on or "")
@@ -70,7 +70,7 @@ class Placing:
                     if key != folder
                     else self._read_series(key, parts[0].named)
                 )
-                is_known = self._by_folder and key != folder
+                is_known = self.goes_by_folder and key != folder
             if found is None:
                 facts.ignored += len(parts)
                 continue
