@@ -72,13 +72,13 @@ def drop_dogs(listing):
 
 
 def test_a_step_of_ones_own_between_the_stages(src, dst):
-    photos(src, 2)
+    made = photos(src, 20)
     listing = ListSamples(src, Job.open(dst))
     job = listing.job
     with beam.Pipeline(FnApiRunner()) as pipeline:
         kept = pipeline | listing | beam.Map(drop_dogs)
         _ = kept | PlanShards(job) | WriteShards(job) | PublishVersion(job)
-    assert records(dst).keys() == {"cat/0.png", "cat/1.png"}
+    assert records(dst).keys() == {key for key in made if "cat" in key}
 
 
 def test_stages_given_the_job_that_has_not_seen_the_source(src, dst, tmp_path):

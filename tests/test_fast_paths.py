@@ -1,0 +1,143 @@
+"""Each way of saving time stores what the general way stores."""
+
+import io
+import os
+import shutil
+
+import numpy as np
+import pytest
+import simplejpeg
+from PIL import Image
+from support import command, decode, flip_a_bit, noise, photos, put, python, records, shard_bytes
+
+from tensorshard.dataset.errors import SampleError
+from tensorshard.engine import encoder, quiet
+from tensorshard.pipeline import convert
+from tensorshard.reader import open_dataset
+from tensorshard.sources.folders.source import FolderSource
+
+
+def pictures_with_oddities(src):
+    photos(src, 150)
+    turned = Image.Exif()
+    turned[0x0112] = 3
+    put(src / "cat/20.png", noise(1), exif=turned)
+    put(src / "cat/21.png", noise(2, (8, 6)))
+    put(src / "cat/22.png", noise(3, (8, 6, 4)))
+    put(src / "cat/23.png", Image.fromarray(noise(4)).quantize(7))
+    put(src / "cat/24.png", noise(5), format="JPEG")
+    put(src / "cat/25.png", noise(6), save_all=True, append_images=[Image.fromarray(noise(7))])
+    put(src / "cat/26.png", noise(8, (9, 6, 3)))
+    flip_a_bit(src / "cat/27.png", 80)
+    put(src / "cat/28.png", (src / "cat/28.png").read_bytes()[:-20])
+    put(src / "cat/Thumbs.db", "clutter")
+    put(src / "dog/._3.png", "clutter")
+    put(src / "dog" / os.fsdecode(b"caf\xe9.PNG"), noise(9))
+    shutil.copy(src / "cat/5.png", src / "dog/copy.png")
+
+
+def arrays_with_oddities(src):
+    for number in range(200):
+        put(src / f"{number}.npy", noise(number, (3, 4), np.int16))
+    put(src / "20.npy", np.asfortranarray(noise(20, (3, 4), np.int16)))
+    put(src / "21.npy", noise(21, (3, 4), np.int16).astype(">i2"))
+    put(src / "22.npy", noise(22, (4, 3), np.int16))
+    put(src / "23.npy", noise(23, (3, 4), np.uint16))
+    put(src / "24.npy", (src / "24.npy").read_bytes()[:-1])
+
+
+def next_night(src):
+    files = sorted(path for path in src.rglob("1??.*"))
+    files[0].unlink()
+    files[1].rename(files[-1].with_stem("renamed"))
+    os.utime(files[2], (1, 1))
+    put(files[3], files[4].read_bytes())
+    put(files[5], b"damaged")
+
+
+def two_nights(lay_out, src, dst):
+    lay_out(src)
+    for path in src.rglob("*"):
+        os.utime(path, (1000, 1000))
+    found = []
+    for _ in range(2):
+        summary = convert(src, dst, max_rejected=10, split="train=75,val=25", workers=2)
+        data = open_dataset(dst)
+        folder, manifest, _ = data.members[0]
+        entries = [folder.index(shard.index_path).entries() for shard in manifest.shards]
+        found += [
+            {**summary, "run": 0, "time": 0},
+            shard_bytes(dst),
+            [entry._replace(fingerprint="") for each in entries for entry in each],
+            sorted((each.key, each.cause) for each in data.rejected()),
+        ]
+        next_night(src)
+    shutil.rmtree(src)
+    shutil.rmtree(dst)
+    return found
+
+
+@pytest.mark.parametrize("lay_out", [pictures_with_oddities, arrays_with_oddities])
+def test_columns_shortcuts_and_other_cores_change_nothing(src, dst, monkeypatch, lay_out):
+    small = two_nights(lay_out, src, dst)
+    monkeypatch.setattr(quiet, "LARGE_FROM_FILES", 10)
+    large = two_nights(lay_out, src, dst)
+    monkeypatch.undo()
+    # Only a plain file's task is short enough for the shortcut.
+    monkeypatch.setattr(FolderSource, "lists_plain_files", False)
+    general = two_nights(lay_out, src, dst)
+    assert general[0]["rejected"] == 2 and general[4]["removed"]
+    assert small == general
+    assert large == general
+
+
+@pytest.mark.parametrize("mode", ["1", "L", "LA", "I;16", "P", "RGB", "RGBA"])
+def test_the_shortcut_for_each_kind_of_png(src, tmp_path, monkeypatch, mode):
+    for number in range(100):
+        picture = Image.fromarray(noise(number, (8, 6, 4)))
+        put(src / f"{number}.png", picture.convert("L" if mode == "I;16" else "RGBA").convert(mode))
+    convert(src, tmp_path / "quick", sample_timeout=0)
+    monkeypatch.setattr(encoder, "is_worth_trying", lambda *_: False)
+    convert(src, tmp_path / "general", sample_timeout=0)
+    assert shard_bytes(tmp_path / "quick") == shard_bytes(tmp_path / "general")
+
+
+def test_a_rerun_takes_its_tensor_headers_from_the_dataset(src, dst):
+    photos(src)
+    convert(src, dst)
+    made = photos(src, first=4)
+    program = (
+        "import sys; from tensorshard.pipeline import convert; "
+        "from tensorshard.dataset.tensor_headers import TensorHeaders as helper; "
+        "helper.start = helper._ask = None; "
+        "print(convert(*sys.argv[1:]).added, 'tensorflow' in sys.modules)"
+    )
+    assert python("-c", program, src, dst).split() == ["8", "False"]
+    np.testing.assert_array_equal(records(dst)["cat/5.png"]["image"], made["cat/5.png"])
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_jpeg_kept_encoded_is_rejected_when_a_decoded_one_is(src, progressive):
+    whole, random = io.BytesIO(), np.random.default_rng(0)
+    Image.fromarray(noise(0, (48, 64, 3))).save(whole, "JPEG", progressive=progressive)
+    causes = []
+    for number in range(600):
+        data = bytearray(whole.getvalue())
+        start = random.integers(2, len(data))
+        damage = (random.bytes(1), random.bytes(40), bytes(40), b"")[number % 4]
+        data[start : start + (len(damage) or random.integers(len(data)))] = damage
+        path = put(src / "a.jpg", bytes(data))
+        full, eighth = (decode(path, store=store) for store in ("tensor", "encoded"))
+        causes.append(
+            [each.cause if isinstance(each, SampleError) else None for each in (full, eighth)]
+        )
+    assert sum(bool(full) for full, _ in causes) > 200
+    assert [full for full, _ in causes] == [eighth for _, eighth in causes]
+
+
+def test_a_jpeg_kept_encoded_is_prepared_with_its_pixels(src, dst):
+    path = put(src / "a.jpg", noise(0, (16, 16, 3)))
+    command("convert", src, dst, "--store=encoded")
+    expected = simplejpeg.decode_jpeg(path.read_bytes())
+    np.testing.assert_array_equal(open_dataset(dst).prepare(path)["image"], expected)
+    np.testing.assert_array_equal(records(dst)["a.jpg"]["image"], expected)
