@@ -20,6 +20,7 @@ from inputs import picture
 from measure import TENSORSHARD, measure
 
 from tensorshard.dataset.storage import Storage
+from tensorshard.engine.memory import tune_memory
 
 DELAY, OBJECTS, LISTED, PAGE = 0.03, 10_000, 200_000, 1000
 buffer = io.BytesIO()
@@ -46,6 +47,9 @@ class Store(BaseHTTPRequestHandler):
             requests.value += 1
         query = dict(parse_qsl(urlparse(self.path).query))
         status, body = (200, CONTENT) if query.get("alt") == "media" else (404, b"{}")
+        if urlparse(self.path).path.endswith("/b/b"):
+            # As under the least permissions. The client then stops asking about the bucket.
+            status = 403
         if "prefix" in query:
             status, body = 200, page_for(query).encode()
         self.send_response_only(status)
@@ -79,6 +83,10 @@ def page_through(folder):
     return sum(len(page.raw_page["items"]) for page in pages)
 
 
+def count_files(folder):
+    return len(Storage().list_folder(f"gs://b/{folder}")[0])
+
+
 if __name__ == "__main__":
     server = ThreadingHTTPServer(("127.0.0.1", 0), Store)
     server.socket.listen(socket.SOMAXCONN)
@@ -98,11 +106,13 @@ if __name__ == "__main__":
     print(f"  a rerun: {timed(measure, command)[2]} requests")
     os.unlink(f"{sys.argv[1]}/runs/quiet")
     print(f"  a rerun through the whole graph: {timed(measure, command)[2]} requests")
+    # The command's setting of the garbage collector, for both.
+    tune_memory()
     for folder in ("numbered/", "hashed/"):
-        count, paging, _ = timed(page_through, folder)
-        (files, _), seconds, asked = timed(Storage().list_folder, f"gs://b/{folder}")
-        assert len(files) == count == LISTED
+        rounds = [(timed(page_through, folder), timed(count_files, folder)) for _ in range(3)]
+        paging, ours = (sorted(each)[1] for each in zip(*rounds, strict=True))
+        assert paging[0] == ours[0] == LISTED
         print(
-            f"  listing {LISTED:,} {folder[:-1]} names: {seconds:.2f} s in {asked} "
-            f"requests, {paging / seconds:.1f}x paging's {paging:.2f} s"
+            f"  listing {LISTED:,} {folder[:-1]} names: {ours[1]:.2f} s in {ours[2]} "
+            f"requests, {paging[1] / ours[1]:.1f}x paging's {paging[1]:.2f} s"
         )

@@ -81,7 +81,8 @@ def pool(paths, dst):
 
 def _litdata_sample(path, decoders):
     decode = decoders.get(os.getpid()) or decoders.setdefault(os.getpid(), decoder_for(path))
-    return {"data": decode(path), "key": path, "label": label_of(path)}
+    # litdata would store the whole file for a text that is its path.
+    return {"data": decode(path), "key": os.path.basename(path), "label": label_of(path)}
 
 
 def litdata(paths, dst):

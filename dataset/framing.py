@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 import crc32c
+import numpy as np
 from isal import isal_zlib
 
 from .errors import DataError
@@ -44,9 +45,18 @@ def unframe(framed: Buffer) -> memoryview:
     return payload
 
 
-def is_whole_in_parts(head: bytes, content: Any, tail: bytearray) -> bool:
-    """For a framed record that was read in three parts, of which `tail` is its checksum."""
-    return tail == _masked(crc32c.crc32c(content, crc32c.crc32c(head[HEAD_SIZE:])))
+def check_in_parts(start: bytes, rest: Any, tail: bytearray) -> None:
+    """For a payload that was read in two parts, and the checksum after it."""
+    if tail != _masked(crc32c.crc32c(rest, crc32c.crc32c(start))):
+        raise ValueError("a record's checksum does not match")
+
+
+def check_all(framed: list[bytes]) -> None:
+    """The payloads of many small records, with one comparison."""
+    found = np.array([crc32c.crc32c(each[HEAD_SIZE:-4]) for each in framed], "<u4")
+    masked = (found >> 15 | found << 17) + np.uint32(_MASK_DELTA)
+    if masked.tobytes() != b"".join([each[-4:] for each in framed]):
+        raise ValueError("a record's checksum does not match")
 
 
 def detect_compression(head: bytes) -> str | None:

@@ -47,39 +47,6 @@ def read_example(record: Buffer) -> dict[str, StoredValue]:
     return values
 
 
-def read_before_last(record: bytes, start: int) -> dict[bytes, StoredValue | bytes]:
-    """Like `read_example`, for one at `start` whose last value is cut off. Names are bytes."""
-    position = start + 1
-    while record[position] > 127:
-        position += 1
-    position += 1
-    values: dict[bytes, StoredValue | bytes] = {}
-    while True:
-        # In a short entry, such as most keys and all labels, each length takes one byte.
-        if (length := record[position + 1]) > 127:
-            length, body = _read_varint(memoryview(record), position + 1)
-            if (end := body + length) > len(record):
-                return values
-            ((name, value),) = read_example(
-                example_prefix(end - position) + record[position:end]
-            ).items()
-            values[name.encode()] = value if isinstance(value, int) else bytes(value)
-        elif (end := position + 2 + length) > len(record):
-            return values
-        else:
-            name_end = position + 4 + record[position + 3]
-            data = record[name_end + 6 : end]
-            is_bytes = record[name_end + 2] == 0x0A
-            values[record[position + 4 : name_end]] = (
-                data
-                if is_bytes
-                else data[0]
-                if len(data) == 1
-                else _signed(_read_varint(memoryview(data), 0)[0])
-            )
-        position = end
-
-
 def _signed(number: int) -> int:
     return number - (1 << 64) if number >> 63 else number
 

@@ -108,7 +108,7 @@ def _label_map_class() -> Any:
 
 
 def class_names(
-    seen: set[tuple[int | None, bytes | None]], label_map: Mapping[int, str]
+    seen: set[tuple[int | None, bytes | None]], label_map: Mapping[int, str], place: str
 ) -> dict[int, str] | list[str]:
     """Names by stored id, in order of id. Just a list if the records hold names and no ids."""
     texts = {(number, text.decode(errors="replace")) for number, text in seen if text is not None}
@@ -123,8 +123,8 @@ def class_names(
         # A map may spell a name differently, but must not give it another id.
         if known != text and (number not in label_map or text in label_map.values()):
             raise DataError(
-                f"The class id {number} means both {known!r} and {text!r} in these records and "
-                "their label map. Open only files from one export, with the label map made for it."
+                f"The class id {number} means both {known!r} and {text!r} in {place} and "
+                "its label map. Open only files from one export, with the label map made for it."
             )
     names.update(
         {number: str(number) for number in ids if number is not None and number not in names}

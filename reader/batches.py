@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -54,10 +55,19 @@ class Batches:
             for each in chosen.member.manifest.schema.values()
         )
 
-        def read(start: int, stop: int) -> dict[str, Array]:
-            positions = self._order[start:stop]
-            if direct and len(positions) and (batch := direct.read(positions, helpers, cores)):
-                return batch
+        def read(steps: list[list[int]]) -> Iterable[dict[str, Array]]:
+            each = [self._order[start:stop] for start, stop in steps]
+            if direct and all(map(len, each)):
+                ends = list(itertools.accumulate(map(len, each), initial=0))
+                if whole := direct.read(np.concatenate(each), helpers, cores):
+                    return [
+                        {name: values[start:stop] for name, values in whole.items()}
+                        for start, stop in itertools.pairwise(ends)
+                    ]
+            # The batches before a damaged one still arrive.
+            return map(collated, each) if len(each) > 1 else [collated(each[0])]
+
+        def collated(positions: Positions) -> dict[str, Array]:
             parts = np.array_split(positions, cores if decodes else 1)
             return self._padding.collate(
                 [
@@ -69,9 +79,10 @@ class Batches:
                 ]
             )
 
+        steps = self._steps.tolist()
+        count = direct.batches_at_once(steps[0][1] - steps[0][0]) if direct and steps else 1
+        groups = (steps[start : start + count] for start in range(0, len(steps), count))
         # The next batch is read while the caller trains on this one.
         with ThreadPoolExecutor(cores) as helpers, ThreadPoolExecutor(1) as ahead:
-            for pending in look_ahead(
-                (ahead.submit(read, *step) for step in self._steps.tolist()), 2
-            ):
-                yield pending.result()
+            for pending in look_ahead((ahead.submit(read, each) for each in groups), 2):
+                yield from pending.result()

@@ -30,7 +30,7 @@ from .opened_version import OpenedVersion
 from .padding import Padding
 from .parsing import Parser
 from .random_access import RandomAccess
-from .records import ORIGIN, Chosen, Records
+from .records import ORIGIN, Chosen, Places, Records
 from .shaping import LoadOptions
 from .streams import unconverted
 from .transform import Transform
@@ -389,7 +389,11 @@ class Dataset:
         for origin, member in enumerate(self.members):
             with member.explaining_loss():
                 member.folder.check_shards([each.shard for each in shards if each.origin == origin])
-        return Records(shards)
+        return Records(shards, self._places)
+
+    @functools.cached_property
+    def _places(self) -> Places:
+        return {}
 
     def _order(self, records: Records, balance: Any) -> EpochOrder:
         """Weights would repeat or leave out records of a validation split, so they spare those."""

@@ -20,8 +20,11 @@ _CHUNK_BYTES = 640 << 10
 
 
 def chunk_size(batch_size: int, record_size: float) -> int:
-    """The largest number of records that divides the batch and fits the cache."""
-    most = min(batch_size, max(1, int(_CHUNK_BYTES / max(record_size, 1))))
+    """The largest number of records that divides the batch and fits the cache.
+
+    If none fits, it is the whole batch, since joining chunks costs a copy.
+    """
+    most = min(batch_size, int(_CHUNK_BYTES / max(record_size, 1)) or batch_size)
     return next(size for size in range(most, 0, -1) if batch_size % size == 0)
 
 

@@ -1,25 +1,26 @@
-"""The fast way to a NumPy batch: each record's largest tensor is read straight into its row."""
+"""The fast way to a NumPy batch: each record's largest tensor is copied straight into its row."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from concurrent.futures import Executor
+from concurrent.futures import Executor, wait
 from typing import Any
 
 import numpy as np
 
 from ..dataset.features import Feature
-from ..dataset.framing import HEAD_SIZE, is_whole_in_parts
+from ..dataset.framing import HEAD_SIZE, check_all, check_in_parts
 from ..dataset.pixels import Array
 from ..dataset.storage import is_remote
-from ..dataset.wire import read_before_last
+from ..dataset.wire_columns import read_first_columns
 from .dense_batches import last_feature
 from .epochs import Positions
 from .records import Records
 
 # From here on, reading and checksums take longer than Python does, and they release the GIL.
-_THREADS_FROM_BYTES = 64 << 10
+_LARGE_FROM_BYTES = 64 << 10
+_BYTES_AT_ONCE = 2 << 20
 
 
 class DirectBatches:
@@ -27,6 +28,8 @@ class DirectBatches:
         self, records: Records, features: Mapping[str, Feature], names: Sequence[str], last: str
     ) -> None:
         self._records, self._features, self._names, self._last = records, features, names, last
+        self._origins = np.array([each.origin for each in records.shards], np.int64)
+        self._members = {each.origin: each.member for each in records.shards}
 
     @classmethod
     def of(cls, records: Records, names: Sequence[str]) -> DirectBatches | None:
@@ -48,32 +51,39 @@ class DirectBatches:
             else None
         )
 
+    def batches_at_once(self, batch_size: int) -> int:
+        """Each call has a cost of its own, which small batches share."""
+        record_size = sum(each.content_size for each in self._features.values()) + 1024
+        return _BYTES_AT_ONCE // max(record_size * batch_size, 1) or 1
+
     def read(self, positions: Positions, threads: Executor, cores: int) -> dict[str, Array] | None:
         """None if a record is damaged. The usual way then says how."""
         feature, places = self._features[self._last], self._records.places(positions)
-        tensors = np.empty((len(places), *(size or 0 for size in feature.shape)), feature.dtype)
-        rows = tensors.reshape(len(places), -1).view(np.uint8)
-        parts = min(cores, len(places)) if feature.content_size >= _THREADS_FROM_BYTES else 1
-        bounds = [
-            slice(len(places) * n // parts, len(places) * (n + 1) // parts) for n in range(parts)
-        ]
-        others = [threads.submit(self._fill, rows[span], places[span]) for span in bounds[1:]]
-        stored = self._fill(rows[bounds[0]], places[bounds[0]]) + [
-            each for other in others for each in other.result()
-        ]
-        if None in stored:
+        size, files = feature.content_size, dict[int, int]()
+        try:
+            for number in set(places[:, 0].tolist()):
+                files[number] = os.open(self._records.paths[number], os.O_RDONLY)
+            if size < _LARGE_FROM_BYTES:
+                heads, rows = _read_small(files, places, size)
+            else:
+                heads, rows = _read_large(files, places, size, threads, cores)
+            stored = read_first_columns(heads, len(self._features) - 1)
+        except (OSError, ValueError, IndexError):
             return None
-        shards = self._records.shards
-        origins = np.array([shards[place[0]].origin for place in places], np.int64)
+        finally:
+            for descriptor in files.values():
+                os.close(descriptor)
+        tensors = rows.view(feature.dtype).reshape(len(places), *(n or 0 for n in feature.shape))
+        origins = self._origins[places[:, 0]]
         batch = {
             name: tensors
             if name == self._last
-            else self._column(name, stored)
+            else self._column(name, stored[name])
             if name in self._features
             else origins
             for name in self._names
         }
-        for member_origin, member in {each.origin: each.member for each in shards}.items():
+        for member_origin, member in self._members.items():
             for name in batch.keys() & self._features.keys():
                 if self._features[name].holds_classes:
                     batch[name][origins == member_origin] = member.renumbered(
@@ -81,36 +91,45 @@ class DirectBatches:
                     )
         return batch
 
-    def _column(self, name: str, stored: list[Any]) -> Array:
-        feature, key = self._features[name], name.encode()
-        values = [each[key] for each in stored]
+    def _column(self, name: str, values: Any) -> Array:
+        feature = self._features[name]
         if feature.is_plain:
-            return np.array(values, object if feature.dtype == "string" else np.int64)
+            return np.asarray(values, object if feature.dtype == "string" else np.int64)
         contents = bytearray().join([value[-feature.content_size :] for value in values])
         return np.frombuffer(contents, feature.dtype).reshape(
             len(values), *(size or 0 for size in feature.shape)
         )
 
-    def _fill(self, rows: Array, places: list[list[int]]) -> list[Any]:
-        """Each record's other values."""
-        files: dict[int, int] = {}
-        found: list[Any] = []
-        tail, size = bytearray(4), rows.shape[1]
-        try:
-            for row, (number, offset, length) in zip(rows, places, strict=True):
-                if number not in files:
-                    files[number] = os.open(self._records.shards[number].path, os.O_RDONLY)
-                buffer = bytearray(length - size - 4)
-                is_there = os.preadv(files[number], (buffer, row, tail), offset) == length
-                head = bytes(buffer)
-                found.append(
-                    read_before_last(head, HEAD_SIZE)
-                    if is_there and is_whole_in_parts(head, row, tail)
-                    else None
-                )
-        except (OSError, ValueError):
-            found.append(None)
-        finally:
-            for descriptor in files.values():
-                os.close(descriptor)
-        return found
+
+def _read_large(
+    files: Mapping[int, int], places: Positions, size: int, threads: Executor, cores: int
+) -> tuple[list[bytes], Array]:
+    """What each Example holds before its last `size` bytes, and those."""
+    rows = np.empty((len(places), size), np.uint8)
+    parts = (np.array_split(each, min(cores, len(places))) for each in (rows, places))
+    pending = [threads.submit(_fill, files, *each) for each in zip(*parts, strict=True)]
+    wait(pending)
+    return [head for each in pending for head in each.result()], rows
+
+
+def _fill(files: Mapping[int, int], rows: Array, places: Positions) -> list[bytes]:
+    heads, tail = [], bytearray(4)
+    for row, (number, offset, length) in zip(rows, places.tolist(), strict=True):
+        buffer = bytearray(length - len(row) - 4)
+        if os.preadv(files[number], (buffer, row, tail), offset) != length:
+            raise ValueError("the shard is cut short")
+        heads.append(bytes(buffer[HEAD_SIZE:]))
+        check_in_parts(heads[-1], row, tail)
+    return heads
+
+
+def _read_small(
+    files: Mapping[int, int], places: Positions, size: int
+) -> tuple[list[bytes], Array]:
+    """Like `_read_large`, with a copy more and fewer calls for each record."""
+    numbers, offsets, lengths = places.T.tolist()
+    framed = list(map(os.pread, map(files.__getitem__, numbers), lengths, offsets))
+    check_all(framed)
+    start = -size - 4
+    rows = bytearray().join([each[start:-4] for each in framed])
+    return [each[HEAD_SIZE:start] for each in framed], np.frombuffer(rows, np.uint8)

@@ -23,6 +23,7 @@ from .transform import Transform
 from .workers import Share
 
 _BYTES_AT_ONCE = 8 << 20
+_BYTES_IN_PARSING = 256 << 20
 
 
 def load_records(
@@ -94,7 +95,8 @@ def load_records(
     elif size and chunk and chunk < size:
         stream = join_chunks(stream, parse, chunk, size, shaping.finish)
     else:
-        stream = stream.map(unconverted(lambda *each: shaping.finish(parse(*each))), PARALLEL_CALLS)
+        calls = min(PARALLEL_CALLS, 2 + int(_BYTES_IN_PARSING / max(record_size * (size or 1), 1)))
+        stream = stream.map(unconverted(lambda *each: shaping.finish(parse(*each))), calls)
     return prefetched(share.evened(stream), options.shard is not None)
 
 

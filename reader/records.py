@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import itertools
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -18,6 +17,9 @@ from .opened_version import OpenedVersion
 # The feature that says which of several datasets a record is from.
 ORIGIN = "origin"
 _LONGEST_RUN = 16 << 20
+_DAMAGE = (FileNotFoundError, ValueError, IndexError)
+# By a shard's path, the offset and length of each of its records.
+Places = dict[str, Positions]
 
 
 class Chosen(NamedTuple):
@@ -46,18 +48,11 @@ class Chosen(NamedTuple):
             column if self.positions is None else [column[position] for position in self.positions]
         )
 
-    @contextlib.contextmanager
-    def reading(self, offset: int) -> Iterator[None]:
-        try:
-            yield
-        except (FileNotFoundError, ValueError, IndexError) as error:
-            fault = (
-                "is missing"
-                if isinstance(error, FileNotFoundError)
-                else f"is damaged at byte {offset}: {error}"
-            )
-            with self.member.explaining_loss():
-                raise self.member.folder.damaged(self.shard.path, fault) from error
+    def refuse(self, error: Exception, offset: int) -> NoReturn:
+        is_missing = isinstance(error, FileNotFoundError)
+        fault = "is missing" if is_missing else f"is damaged at byte {offset}: {error}"
+        with self.member.explaining_loss():
+            raise self.member.folder.damaged(self.shard.path, fault) from error
 
 
 class Place(NamedTuple):
@@ -71,8 +66,9 @@ class Place(NamedTuple):
 class Records:
     """It holds no open file, so it can be pickled, forked and shared between threads."""
 
-    def __init__(self, shards: Sequence[Chosen]) -> None:
-        self.shards = shards
+    def __init__(self, shards: Sequence[Chosen], known: Places) -> None:
+        self.shards, self._known = shards, known
+        self.paths = [each.path for each in shards]
         self._starts = np.array([0, *itertools.accumulate(each.records for each in shards)])
         self._places: dict[int, Positions] = {}
 
@@ -82,24 +78,34 @@ class Records:
     def keys(self) -> list[str]:
         return [key for each in self.shards for key in each.of(each.read_index().keys)]
 
-    def places(self, positions: Positions) -> list[list[int]]:
-        """The fields of each one's `Place`."""
-        numbers = np.searchsorted(self._starts, positions, "right") - 1
+    def places(self, positions: Positions) -> Positions:
+        """A row for each, with the fields of its `Place`."""
+        numbers = self._starts.searchsorted(positions, "right") - 1
         found = np.stack([numbers] * 3, 1)
         for number in set(numbers.tolist()):
-            if number not in self._places:
-                index = (chosen := self.shards[number]).read_index()
-                self._places[number] = np.stack(
-                    [chosen.of(index.offsets), chosen.of(index.lengths)], 1
-                )
             rows = numbers == number
-            found[rows, 1:] = self._places[number][positions[rows] - self._starts[number]]
-        return found.tolist()  # type: ignore[no-any-return]
+            found[rows, 1:] = self._places_in(number)[positions[rows] - self._starts[number]]
+        return found
+
+    def _places_in(self, number: int) -> Positions:
+        if number not in self._places:
+            chosen, path = self.shards[number], self.paths[number]
+            if path not in self._known:
+                index = chosen.read_index()
+                self._known[path] = np.stack([index.offsets, index.lengths], 1)
+            known = self._known[path]
+            self._places[number] = known if chosen.positions is None else known[chosen.positions]
+        return self._places[number]
 
     def payloads(self, positions: Positions) -> list[tuple[Chosen, int, memoryview]]:
         """Each one's shard, offset and checked Example. Neighbours are read with one request."""
+        if len(positions) == 1:
+            number = int(self._starts.searchsorted(positions[0], "right")) - 1
+            offset, length = self._places_in(number)[positions[0] - self._starts[number]].tolist()
+            ((_, payload),) = self._read_run([Place(number, offset, length)])
+            return [(self.shards[number], offset, payload)]
         runs: list[list[Place]] = []
-        for place in sorted(set(map(Place._make, places := self.places(positions)))):
+        for place in sorted(set(map(Place._make, places := self.places(positions).tolist()))):
             last = runs[-1][-1] if runs else None
             if not (
                 last
@@ -124,10 +130,11 @@ class Records:
         records = []
         for chosen, offset, payload in self.payloads(positions):
             schema = chosen.member.manifest.schema
-            with chosen.reading(offset):
-                values = decode_record(
-                    payload, {name: schema[name] for name in names if name in schema}
-                )
+            wanted = {name: schema[name] for name in names if name in schema}
+            try:
+                values = decode_record(payload, wanted)
+            except _DAMAGE as error:
+                chosen.refuse(error, offset)
             for name in values:
                 if schema[name].holds_classes:
                     values[name] = chosen.member.renumbered(values[name])
@@ -138,22 +145,13 @@ class Records:
 
     def _read_run(self, run: list[Place]) -> list[tuple[tuple[int, int], memoryview]]:
         chosen, start = self.shards[run[0].number], run[0].offset
-        with chosen.reading(start):
-            data = memoryview(
-                chosen.member.folder.storage.read_range(
-                    chosen.path, start, run[-1].offset + run[-1].length - start
-                )
-            )
-        found = []
-        for number, offset, length in run:
-            with chosen.reading(offset):
-                found.append(
-                    (
-                        (number, offset),
-                        payload_of(
-                            data[offset - start : offset - start + length],
-                            chosen.member.manifest.gzip,
-                        ),
-                    )
-                )
+        found, offset, (folder, manifest, _) = [], start, chosen.member
+        try:
+            size = run[-1].offset + run[-1].length - start
+            data = memoryview(folder.storage.read_range(self.paths[run[0].number], start, size))
+            for number, offset, length in run:
+                stored = data[offset - start : offset - start + length]
+                found.append(((number, offset), payload_of(stored, manifest.gzip)))
+        except _DAMAGE as error:
+            chosen.refuse(error, offset)
         return found

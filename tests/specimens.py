@@ -221,5 +221,5 @@ def write_examples(path, rows, compression=""):
                     type(values[0]) if values else float
                 ]
                 getattr(example.features.feature[name], kind).value.extend(values)
-            writer.write(example.SerializeToString())
+            writer.write(example.SerializeToString(deterministic=True))
     return path

@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import ROOT, flip_a_bit, noise, photos, put, python
+from support import ROOT, flip_a_bit, noise, photos, plain, put, python, table
 
 from tensorshard.reader import DataError, UsageError, open_dataset
 
@@ -262,3 +262,19 @@ def test_collate_and_batched_fetching_in_grain(src, dst):
         batch["key"][[1, 0, 1]]
     )
     assert {each.shape for each in next(data.batches("train", 2))["array"]} == {(1, 2), (2, 2)}
+
+
+def test_batches_equal_the_source_for_long_texts_and_any_integers(src, dst):
+    numbers = [0, 127, 128, -1, 2**63 - 1, -(2**63), 2**35] * 3
+    rows = [f"{'k' * 11 * n}{n}.npy,{number},{'é' * 9 * n}x" for n, number in enumerate(numbers)]
+    for number, row in enumerate(rows):
+        put(src / row.split(",")[0], np.full((2, 3), number, np.float32))
+    direct.convert(table(src / "all.csv", "path,number,note", *rows), dst)
+    data = open_dataset(dst)
+    found = [
+        {name: values[row] for name, values in batch.items()}
+        for batch in data.batches("train", 4)
+        for row in range(len(batch["key"]))
+    ]
+    assert sorted(each["number"] for each in found) == sorted(numbers)
+    assert plain(dict(enumerate(found))) == plain(dict(enumerate(data.source())))

@@ -73,6 +73,7 @@ def test_a_build_and_a_rerun_of_over_a_page_with_503s(server, root, capsys):
     assert len(list(open_tfrecords(f"{root}/dst/shards/train/*.tfrecord").load())) == 1010
 
 
+@pytest.mark.slow
 def test_tables_annotations_and_transforms_equal_local_ones(root, src, dst):
     photos(src, 2)
     put(src / "t.csv", "path,age\ncat/0.png,1\ncat\\..\\dog\\1.png,2")
@@ -140,6 +141,7 @@ def test_doubled_slashes_and_folder_markers_hide_nothing(root, dst):
     assert found == {0: "cat", 1: "cat", 2: "bird", 3: "cat"}
 
 
+@pytest.mark.slow
 def test_a_reruns_requests_do_not_grow_with_the_files(server, root, src, dst):
     counts = []
     for slices in (40, 80):

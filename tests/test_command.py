@@ -30,6 +30,7 @@ def test_json_is_one_object_and_nothing_else_is_printed(src, dst):
     assert counts == [1, 600, 600, 0, 0, 0] and result.stderr == ""
 
 
+@pytest.mark.slow
 def test_inspect_shows_no_tensorflow_noise(tmp_path):
     result = command("inspect", write(tmp_path / "a", [{"x": 1}]))
     assert "1 int64 value a record" in result.stdout and result.stderr == ""

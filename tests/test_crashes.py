@@ -69,6 +69,7 @@ def fail_at(patch, dst, number):
 
 
 @pytest.mark.parametrize("first_run", [True, False])
+@pytest.mark.slow
 def test_a_failure_at_each_storage_operation(src, tmp_path, monkeypatch, first_run):
     options = {"num_shards": 1, "max_rejected": 1, "keep": 1}
     photos(src, 2)

@@ -226,6 +226,7 @@ def test_no_secret_is_pickled_into_the_graph(cloud, capsys, src):
 
 
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
+@pytest.mark.slow
 def test_a_launcher_that_loses_its_poll_leaves_the_job_alone(cloud, capsys, src, monkeypatch):
     photos(src)
     Storage().copy_tree(str(src), "gs://bucket/polled")

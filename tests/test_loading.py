@@ -63,7 +63,7 @@ def test_shuffling_is_seeded_and_crosses_shards(pets):
     assert min(positions) < 17 and max(positions) > 33
 
 
-@pytest.mark.parametrize("workers", [2, 7, 60])
+@pytest.mark.parametrize("workers", [2, 7, pytest.param(60, marks=pytest.mark.slow)])
 def test_workers_get_disjoint_complete_even_shares(pets, workers):
     data, made = pets
     streams = [data.load(shard=(index, workers), shuffle=True) for index in range(workers)]

@@ -28,6 +28,7 @@ def write(pairs, dst, **options):
         _ = pipeline | beam.Create(pairs) | WriteToDataset(dst, **options)
 
 
+@pytest.mark.slow
 def test_the_example(dst):
     assert "['high', 'low']" in python(ROOT / "examples/own_pipeline.py", dst)
     record = records(dst)["wave-3"]

@@ -20,6 +20,7 @@ def stack_by_hand(path):
     return tf.stack(slices)
 
 
+@pytest.mark.slow
 def test_scans_stack_inside_map(tmp_path):
     volume = np.random.default_rng(0).random((5, 3, 4))
     for name, count in (("mri/healthy", 2), ("pet/healthy", 5), ("pet/ill", 3)):
@@ -62,6 +63,7 @@ def test_a_detection_export_trains(tmp_path):
     assert "classes, loss 0." in python(ROOT / "examples/train_on_detection_export.py", path)
 
 
+@pytest.mark.slow
 def test_one_trace_serves_two_datasets(tmp_path):
     for name, classes in (("a", ["cat", "dog"]), ("b", ["ant", "cat"])):
         photos(tmp_path / "src" / name, 5, classes)

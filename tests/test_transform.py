@@ -35,7 +35,8 @@ def by_key(stream):
 
 
 @pytest.mark.parametrize(
-    ("varying", "store"), [(False, "tensor"), (True, "tensor"), (True, "encoded")]
+    ("varying", "store"),
+    [(False, "tensor"), (True, "tensor"), pytest.param(True, "encoded", marks=pytest.mark.slow)],
 )
 def test_standardize_matches_numpy_and_every_use_agrees(src, dst, tmp_path, varying, store):
     made = {}
@@ -222,6 +223,7 @@ def test_without_tft_only_this_command_fails(src, dst):
     assert "needs tensorflow-transform" in printed and printed.endswith("0 1\n")
 
 
+@pytest.mark.slow
 def test_the_exported_model_takes_raw_pictures(src, dst, tmp_path):
     photos(src, 8)
     convert(src, dst)

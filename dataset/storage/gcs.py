@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import datetime
 import itertools
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from operator import itemgetter
 from typing import Any
 
 from ..errors import StorageError, import_extra
 from .base import FileInfo
-from .key_ranges import KeyRange, Page
+from .key_ranges import KeyRange, Page, Row
 from .objects import CONNECTIONS, PASSING_STATUSES, TRANSCODED, ObjectBackend, Span, attempts
 
 _LISTED_FIELDS = "items(name,size,generation,crc32c,updated,contentEncoding),prefixes,nextPageToken"
@@ -49,7 +50,7 @@ class GcsBackend(ObjectBackend):
         # The client's objects would take several times as long as the request.
         answer = next(listing.pages).raw_page
         return Page(
-            list(map(_info, answer.get("items", ()))),
+            _rows(answer.get("items", ())),
             answer.get("prefixes", []),
             answer.get("nextPageToken"),
         )
@@ -57,16 +58,15 @@ class GcsBackend(ObjectBackend):
     def _head(self, bucket: str, name: str) -> FileInfo:
         blob = self._blob(bucket, name)
         blob.reload(retry=None)
-        return _info(
-            {
-                "name": name,
-                "size": blob.size,
-                "generation": blob.generation,
-                "crc32c": blob.crc32c,
-                "updated": blob.updated.isoformat(),
-                "contentEncoding": blob.content_encoding,
-            }
-        )
+        item = {
+            "name": name,
+            "size": blob.size,
+            "generation": blob.generation,
+            "crc32c": blob.crc32c,
+            "updated": blob.updated.isoformat(),
+            "contentEncoding": blob.content_encoding,
+        }
+        return FileInfo(*_rows([item])[0])
 
     def _get(self, bucket: str, name: str, span: Span, stamp: str) -> bytes:
         limits = {"start": span[0], "end": span[1] - 1, "checksum": None} if span else {}
@@ -128,12 +128,13 @@ class GcsBackend(ObjectBackend):
         return self._client.bucket(bucket).blob(name)
 
 
-def _info(item: Mapping[str, Any]) -> FileInfo:
-    mark = TRANSCODED if item.get("contentEncoding") == "gzip" else ""
-    stamp = f"{item.get('generation')}-{item.get('crc32c')}{mark}"
-    return FileInfo(
-        item["name"],
-        int(item["size"]),
-        stamp,
-        datetime.datetime.fromisoformat(item["updated"]).timestamp(),
-    )
+def _rows(items: Sequence[Mapping[str, Any]]) -> list[Row]:
+    """Column by column, which takes half the time."""
+    names, sizes, times = (map(itemgetter(name), items) for name in ("name", "size", "updated"))
+    stamps = [
+        f"{item.get('generation')}-{item.get('crc32c')}"
+        f"{TRANSCODED if item.get('contentEncoding') == 'gzip' else ''}"
+        for item in items
+    ]
+    seconds = map(datetime.timestamp, map(datetime.fromisoformat, times))
+    return list(zip(names, map(int, sizes), stamps, seconds, strict=True))

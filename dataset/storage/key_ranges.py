@@ -6,17 +6,18 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from typing import NamedTuple
 
-from .base import FileInfo
 from .overlap import REQUESTS_IN_FLIGHT
 
 PAGE_SIZE = 1000
 _MOST_BRANCHES = 64
+# The fields of a `FileInfo`.
+Row = tuple[str, int, str, float]
 
 
 class Page(NamedTuple):
     """One answer of a listing, with full object names."""
 
-    files: list[FileInfo]
+    files: list[Row]
     prefixes: list[str]
     next_token: str | None
 
@@ -53,15 +54,12 @@ def _step(
 ) -> tuple[Page, list[KeyRange]]:
     """One page of the range, and the ranges that cover the rest."""
     files, prefixes, token = fetch(span)
-    names = [file.name for file in files]
+    names = [file[0] for file in files]
     is_ordered = names == sorted(names)
     names = sorted(names + prefixes)
     if names and (names[0] <= span.after or (span.last is not None and names[-1] > span.last)):
-        files = [
-            file
-            for file in files
-            if file.name > span.after and (span.last is None or file.name <= span.last)
-        ]
+        after, last = span.after, names[-1] if span.last is None else span.last
+        files = [file for file in files if after < file[0] <= last]
     page = Page(files, prefixes, None)
     if not token or (names and span.last is not None and names[-1] >= span.last):
         return page, []

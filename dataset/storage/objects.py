@@ -6,6 +6,7 @@ import abc
 import errno
 import functools
 import io
+import operator
 import os
 from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO, TypeVar
@@ -13,6 +14,7 @@ from typing import Any, BinaryIO, TypeVar
 import tenacity
 
 from ..errors import DeniedError, StorageError
+from ..rows import as_named
 from .base import FileInfo
 from .key_ranges import KeyRange, Page, pages_of
 from .ranges import open_ranges
@@ -24,6 +26,7 @@ PASSING_STATUSES = {408, 409, 429, 500, 502, 503, 504}
 # The stamp of an object that the store unpacks on the way, so that its listed size is not its own.
 TRANSCODED = "-gzip"
 Span = tuple[int, int] | None
+_NAME = operator.itemgetter(0)
 
 
 def attempts() -> int:
@@ -65,9 +68,8 @@ class ObjectBackend(abc.ABC):
         return [file.name for file in files], folders
 
     def walk(self, path: str) -> Iterator[FileInfo]:
-        return iter(
-            sorted(file for page in self._pages(path.rstrip("/") + "/", "") for file in page.files)
-        )
+        pages = self._pages(path.rstrip("/") + "/", "")
+        return iter(sorted((file for files, _ in pages for file in files), key=_NAME))
 
     def stat(self, path: str) -> FileInfo:
         if not split_path(path)[1]:
@@ -147,9 +149,9 @@ class ObjectBackend(abc.ABC):
             except DeniedError:
                 raise denial from None
             page = Page([], [], None)
-        if not (page.files and page.files[0].name == split_path(path)[1]):
+        if not (page.files and page.files[0][0] == split_path(path)[1]):
             raise FileNotFoundError(errno.ENOENT, "No such object", path) from denial
-        return page.files[0]
+        return FileInfo(*page.files[0])
 
     def _holds_objects(self, path: str) -> bool:
         try:
@@ -160,28 +162,30 @@ class ObjectBackend(abc.ABC):
     def _listing(self, folder: str, is_glance: bool) -> tuple[list[FileInfo], list[str]]:
         """What lies below a doubled slash is the folder's own, named with a leading slash."""
         files, folders = [], set()
-        for page in self._pages(folder, "/"):
-            files += page.files
-            folders.update(page.prefixes)
+        for listed, below in self._pages(folder, "/"):
+            files += listed
+            folders.update(below)
             if is_glance:
                 break
         if "" in folders:
             more, deeper = self._listing(f"{folder}/", is_glance)
             files += [file._replace(name=f"/{file.name}") for file in more]
             folders = (folders - {""}) | {f"/{name}" for name in deeper}
-        markers = folders | {f"{name}_$folder$" for name in folders}
-        return sorted(file for file in files if file.size or file.name not in markers), sorted(
-            folders
-        )
+        if markers := folders | {f"{name}_$folder$" for name in folders}:
+            files = [file for file in files if file.size or file.name not in markers]
+        return sorted(files, key=_NAME), sorted(folders)
 
-    def _pages(self, folder: str, delimiter: str) -> Iterator[Page]:
-        """Pages with names relative to `folder`, less the empty objects that stand for folders."""
+    def _pages(self, folder: str, delimiter: str) -> Iterator[tuple[list[FileInfo], list[str]]]:
+        """Files and folders relative to `folder`, less the empty objects that stand for folders."""
         start = len(prefix := split_path(folder)[1])
-        for page in pages_of(
-            functools.partial(self._request, folder, self._page, delimiter), prefix
-        ):
-            files = [FileInfo(name[start:], *rest) for name, *rest in page.files if name[-1] != "/"]  # type: ignore[arg-type]
-            yield Page(files, [each[start:-1] for each in page.prefixes], None)
+        fetch = functools.partial(self._request, folder, self._page, delimiter)
+        for page in pages_of(fetch, prefix):
+            rows = [
+                (name[start:], size, stamp, modified)
+                for name, size, stamp, modified in page.files
+                if name[-1] != "/"
+            ]
+            yield as_named(FileInfo, rows), [each[start:-1] for each in page.prefixes]
 
     def _request(self, path: str, method: Callable[..., T], *arguments: Any) -> T:
         retrying = tenacity.Retrying(

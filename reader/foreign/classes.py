@@ -23,8 +23,9 @@ def box_classes(
     seen: set[tuple[int | None, bytes | None]],
     label_map: Mapping[int, str],
     wanted: Sequence[str] | None,
+    place: str,
 ) -> BoxClasses:
-    found = class_names(seen, label_map)
+    found = class_names(seen, label_map, place)
     if isinstance(found, list):
         if not (label_map or wanted):
             _warn(

@@ -105,7 +105,9 @@ class TFRecords:
                 if label_map
                 else detection.find_label_map(self.files(), storage)
             )
-            self.classes, stored = box_classes(scanned.box_classes, known, classes)
+            first, *others = self.files()
+            place = f"{first} (with {len(others)} more)" if others else first
+            self.classes, stored = box_classes(scanned.box_classes, known, classes, place)
             outputs = {**detection_outputs(outputs, stored, self.sampled), **outputs}
             if scanned.largest_corner > detection.LARGEST_SHARE:
                 warnings.warn(

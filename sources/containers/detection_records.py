@@ -43,7 +43,7 @@ def with_objects(
         )
     }
     label_map = detection.find_label_map([path], reading.storage)
-    names = detection.class_names(seen, label_map)
+    names = detection.class_names(seen, label_map, path)
     if isinstance(names, dict):
         facts.source_class_ids |= {name: number for number, name in names.items()}
         facts.class_ranks |= facts.source_class_ids
