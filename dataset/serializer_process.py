@@ -19,11 +19,12 @@ def header_of(dtype: str, shape: tuple[int, ...]) -> bytes:
     """Also for callers that have TensorFlow loaded anyway."""
     import numpy as np
 
-    # `tf.io.serialize_tensor` is another name for this function.
+    # `tf.constant` and `tf.io.serialize_tensor` are other names for these.
+    from tensorflow.python.framework.constant_op import constant
     from tensorflow.python.ops.io_ops import serialize_tensor
 
     zeros = np.zeros(shape, dtype)
-    serialized: bytes = serialize_tensor(zeros).numpy()
+    serialized: bytes = serialize_tensor(constant(zeros)).numpy()
     return serialized[: len(serialized) - zeros.nbytes]
 
 
@@ -32,8 +33,6 @@ def _load_core_of_tensorflow() -> None:
     spec = importlib.util.find_spec("tensorflow")
     assert spec, "TensorFlow is not installed"
     sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    # It tells TensorFlow how to make tensors of arrays.
-    importlib.import_module("tensorflow.python.framework.constant_op")
     importlib.import_module("tensorflow.python.framework.ops").enable_eager_execution()
 
 

@@ -41,6 +41,10 @@ def run_conversion(
             _start_workers(job, not job.base_version)
             inputs = open_inputs(src, job, look=not launcher.only_builds)
             if is_local and not launcher.only_builds:
+                if not job.base_version:
+                    # A graph is sure to run. Beam loads beside TensorFlow, and leaves no core idle.
+                    _start_workers(job, 2 if is_real else 1)
+                    LeanImport.run()
                 inputs = surveyed(inputs)
                 if summary := quiet_summary(inputs):
                     job.workspace.record(summary)
