@@ -157,6 +157,10 @@ DOUBTS = {
     "blurred-masks": Doubt(
         "masks whose edges seem blended", "Use --mask-values 0-127=0,128-255=1, with --rebuild."
     ),
+    "masks-of-other-size": Doubt(
+        "masks that --map left at another size than their picture",
+        "Change both in the function, with --rebuild.",
+    ),
     "blank-without-alpha": Doubt(
         "pictures that are blank without their transparency",
         "Use --background white or --channels 4, with --rebuild.",

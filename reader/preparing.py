@@ -57,7 +57,9 @@ def prepare(
                 for piece, values in _records(parts, key, manifest, reading)
             ]
         except SampleError as error:
-            raise DataError(f"{key}: {error}") from error
+            is_blind = error.cause == "function failed" and "label" in manifest.schema
+            hint = " In `prepare`, its `label` is None." if is_blind else ""
+            raise DataError(f"{key}: {error}{hint}") from error
     return (
         [values for _, values in records]
         if records and records[0][0]

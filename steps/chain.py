@@ -9,7 +9,7 @@ from ..dataset.marks import piece_key
 from ..dataset.notes import Notes
 from ..formats.windowed import Windowed
 from ..options.conversion import Options
-from .mapping import mapped
+from .mapping import mapped, mask_fits
 from .registry import ON_EACH_RECORD, ON_EACH_TILE, ON_THE_SAMPLE
 from .step import Step, Values, add_value
 from .tiles import Tiles
@@ -59,6 +59,8 @@ class StepChain:
                 values, piece_key(self.key, piece), self.class_ids, self.options, self.lacks_label
             )
         for number, result in results:
+            if self.options.map and mask_fits(values) and not mask_fits(result):
+                self.notes.observe("masks-of-other-size")
             self._apply(ON_EACH_RECORD, result)
             yield f"{piece}#{number}".strip("#"), result
 

@@ -12,7 +12,7 @@ from ..dataset.errors import SampleError
 from ..dataset.features import storable
 from ..dataset.features.texts import TextList
 from ..dataset.pixels import Array
-from ..dataset.roles import role_of
+from ..dataset.roles import MASK, role_of
 from ..dataset.roles.array import ARRAY
 from ..dataset.roles.captions import CAPTIONS
 from ..dataset.roles.label import LABELS, RESPONSE
@@ -56,6 +56,15 @@ def mapped(
 
 
 _END = object()
+
+
+def mask_fits(values: Values) -> bool:
+    """Whether each mask has the size of some picture or array, if there is any."""
+    masks, grids = (
+        [np.shape(each.data) for each in values.values() if each.role in roles]
+        for roles in ((MASK,), (PICTURE, ARRAY))
+    )
+    return not grids or all(any(grid[: len(mask)] == mask for grid in grids) for mask in masks)
 
 
 def _as_given(value: Value, class_names: Array) -> Any:

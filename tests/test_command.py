@@ -90,3 +90,7 @@ def test_help_imports_nothing_heavy(arguments):
         "assert not {'numpy', 'apache_beam', 'tensorflow'} & sys.modules.keys()"
     )
     assert "examples:" in python("-c", script, *arguments)
+
+
+def test_the_version():
+    assert command("--version").stdout.startswith("tensorshard 0.")

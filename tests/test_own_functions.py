@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from direct import convert
 from downloads import lay_out_download
-from support import arrays, put, records, rejects, shard_bytes
+from support import arrays, codes, put, records, rejects, shard_bytes
 
 from tensorshard import pipeline
 from tensorshard.pipeline import DataError, UsageError
@@ -116,3 +116,15 @@ def test_a_decoder_with_masks_steps_and_prepare(src, dst, tmp_path):
     np.testing.assert_array_equal(
         open_dataset(dst).prepare(bytes(range(16)), decoder=decoder)["image"], record["image"]
     )
+
+
+@pytest.mark.parametrize("names", [["image"], ["image", "mask"]])
+def test_a_crop_that_forgets_the_mask_is_a_finding(src, dst, tmp_path, names):
+    put(src / "a.png", np.eye(4, dtype=np.uint8))
+    put(tmp_path / "masks/a.png", np.eye(4, dtype=np.uint8))
+
+    def crop(sample):
+        return sample | {name: sample[name][:2] for name in names}
+
+    summary = convert(src, dst, masks=tmp_path / "masks", map=crop)
+    assert ("masks-of-other-size" in codes(summary)) == ("mask" not in names)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import tifffile
 from direct import convert
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin
 from support import decode, noise, pixels, put, records
 
 from tensorshard.reader import open_dataset
@@ -248,3 +248,11 @@ def test_a_deep_avif_keeps_its_depth(tmp_path, bits):
         tmp_path / "a.avif", bytes(imagecodecs.avif_encode(values, level=100, bitspersample=bits))
     )
     np.testing.assert_array_equal(pixels(path) >> 16 - bits, values)
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_a_png_with_its_exif_in_a_text_chunk(tmp_path, compressed):
+    block, chunks = exif(6).tobytes(), PngImagePlugin.PngInfo()
+    chunks.add_text("Raw profile type exif", f"\nexif\n{len(block)}\n{block.hex()}\n", compressed)
+    path = put(tmp_path / "a.png", noise(0), pnginfo=chunks)
+    np.testing.assert_array_equal(pixels(path), np.rot90(noise(0), -1))

@@ -439,3 +439,13 @@ def test_rows_of_different_axes_are_not_paired(src, dst):
     with pytest.raises(DataError, match="different axes: lat, time"):
         direct.convert(src, dst, rows=True)
     assert direct.convert(src, dst, rows=True, members="x").records == 3
+
+
+def test_a_decathlon_description_that_cannot_be_read(src, dst):
+    for folder in ("imagesTr", "labelsTr"):
+        nifti(src / folder / "a.nii.gz", VOLUME % 2)
+    path = put(src / "dataset.json", '{"labels": {"0": "background", "1": "liver"},}')
+    with pytest.raises(DataError, match=r"dataset\.json is not valid JSON.*remove it"):
+        direct.convert(src, dst)
+    path.unlink()
+    assert direct.convert(src, dst).records == 1

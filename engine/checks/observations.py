@@ -15,6 +15,7 @@ OBSERVED_CODES = frozenset(
         "tiny-boxes",
         "no-outline",
         "blurred-masks",
+        "masks-of-other-size",
         "blank-without-alpha",
         "palettes-disagree",
         "mask-scales",

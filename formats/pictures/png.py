@@ -23,6 +23,8 @@ _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _HEADER_END, _END = 33, b"\0\0\0\0IEND\xaeB`\x82"
 _CHANNELS = {0: 1, 2: 3, 3: 3, 4: 2, 6: 4}
 _GREY, _PALETTE = 0, 3
+# Where ImageMagick and exiv2 long kept EXIF.
+_EXIF_AS_TEXT = b"Raw profile type exif\0"
 
 # libpng warns of harmless things, such as interlacing or an old colour profile.
 logging.getLogger("imagecodecs").setLevel(logging.ERROR)
@@ -80,10 +82,21 @@ def _scan_chunks(data: bytes, notes: Notes) -> int:
             return orientation
         if name == b"eXIf":
             orientation = exif_orientation(data[position + 8 : position + 8 + length])
+        elif name in (b"tEXt", b"zTXt") and data.startswith(_EXIF_AS_TEXT, position + 8):
+            orientation = _orientation_in_text(data)
         elif name == b"acTL":
             notes.add(FIRST_FRAME_ONLY)
         position += length + 12
     raise cut_short("PNG")
+
+
+def _orientation_in_text(data: bytes) -> int:
+    from PIL.PngImagePlugin import PngImageFile
+
+    try:
+        return exif_orientation(PngImageFile(io.BytesIO(data)).getexif().tobytes())
+    except (ValueError, SyntaxError, struct.error):
+        return 1
 
 
 PNG = Format("PNG", ("png", "apng"), starts_with(b"\x89PNG"), read_png, quick_like=_quick_like)

@@ -41,6 +41,14 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{message}. See `{self.prog} --help`.")
 
 
+class _ShowVersion(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any) -> NoReturn:
+        from importlib.metadata import version
+
+        print(parser.prog, version("tensorshard"))
+        parser.exit()
+
+
 def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
     """Beam's flags end up in `beam_args`."""
     parser, commands = build_parsers()
@@ -64,6 +72,7 @@ def build_parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argumen
     }
     about = "Turns images and arrays into sharded TFRecords with a fixed schema."
     parser = _Parser("tensorshard", description=about, epilog=_OVERVIEW, **style)
+    parser.add_argument("--version", action=_ShowVersion, nargs=0, help="print the version")
     subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import re
 from typing import Any
@@ -63,10 +62,14 @@ def medical_layout(root: Place, tree: Tree, reading: Reading) -> dict[str, Any] 
 
 
 def _described(path: str, reading: Reading) -> dict[str, Any]:
-    with contextlib.suppress(DataError, ValueError, RecursionError):
-        if isinstance(described := json.loads(read_text(reading.storage, path)), dict):
-            return described
-    return {}
+    try:
+        described = json.loads(read_text(reading.storage, path))
+    except (ValueError, RecursionError) as error:
+        raise DataError(
+            f"{path} is not valid JSON: {error}. Mend it, or remove it to convert without the "
+            "names of classes and channels."
+        ) from error
+    return described if isinstance(described, dict) else {}
 
 
 def _names_classes(path: str, reading: Reading) -> bool:
