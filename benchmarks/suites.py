@@ -46,11 +46,12 @@ def encoded(work, runs):
     print_table("Storing 12,000 photos encoded", in_turn(commands, out, runs))
 
 
-def reading(work, runs, kind, count, batch_size, resize=False):
+def reading(work, runs, kind, count, batch_size, resize=False, with_slow=False):
+    """litdata and `source` are left out on pictures, where they take minutes."""
     src, epochs = source(work, kind, count), 3
     stored = {name: work / "out" / name for name in ("ours", "lance", "litdata")}
     measure(convert(src, stored["ours"], *RESIZE * resize), work / "out")
-    for name in ("lance", "litdata"):
+    for name in ("lance", *["litdata"] * with_slow):
         measure(peer(name, src, stored[name], *["--resize"] * resize))
     readers = {
         "batches": ([PYTHON], "batches", "ours"),
@@ -60,6 +61,8 @@ def reading(work, runs, kind, count, batch_size, resize=False):
         "load": ([PYTHON], "load", "ours"),
         f"load of {RELEASE}": (released_python(work), "load", RELEASE),
     }
+    if not with_slow:
+        del readers["litdata"], readers["source"]
     stored[RELEASE] = work / "out" / RELEASE
     measure(released_convert(work, src, stored[RELEASE], *RESIZE * resize))
 
@@ -185,7 +188,7 @@ SUITES = {
     "encoded": encoded,
     "read-thumbnails": lambda *a: reading(*a, "thumbnails", 100_000, 128),
     "read-photos": lambda *a: reading(*a, "photos", 12_000, 128, resize=True),
-    "read-volumes": lambda *a: reading(*a, "volumes", 400, 4),
+    "read-volumes": lambda *a: reading(*a, "volumes", 400, 4, with_slow=True),
     "cores": cores,
     "quiet": quiet,
     "memory": lambda *a: growth(*a, "300 MB and 3 GB of arrays", "volumes", (43, 430), links=True),

@@ -91,7 +91,7 @@ def plan_run(
     progress_of(draft.run).planned(plan.attempted)
     if not draft.base_version:
         workspace.record_start(claim=True)
-    plan_path = workspace.save(plan)
+    plan_path = workspace.save_comparable(plan)
     yield 0, RunReport(found, plan, plan_path)
     starts = dict.fromkeys(plan.cuts, 0.0)
     for report in reports:

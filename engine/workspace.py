@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import hashlib
+import io
 import json
 import pickle
 import tempfile
@@ -63,6 +64,13 @@ class Workspace:
         """Leaves a value for a later stage. Named by content, so a retry cannot change it."""
         data = pickle.dumps(value, 5)
         return self._write(_name_of(data), data)
+
+    def save_comparable(self, value: Any) -> str:
+        """Like `save`, and equal values get one name, whichever of their parts are shared."""
+        pickler = pickle.Pickler(buffer := io.BytesIO(), 5)
+        pickler.fast = True
+        pickler.dump(value)
+        return self._write(_name_of(buffer.getvalue()), buffer.getvalue())
 
     def load(self, path: str) -> Any:
         data = self.lease.folder.storage.read(path)

@@ -9,6 +9,10 @@ from downloads import lay_out_download
 from support import photos, plain, put, records, run_main, shard_bytes
 
 from tensorshard.engine import inline
+from tensorshard.engine.job import Job
+from tensorshard.engine.plan import Plan
+from tensorshard.engine.settings import Settings
+from tensorshard.engine.workspace import Execution
 from tensorshard.pipeline import convert, export, transform
 from tensorshard.reader import open_dataset
 
@@ -90,3 +94,11 @@ def test_every_step_of_a_transform_twice(src, tmp_path, how):
             )
         )
     assert results[0] == results[1]
+
+
+def test_a_plan_that_is_made_again_has_the_same_name(dst, tmp_path):
+    workspace = Job.open(dst, Settings.parse(), None, Execution(1, 1, str(tmp_path))).workspace
+    name = "".join(["tr", "ain"])
+    shared, apart = (Plan(classes=[name, other]) for other in (name, "train"))
+    assert workspace.save_comparable(shared) == workspace.save_comparable(apart)
+    assert workspace.load(workspace.save_comparable(shared)) == apart
