@@ -58,7 +58,8 @@ def reading(work, runs, kind, count, batch_size, resize=False, with_slow=False):
         "lance": ([PEERS_PYTHON], "lance", "lance"),
         "litdata": ([PEERS_PYTHON], "litdata", "litdata"),
         "source": ([PYTHON], "source", "ours"),
-        "load": ([PYTHON], "load", "ours"),
+        # The records are the same, and this way so is the state of the page cache.
+        "load": ([PYTHON], "load", RELEASE),
         f"load of {RELEASE}": (released_python(work), "load", RELEASE),
     }
     if not with_slow:
