@@ -98,6 +98,10 @@ def cores(work, runs):
         n: each._replace(seconds=each.seconds - start_up[n].seconds) for n, each in whole.items()
     }
     print_table("100,000 thumbnails, start-up aside", aside)
+    floor = peer("floor", sources[0], out)
+    rounds = [[measure(floor, out, number) for number in (2, 1)] for _ in range(runs)]
+    results = map(median, zip(*rounds, strict=True))
+    print_table("The floor", dict(zip(("2 cores", "1 core"), results, strict=True)))
 
 
 def quiet(work, runs):
