@@ -10,6 +10,7 @@ from foreign import write
 from support import COMMAND, command, photos, put, python, records, run_main
 
 
+@pytest.mark.slow
 def test_json_is_one_object_and_nothing_else_is_printed(src, dst):
     photos(src, 300)
     result = command(

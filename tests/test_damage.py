@@ -45,6 +45,7 @@ def misbehave(stream):
     return np.zeros(1 << 50 if action == b"memory" else 2) + len(action)
 
 
+@pytest.mark.slow
 def test_each_way_of_failing_names_its_sample(src, dst):
     for action in ("crash", "exit", "killed", "hang", "memory", "a", "bb", "ccc"):
         put(src / f"{action}.own", action)

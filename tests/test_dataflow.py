@@ -101,6 +101,7 @@ def test_a_template_launcher_only_writes_the_job_down(cloud, capsys, src):
     assert Storage().size("gs://bucket/job") and not cloud.jobs
 
 
+@pytest.mark.slow
 def test_the_graph_does_not_grow_with_the_source(cloud, capsys):
     sizes = []
     for count in (100, 100_000):

@@ -238,6 +238,7 @@ def test_verify_finds_a_flipped_bit_and_a_wrong_manifest(src, dst, compression, 
         put(path, whole)
 
 
+@pytest.mark.slow
 def test_the_reader_imports_no_beam(pets):
     root = pets[0].members[0].folder.root
     python(

@@ -36,7 +36,11 @@ def by_key(stream):
 
 @pytest.mark.parametrize(
     ("varying", "store"),
-    [(False, "tensor"), (True, "tensor"), pytest.param(True, "encoded", marks=pytest.mark.slow)],
+    [
+        (False, "tensor"),
+        pytest.param(True, "tensor", marks=pytest.mark.slow),
+        pytest.param(True, "encoded", marks=pytest.mark.slow),
+    ],
 )
 def test_standardize_matches_numpy_and_every_use_agrees(src, dst, tmp_path, varying, store):
     made = {}
@@ -75,6 +79,7 @@ def test_standardize_matches_numpy_and_every_use_agrees(src, dst, tmp_path, vary
         assert materialized[key]["label"] == read[key]["label"] == "ab".index(key[6])
 
 
+@pytest.mark.slow
 def test_volumes_with_nan_a_constant_channel_and_a_large_offset(src, dst):
     volumes = np.random.default_rng(0).normal(1e9, 1, (6, 4, 4, 2))
     volumes[..., 1], volumes[0, 0, 0, 0] = 0.1, np.nan
@@ -240,6 +245,7 @@ def test_the_exported_model_takes_raw_pictures(src, dst, tmp_path):
     np.testing.assert_allclose(np.sum(served["probabilities"], axis=1), 1, rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_fits_belong_to_versions_and_forget_reaches_copies(src, dst, tmp_path, capsys):
     def scores(version):
         return next(iter(open_dataset(dst, version).load(batch_size=9, transform="z")))[
