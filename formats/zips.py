@@ -19,4 +19,12 @@ def open_zip(stream: IO[bytes]) -> zipfile.ZipFile:
         raise zipfile.BadZipFile(
             f"its directory lists {len(archive.infolist())} of {stated} members"
         )
+    if archive.start_dir and not archive.infolist():
+        raise zipfile.BadZipFile("it holds data, but its directory lists no members")
+    # `zipfile` ends a name at a NUL, and takes one that ends in a slash for a folder's.
+    if any(
+        "\0" in each.orig_filename or (each.file_size and each.filename[-1:] in ("", "/", "\\"))
+        for each in archive.infolist()
+    ):
+        raise zipfile.BadZipFile("a name in its directory is damaged")
     return archive

@@ -150,6 +150,21 @@ def test_a_cut_archive_as_the_source_is_refused(src, dst, name):
         direct.convert(path, dst)
 
 
+@pytest.mark.parametrize(
+    ("start", "written"),
+    [(-27, b"\0"), (-23, b"/"), (-14, bytes(14))],
+    ids=["a name begins with NUL", "a name ends like a folder's", "the end record is blank"],
+)
+def test_damage_that_hides_members_rejects_the_zip(src, dst, start, written):
+    pack(src / "cat.zip", members("1.png"))
+    path = pack(src / "dog.zip", members("2.png", "3.png"))
+    with open(path, "r+b") as file:
+        file.seek(start, os.SEEK_END)
+        file.write(written)
+    assert "damaged-archive" in codes(direct.convert(src, dst, max_rejected=1))
+    assert list(rejects(dst)) == ["dog.zip"]
+
+
 def test_a_damaged_member_costs_one_sample(src, dst):
     path = pack(
         src / "a.zip",
