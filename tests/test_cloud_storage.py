@@ -254,7 +254,7 @@ def refusing_leases(write):
     st.booleans(),
 )
 def test_key_ranges_give_each_name_once(names, page_size, knows_ends):
-    stored = sorted(f"p/{name}" for name in names)
+    stored = sorted(names)
 
     def fetch(span):
         start = bisect.bisect_right(stored, span.token or span.after)
@@ -262,4 +262,4 @@ def test_key_ranges_give_each_name_once(names, page_size, knows_ends):
         token = left[page_size - 1] if len(left) > page_size else None
         return Page([FileInfo(name, 0, "", 0) for name in left[:page_size]], [], token)
 
-    assert sorted(file.name for page in pages_of(fetch, "p/") for file in page.files) == stored
+    assert sorted(file.name for page in pages_of(fetch) for file in page.files) == stored

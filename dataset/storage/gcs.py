@@ -10,8 +10,9 @@ from operator import itemgetter
 from typing import Any
 
 from ..errors import StorageError, import_extra
+from ..rows import as_named
 from .base import FileInfo
-from .key_ranges import KeyRange, Page, Row
+from .key_ranges import KeyRange, Page
 from .objects import CONNECTIONS, PASSING_STATUSES, TRANSCODED, ObjectBackend, Span, attempts
 
 _LISTED_FIELDS = "items(name,size,generation,crc32c,updated,contentEncoding),prefixes,nextPageToken"
@@ -41,8 +42,8 @@ class GcsBackend(ObjectBackend):
             bucket,
             prefix=prefix,
             delimiter=delimiter or None,
-            start_offset=span.after or None,
-            end_offset=span.last and f"{span.last}!",
+            start_offset=prefix + span.after if span.after else None,
+            end_offset=span.last and f"{prefix}{span.last}!",
             page_token=span.token,
             fields=_LISTED_FIELDS,
             retry=None,
@@ -50,8 +51,8 @@ class GcsBackend(ObjectBackend):
         # The client's objects would take several times as long as the request.
         answer = next(listing.pages).raw_page
         return Page(
-            _rows(answer.get("items", ())),
-            answer.get("prefixes", []),
+            _files(answer.get("items", ()), len(prefix)),
+            [each[len(prefix) :] for each in answer.get("prefixes", ())],
             answer.get("nextPageToken"),
         )
 
@@ -66,7 +67,7 @@ class GcsBackend(ObjectBackend):
             "updated": blob.updated.isoformat(),
             "contentEncoding": blob.content_encoding,
         }
-        return FileInfo(*_rows([item])[0])
+        return _files([item], 0)[0]
 
     def _get(self, bucket: str, name: str, span: Span, stamp: str) -> bytes:
         limits = {"start": span[0], "end": span[1] - 1, "checksum": None} if span else {}
@@ -128,13 +129,14 @@ class GcsBackend(ObjectBackend):
         return self._client.bucket(bucket).blob(name)
 
 
-def _rows(items: Sequence[Mapping[str, Any]]) -> list[Row]:
+def _files(items: Sequence[Mapping[str, Any]], prefix_length: int) -> list[FileInfo]:
     """Column by column, which takes half the time."""
-    names, sizes, times = (map(itemgetter(name), items) for name in ("name", "size", "updated"))
+    names = [item["name"][prefix_length:] for item in items]
+    sizes, times = (map(itemgetter(name), items) for name in ("size", "updated"))
     stamps = [
         f"{item.get('generation')}-{item.get('crc32c')}"
         f"{TRANSCODED if item.get('contentEncoding') == 'gzip' else ''}"
         for item in items
     ]
     seconds = map(datetime.timestamp, map(datetime.fromisoformat, times))
-    return list(zip(names, map(int, sizes), stamps, seconds, strict=True))
+    return as_named(FileInfo, zip(names, map(int, sizes), stamps, seconds, strict=True))

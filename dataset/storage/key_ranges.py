@@ -6,18 +6,17 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from typing import NamedTuple
 
+from .base import FileInfo
 from .overlap import REQUESTS_IN_FLIGHT
 
 PAGE_SIZE = 1000
 _MOST_BRANCHES = 64
-# The fields of a `FileInfo`.
-Row = tuple[str, int, str, float]
 
 
 class Page(NamedTuple):
-    """One answer of a listing, with full object names."""
+    """One answer of a listing, with names that start after its prefix."""
 
-    files: list[Row]
+    files: list[FileInfo]
     prefixes: list[str]
     next_token: str | None
 
@@ -31,41 +30,40 @@ class KeyRange(NamedTuple):
     is_guess: bool = False
 
 
-def pages_of(fetch: Callable[[KeyRange], Page], prefix: str) -> Iterator[Page]:
+def pages_of(fetch: Callable[[KeyRange], Page]) -> Iterator[Page]:
     """In no order. A sub-folder may come twice."""
-    page, more = _step(fetch, prefix, KeyRange())
+    page, more = _step(fetch, KeyRange())
     yield page
     if not more:
         return
     pool = ThreadPoolExecutor(REQUESTS_IN_FLIGHT)
     try:
-        pending = {pool.submit(_step, fetch, prefix, each) for each in more}
+        pending = {pool.submit(_step, fetch, each) for each in more}
         while pending:
             done, pending = wait(pending, return_when=FIRST_COMPLETED)
             for page, more in (each.result() for each in done):
-                pending |= {pool.submit(_step, fetch, prefix, each) for each in more}
+                pending |= {pool.submit(_step, fetch, each) for each in more}
                 yield page
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _step(
-    fetch: Callable[[KeyRange], Page], prefix: str, span: KeyRange
-) -> tuple[Page, list[KeyRange]]:
+def _step(fetch: Callable[[KeyRange], Page], span: KeyRange) -> tuple[Page, list[KeyRange]]:
     """One page of the range, and the ranges that cover the rest."""
     files, prefixes, token = fetch(span)
-    names = [file[0] for file in files]
+    names = [file.name for file in files]
     is_ordered = names == sorted(names)
-    names = sorted(names + prefixes)
+    if prefixes or not is_ordered:
+        names = sorted(names + prefixes)
     if names and (names[0] <= span.after or (span.last is not None and names[-1] > span.last)):
         after, last = span.after, names[-1] if span.last is None else span.last
-        files = [file for file in files if after < file[0] <= last]
+        files = [file for file in files if after < file.name <= last]
     page = Page(files, prefixes, None)
     if not token or (names and span.last is not None and names[-1] >= span.last):
         return page, []
     is_full = len(names) > 1 and not (span.is_guess and len(names) < PAGE_SIZE // 10)
     cuts = (
-        [cut for cut in _cuts(names, len(prefix)) if span.last is None or cut < span.last]
+        [cut for cut in _cuts(names) if span.last is None or cut < span.last]
         if is_full and is_ordered and names[0] >= span.after
         else []
     )
@@ -78,7 +76,7 @@ def _step(
     ]
 
 
-def _cuts(names: list[str], start: int) -> list[str]:
+def _cuts(names: list[str]) -> list[str]:
     """Where later pages may begin, if names go on as they do in this one.
 
     After img_0999 these are img_1, img_2 and so on: each earlier character that can count up.
@@ -92,7 +90,7 @@ def _cuts(names: list[str], start: int) -> list[str]:
         {character for name in names for character in name[varying : varying + 2]} - {"/", "."}
     )[:_MOST_BRANCHES]
     spans_few = len({name[varying : varying + 1] for name in names}) <= 3
-    places = range(varying + spans_few - 1, start - 1, -1)
+    places = range(varying + spans_few - 1, -1, -1)
     return [
         last[:place] + each
         for place in places

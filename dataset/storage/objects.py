@@ -14,7 +14,6 @@ from typing import Any, BinaryIO, TypeVar
 import tenacity
 
 from ..errors import DeniedError, StorageError
-from ..rows import as_named
 from .base import FileInfo
 from .key_ranges import KeyRange, Page, pages_of
 from .ranges import open_ranges
@@ -149,9 +148,9 @@ class ObjectBackend(abc.ABC):
             except DeniedError:
                 raise denial from None
             page = Page([], [], None)
-        if not (page.files and page.files[0][0] == split_path(path)[1]):
+        if not (page.files and page.files[0].name == ""):
             raise FileNotFoundError(errno.ENOENT, "No such object", path) from denial
-        return FileInfo(*page.files[0])
+        return page.files[0]._replace(name=split_path(path)[1])
 
     def _holds_objects(self, path: str) -> bool:
         try:
@@ -177,15 +176,9 @@ class ObjectBackend(abc.ABC):
 
     def _pages(self, folder: str, delimiter: str) -> Iterator[tuple[list[FileInfo], list[str]]]:
         """Files and folders relative to `folder`, less the empty objects that stand for folders."""
-        start = len(prefix := split_path(folder)[1])
-        fetch = functools.partial(self._request, folder, self._page, delimiter)
-        for page in pages_of(fetch, prefix):
-            rows = [
-                (name[start:], size, stamp, modified)
-                for name, size, stamp, modified in page.files
-                if name[-1] != "/"
-            ]
-            yield as_named(FileInfo, rows), [each[start:-1] for each in page.prefixes]
+        for page in pages_of(functools.partial(self._request, folder, self._page, delimiter)):
+            files = [file for file in page.files if file.name and file.name[-1] != "/"]
+            yield files, [each[:-1] for each in page.prefixes]
 
     def _request(self, path: str, method: Callable[..., T], *arguments: Any) -> T:
         retrying = tenacity.Retrying(

@@ -39,15 +39,16 @@ class S3Backend(ObjectBackend):
         optional = {
             "Delimiter": delimiter,
             "ContinuationToken": span.token,
-            "StartAfter": span.after,
+            "StartAfter": span.after and prefix + span.after,
             "MaxKeys": _TASTE if span.is_guess else PAGE_SIZE,
         }
         answer = self._client.list_objects_v2(
             Bucket=bucket, Prefix=prefix, **{k: v for k, v in optional.items() if v}
         )
+        start = len(prefix)
         return Page(
-            [_info(item["Key"], item["Size"], item) for item in answer.get("Contents", [])],
-            [item["Prefix"] for item in answer.get("CommonPrefixes", [])],
+            [_info(item["Key"][start:], item["Size"], item) for item in answer.get("Contents", [])],
+            [item["Prefix"][start:] for item in answer.get("CommonPrefixes", [])],
             answer.get("NextContinuationToken"),
         )
 
