@@ -90,6 +90,10 @@ DOUBTS = {
         "columns that seem to name splits",
         "Use --column NAME=split, with --rename-split for values such as true=val, and --rebuild.",
     ),
+    "boxes-in-columns": Doubt(
+        "tables whose columns seem to give a box, and are stored as plain values",
+        "State them so, with --rebuild. A cell that holds two corners is xyxy.",
+    ),
     "no-training-split": Doubt(
         "splits, of which none is train", "Use --rename-split OLD=train, with --rebuild."
     ),

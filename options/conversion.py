@@ -81,7 +81,7 @@ class Options:
     column: tuple[tuple[str, str], ...] = _listed(
         "recipe",
         "NAME=USE",
-        f"what a column or field is: {', '.join(parsers.COLUMN_USES)}",
+        f"what a column or field is: {', '.join(parsers.COLUMN_USES)}, or part of a box",
         parsers.column_uses,
         shown=_pairs,
     )

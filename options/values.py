@@ -18,6 +18,12 @@ DTYPES = tuple(
     "bool complex128 complex64 float16 float32 float64 int16 int32 int64 int8 uint16 uint32 "
     "uint64 uint8".split()
 )
+# A form is the use of one column that holds a whole box, and its parts those of four columns.
+BOX_FORMS = {
+    "xyxy": ("xmin", "ymin", "xmax", "ymax"),
+    "xywh": ("xmin", "ymin", "boxwidth", "boxheight"),
+    "cxcywh": ("xcenter", "ycenter", "boxwidth", "boxheight"),
+}
 COLUMN_USES = ("file", "mask", "label", "labels", "number", "text", "group", "split", "drop")
 ANNOTATION_FIELDS = ("boxes", "keypoints", "instances", "captions", "ids")
 # A split names a folder.
@@ -198,8 +204,12 @@ def column_name(header: str) -> str:
 
 def column_uses(value: Any) -> tuple[tuple[str, str], ...]:
     uses = {column_name(name): use.lower() for name, use in assignments(value)}
-    if not set(uses.values()) <= set(COLUMN_USES):
-        raise WrongValueError(f"NAME=USE, where USE is one of {' '.join(COLUMN_USES)}")
+    of_boxes = dict.fromkeys(itertools.chain(*BOX_FORMS.values(), BOX_FORMS))
+    if not set(uses.values()) <= {*COLUMN_USES, *of_boxes}:
+        raise WrongValueError(
+            f"NAME=USE, where USE is one of {' '.join(COLUMN_USES)}, "
+            f"or for a box {' '.join(of_boxes)}"
+        )
     return tuple(sorted(uses.items()))
 
 

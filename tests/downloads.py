@@ -76,6 +76,14 @@ def boxed(**splits):
     return {key: {"split": split, **OWL} for key, split in splits.items()}
 
 
+def two_boxes(*labels):
+    boxes = {"boxes": [*OWL["boxes"], [0, 0, 0.25, 0.5]], "box_labels": list(labels)}
+    return {
+        "train/a.jpg": {"split": "train", **boxes},
+        "train/b.jpg": {"split": "train", **NOTHING},
+    }
+
+
 # Name -> the files other than the samples' own pictures, and each sample's values.
 DOWNLOADS = {
     "doubled splits": (
@@ -312,6 +320,22 @@ DOWNLOADS = {
     "one box a row": (
         {"boxes.csv": "filename,cell_type,xmin,xmax,ymin,ymax\na.jpg,owl,4,20,2,10\n"},
         boxed(**{"images/a.jpg": "train"}),
+    ),
+    "one box a row, by corner and size": (
+        {"train.csv": "id,x,y,width,height,Target\na,4,2,16,8,owl\na,0,0,20,5,bat\nb,,,,,none\n"},
+        two_boxes("owl", "bat"),
+    ),
+    "one box a row, by centre and size": (
+        {"train.csv": "id,class,cx,cy,w,h\na,owl,.3,.3,.4,.4\na,bat,.25,.125,.5,.25\n"},
+        two_boxes("owl", "bat"),
+    ),
+    "one box a cell": (
+        {
+            "train.csv": 'image_id,width,height,bbox,source\na,40,20,"[4.0, 2.0, 16.0, 8.0]",ulm\n'
+            'a,40,20,"[0, 0, 20, 5]",ulm\nc,40,20,"[30, 2, 8, 8]",ulm\n'
+        },
+        two_boxes("object", "object")
+        | {"train/c.jpg": {"split": "train", "boxes": [[0.1, 0.75, 0.5, 0.95]]}},
     ),
     "Roboflow COCO": roboflow("_annotations.coco.json", coco),
     "Roboflow VOC": roboflow("{}.xml", lambda _: VOC),

@@ -9,6 +9,7 @@ from downloads import MASK, PICTURE, VOC, write_download
 from PIL import Image
 from support import codes, put, records, rejects, splits, table
 
+from tensorshard.pipeline import DataError, UsageError
 from tensorshard.reader import open_dataset
 
 
@@ -115,6 +116,7 @@ REMEDIES = {
         rows("a,False", "a,True", header="path,label,is_valid"),
         {"column": "is_valid=split", "rename_split": ["true=val", "false=train"]},
     ),
+    "boxes-in-columns": (rows('"[4, 2, 20, 10]"', header="path,bbox"), {"column": "bbox=xyxy"}),
     "splits-in-paths": (
         {
             "train/0.png": PICTURE,
@@ -195,3 +197,13 @@ def test_stray_quotes_lose_no_row(src, dst, name):
         dst,
     )
     assert [records(dst)[f"{n}.png"]["caption"].decode() for n in range(1, 5)] == captions[1:]
+
+
+def test_boxes_that_could_be_corners_or_sizes_must_be_stated(src, dst):
+    write_download(src, {"a.png": PICTURE, "t.csv": "file,bbox\na.png,4 2 20 10\na.png,0 0 20 5"})
+    with pytest.raises(DataError, match="--column bbox=xywh"):
+        convert(src, dst)
+    with pytest.raises(UsageError, match="bbox=xmin make no box"):
+        convert(src, dst, column="bbox=xmin")
+    convert(src, dst, column="bbox=xyxy")
+    assert np.allclose(records(dst)["a.png"]["boxes"], [[0.1, 0.1, 0.5, 0.5], [0, 0, 0.25, 0.5]])

@@ -22,6 +22,7 @@ from ...options.conversion import Options
 from ..annotations.pairing import split_of_name
 from ..folders.label_files import label_files_among
 from ..patterns.placing import stated_uses
+from ..tables.box_columns import likely_box_uses
 from ..tables.columns import LABEL_NAMES, Columns, assign_columns
 from ..tables.doubts import are_measurements
 from ..tables.files import agree, id_in
@@ -145,18 +146,24 @@ def column_uses_in(
     cells, key = table.sheet.cells(), table.key
     uses = {} if all(map(looks_like_path, cells[key][:20])) else {key: "file"}
     stated = stated_uses(options)
-    columns = assign_columns(
-        table.sheet,
-        table.path,
-        dataclasses.replace(options, column=tuple(sorted((uses | dict(options.column)).items()))),
-        {},
-    )
+
+    def assigned() -> Columns:
+        column = tuple(sorted((uses | dict(options.column)).items()))
+        return assign_columns(
+            table.sheet, table.path, dataclasses.replace(options, column=column), {}
+        )
+
+    columns = assigned()
+    if of_boxes := _box_uses(table.sheet, columns, stated):
+        uses |= of_boxes
+        columns = assigned()
     uses |= mask_columns(columns, stated)
     taken = {
         *columns.paths,
         columns.split,
         columns.group,
-        *((*columns.boxes.corners, *columns.boxes.size) if columns.boxes else ()),
+        *((*columns.boxes.names, *columns.boxes.size) if columns.boxes else ()),
+        *likely_box_uses(cells)[0],
         *stated,
     }
     free = [name for name in cells if name not in taken and cells[name]]
@@ -176,7 +183,7 @@ def column_uses_in(
     flags = [name for name in free if all(flag_in(cell) is not None for cell in values[name])]
     label = columns.label or next((name for name in _LABEL_WORDS if name in free), None)
     if columns.boxes and not label:
-        texts = [name for name in free if not all(map(is_number, values[name]))]
+        texts = [n for n in free if n != "source" and not all(map(is_number, values[n]))]
         label = next(
             (name for name in free if re.search("label|class|categ", name)),
             texts[0] if len(texts) == 1 else None,
@@ -195,6 +202,17 @@ def column_uses_in(
         ):
             uses[label] = use
     return uses
+
+
+def _box_uses(sheet: Sheet, columns: Columns, stated: Mapping[str, str]) -> dict[str, str]:
+    """Only where a file has several rows, since each could otherwise describe its picture."""
+    cells = sheet.cells()
+    files = list(map(str, cells[next(iter(columns.paths))]))
+    if columns.boxes or len(set(files)) == len(files):
+        return {}
+    uses, is_clear = likely_box_uses({n: cells[n] for n in columns.further if n not in stated})
+    distinct = {str([row.cells.get(n) for n in (*columns.paths, *uses)]) for row in sheet.rows}
+    return uses if is_clear and len(distinct) > len(set(files)) else {}
 
 
 def _label_use(name: str, cells: list[Any]) -> str:
@@ -275,7 +293,7 @@ def recipe_of_table(path: str, reading: Reading, skipped: tuple[str, ...]) -> di
             found["root"] = _folder_of_split(posixpath.commonpath(folders)) or "."
     elif columns:
         uses = mask_columns(columns, stated_uses(options))
-        if columns.boxes:
+        if columns.boxes or _box_uses(sheet, columns, stated_uses(options)):
             uses |= column_uses_in(FoundTable(path, sheet, next(iter(columns.paths)), []), options)
         elif (
             columns.label

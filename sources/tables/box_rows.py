@@ -6,9 +6,9 @@ import collections
 from typing import Any
 
 from ...options.conversion import Options
-from ..annotations.shapes import Drawn, boxes_of, checked
+from ..annotations.shapes import Corners, Drawn, around, boxes_of, checked
 from ..sample import Sample
-from .columns import BoxColumns
+from .box_columns import BoxColumns, number_in
 from .sheet import Row, is_number
 from .values import is_missing
 
@@ -22,8 +22,8 @@ def with_boxes(
     by_key = collections.defaultdict(list)
     for sample, row in zip(samples, rows, strict=True):
         by_key[sample.key].append((sample, row))
-    cells = [row.cells.get(name) for row in rows for name in columns.corners]
-    numbers = [_number(cell) for cell in cells if is_number(cell)]
+    cells = [cell for row in rows for cell in columns.cells_in(row.cells)]
+    numbers = [number_in(cell) for cell in cells if is_number(cell)]
     # Open Images and others give fractions of the picture.
     relative = bool(numbers) and max(numbers) <= 1 and any(0 < number < 1 for number in numbers)
     return [_joined(members, columns, relative, options) for members in by_key.values()]
@@ -34,7 +34,7 @@ def _joined(
 ) -> Sample:
     shapes, size = [], (0.0, 0.0)
     for sample, row in members:
-        cells = [row.cells.get(name) for name in columns.corners]
+        cells = columns.cells_in(row.cells)
         if sample.problem:
             return sample
         # A row without a box lists a picture that has none.
@@ -43,15 +43,12 @@ def _joined(
         try:
             if sample.lacks:
                 raise ValueError("its box has no class")
-            left, top, right, bottom = map(_number, cells)
-            corners = (
-                (left, top, left + right, top + bottom)
-                if columns.has_extent
-                else (left, top, right, bottom)
-            )
-            shapes.append(Drawn(str(sample.label or _ONLY_CLASS), checked(corners)))
+            shapes.append(Drawn(str(sample.label or _ONLY_CLASS), _corners(cells, columns.form)))
             if columns.size and all(is_number(row.cells.get(name)) for name in columns.size):
-                size = (_number(row.cells[columns.size[0]]), _number(row.cells[columns.size[1]]))
+                size = (
+                    number_in(row.cells[columns.size[0]]),
+                    number_in(row.cells[columns.size[1]]),
+                )
         except ValueError as error:
             return sample.with_problem("bad annotation", str(error), "Correct that row.")
     first = members[0][0]
@@ -66,7 +63,10 @@ def _joined(
     )
 
 
-def _number(cell: Any) -> float:
-    if not is_number(cell):
-        raise ValueError(f"a corner of its box is {cell!r}, not a number")
-    return float(str(cell).replace(",", "."))
+def _corners(cells: list[Any], form: str) -> Corners:
+    if len(cells) != 4:
+        raise ValueError(f"its box has {len(cells)} numbers, not 4")
+    x, y, third, fourth = map(number_in, cells)
+    if form == "cxcywh":
+        return around(x, y, third, fourth)
+    return checked((x, y, third, fourth) if form == "xyxy" else (x, y, x + third, y + fourth))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Collection, Mapping
 from dataclasses import field
-from typing import Any, NamedTuple
+from typing import Any
 
 from ...dataset.errors import DataError, UsageError
 from ...dataset.features import Feature
@@ -14,25 +14,10 @@ from ...options.conversion import Options
 from ...options.values import column_name
 from ..patterns.pattern import parse_pattern
 from ..patterns.placing import stated_uses
+from .box_columns import BoxColumns, box_columns
 from .sheet import PATH_NAMES, Sheet, looks_like_path
 
 LABEL_NAMES = ("label", "labels", "class")
-_CORNER_NAMES = (
-    ("xmin", "ymin", "xmax", "ymax"),
-    ("x_min", "y_min", "x_max", "y_max"),
-    ("x1", "y1", "x2", "y2"),
-    ("left", "top", "right", "bottom"),
-    ("bbox_x", "bbox_y", "bbox_width", "bbox_height"),
-)
-_SIZE_NAMES = (("width", "height"), ("image_width", "image_height"))
-
-
-class BoxColumns(NamedTuple):
-    """With `has_extent`, the last two corners are a width and a height."""
-
-    corners: tuple[str, ...]
-    size: tuple[str, ...]
-    has_extent: bool
 
 
 @dataclasses.dataclass
@@ -115,7 +100,8 @@ def assign_columns(
         taken.discard(columns.group)
         columns.group = name if (name := column_name(options.group_by)) in cells else None
     if not (options.predates_recipes and "boxes" not in known):
-        columns.boxes = _box_columns(set(usual(*cells)))
+        columns.boxes = box_columns(set(usual(*cells)), uses)
+        taken.update(columns.boxes.names if columns.boxes else ())
     if options.no_labels:
         columns.label, columns.one_hot = None, {}
     # With one box a row, the other cells describe a box, and have no place in the record.
@@ -152,9 +138,3 @@ def _feature_names(paths: list[str], masks: set[str]) -> dict[str, str]:
     main = [name for name in paths if name not in masks] or paths
     names = {name: "" if main == [name] or name in ("path", "file") else name for name in paths}
     return names | dict.fromkeys(masks if len(masks) == 1 and main != paths else (), "mask")
-
-
-def _box_columns(free: set[str]) -> BoxColumns | None:
-    corners = next((names for names in _CORNER_NAMES if free.issuperset(names)), None)
-    size = next((names for names in _SIZE_NAMES if free.issuperset(names)), ())
-    return BoxColumns(corners, size, corners[2].endswith("width")) if corners else None

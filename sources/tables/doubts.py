@@ -8,8 +8,10 @@ from typing import Any
 from ...dataset.errors import DataError
 from ...dataset.splits import usual_split
 from ...options.conversion import Options
+from ...options.stored import flags_of
 from ..listing import ListingFacts
 from ..patterns.placing import stated_uses
+from .box_columns import likely_box_uses
 from .columns import Columns
 from .sheet import Sheet, is_number
 from .values import spaces_separate, split_labels
@@ -35,6 +37,8 @@ def doubt_columns(sheet: Sheet, columns: Columns, options: Options, facts: Listi
     is_stated = label in dict(options.column) and "column" not in options.found
     if label and not (columns.multi_label or is_stated):
         _doubt_label(label, cells[label], facts)
+    if boxes := likely_box_uses({n: cells[n] for n in columns.further if n not in uses})[0]:
+        facts.warn("boxes-in-columns", flags_of({"column": list(map("=".join, boxes.items()))}))
     for name in columns.further if not columns.split else ():
         values = {str(cell) for cell in cells[name][:1000]}
         names_splits = len(values) > 1 and all(map(usual_split, values))

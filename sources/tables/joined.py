@@ -201,7 +201,8 @@ class JoinedTables(Companion):
             return sample.with_problem(
                 "duplicate",
                 f"it is listed with different values ({lines})",
-                "List each sample once.",
+                "List each sample once or, if each row is a box, state that, as in "
+                "--column bbox=xywh or bbox=xyxy.",
             )
         if self.gives == "boxes" and not sample.boxes:
             fields = self.context.reading.options.annotation_fields
