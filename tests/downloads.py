@@ -359,6 +359,13 @@ DOWNLOADS = {
         },
         masked(**{"train/0001TP_1.png": "train", "val/0016E5_2.png": "val"}),
     ),
+    "folders named after their class": (
+        {f"{name}/{name} GT/01.png": MASK for name in ("Sea Bass", "Trout")},
+        {
+            f"{name}/{name}/01.png": {"split": "train", "label": name, "mask": MASK}
+            for name in ("Sea Bass", "Trout")
+        },
+    ),
     "CamVid for SegNet": (
         {"trainannot/a.png": MASK, "testannot/b.png": MASK},
         masked(**{"train/a.png": "train", "test/b.png": "test"}),

@@ -61,6 +61,10 @@ def test_the_recipe_is_printed_and_its_file_converts(src, dst, tmp_path, capsys)
             "data/{split}/{label}/**",
         ),
         (["images/a.jpg", "masks/b.png"], "mask=masks/{id}.*"),
+        (
+            [f"{n}/{name}" for n in "ab" for name in ("images/1.jpg", "masks/x.png")],
+            "mask={folder1}/masks/{id}.*",
+        ),
         (["A/a.png", "B/a.png", "label/a.png"], "mask=label/{id}.*"),
         (["images/21.png", "mask/21_mask.png", "1st_manual/21_manual1.png"], "image=images/{id}.*"),
         ([f"fold{n}/train/{c}/1.jpg" for n in (1, 2) for c in "ab"], "fold1/{split}/{label}/**"),

@@ -38,6 +38,36 @@ class FolderLayout(NamedTuple):
 
 
 def folder_layout(root: Place, source_name: str) -> FolderLayout:
+    layout = _plain_layout(root, source_name)
+    return layout if layout.doubt else next(filter(None, map(_mask_guess, root.walk())), layout)
+
+
+def _mask_guess(place: Place) -> FolderLayout | None:
+    """For a folder whose sub-folders hold pictures and masks, and so are no classes."""
+    kinds = {
+        (names_pictures(child.name), names_masks(child.name)): child
+        for child in reversed(place.filled)
+        if names_no_class(child.name)
+    }
+    if not ((pictures := kinds.get((True, False))) and (masks := kinds.get((False, True)))):
+        return None
+    above = "".join(
+        "{split}/" if dated_split(name) else f"{{folder{depth}}}/"
+        for depth, name in enumerate(place.parts, 1)
+    )
+    return FolderLayout(
+        [
+            f"{feature}={above}{literally(folder.name)}/{{id}}.*"
+            for feature, folder in (("image", pictures), ("mask", masks))
+        ],
+        [],
+        [],
+        f"{pictures.path} and {masks.path} look like pictures and masks, but their names do "
+        f"not pair",
+    )
+
+
+def _plain_layout(root: Place, source_name: str) -> FolderLayout:
     chain = [root]
     while not _splits_among(chain[-1]) and len(chain[-1].filled) == 1:
         chain.append(chain[-1].filled[0])
@@ -54,7 +84,7 @@ def folder_layout(root: Place, source_name: str) -> FolderLayout:
     prefix, children = _prefix(top), top.filled
     if not children:
         return FolderLayout([f"{prefix}*"], [], [])
-    layouts = [folder_layout(child, child.name) for child in children]
+    layouts = [_plain_layout(child, child.name) for child in children]
     if (
         all(ARCHIVE_NAME.search(child.name) for child in children)
         and not top.data
@@ -102,24 +132,6 @@ def folder_layout(root: Place, source_name: str) -> FolderLayout:
         names = ", ".join(child.name for child in children)
         return nested[0]._replace(
             doubt=f"the folders {names} look like no classes, as there are splits below them"
-        )
-    kinds = {
-        (names_pictures(child.name), names_masks(child.name))
-        for child in children
-        if names_no_class(child.name)
-    }
-    if {(True, False), (False, True)} <= kinds:
-        pictures, masks = (
-            next(child for child in children if names(child.name))
-            for names in (names_pictures, names_masks)
-        )
-        patterns = [f"image={_prefix(pictures)}{{id}}.*", f"mask={_prefix(masks)}{{id}}.*"]
-        return FolderLayout(
-            patterns,
-            [],
-            [],
-            f"{pictures.name} and {masks.name} look like pictures and masks, but their "
-            f"names do not pair",
         )
     if (
         len(children) > 1

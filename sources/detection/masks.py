@@ -230,7 +230,9 @@ def _folders_of(place: Place, pictures: Place, masks: Place, root: Place, words:
     pieces, varying, is_below = list[str](), [], False
     for depth, name in enumerate(place.parts):
         neighbours = [each.name for each in by_path["/".join(place.parts[:depth])].filled]
-        is_shared = name in pictures.parts and name in masks.parts
+        is_shared = all(
+            each.parts.count(name) > place.parts[:depth].count(name) for each in (pictures, masks)
+        )
         if (match := _SPLIT_WORD.search(name)) and _is_split(match[0]):
             field = "{split}" if any("{split" in each for each in pieces) else split_field(words)
             pieces.append(literally(name[: match.start()]) + field + literally(name[match.end() :]))
@@ -243,7 +245,8 @@ def _folders_of(place: Place, pictures: Place, masks: Place, root: Place, words:
             is_below |= not is_shared
     if len(varying) > 1 and pictures is masks:
         pieces[varying[0][0] : varying[-1][0] + 1] = ["**"]
-    elif (
+        return "".join(f"{each}/" for each in pieces)
+    if (
         len(varying) == 1
         and len(varying[0][1]) > 1
         and not re.search(r"\d", "".join(varying[0][1]))
@@ -252,6 +255,12 @@ def _folders_of(place: Place, pictures: Place, masks: Place, root: Place, words:
             name in masks.parts and name in pictures.parts for name in place.parts[: varying[0][0]]
         )
         pieces[varying[0][0]] = "{label}" if is_outside else "{folder1}"
+    # As in `Trout/Trout GT`, a folder may be named after the one that it lies in.
+    for depth, _ in varying:
+        outer, (inner, *_) = place.parts[depth], (*place.parts[depth + 1 :], "")
+        is_fixed = inner and pieces[depth + 1] == literally(inner)
+        if is_fixed and (match := re.fullmatch(rf"{re.escape(outer)}([-_ ].*)?", inner)):
+            pieces[depth + 1] = pieces[depth] + literally(match[1] or "")
     return "".join(f"{each}/" for each in pieces)
 
 
