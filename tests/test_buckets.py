@@ -18,7 +18,7 @@ from specimens import PIXELS, SPECIMENS, VOLUME, dicom, encoded, nifti, pack
 from support import COMMAND, ROOT, noise, photos, put, records, run_main, series, shard_bytes
 
 from tensorshard.dataset.storage import Storage
-from tensorshard.pipeline import convert
+from tensorshard.pipeline import TensorshardError, convert
 from tensorshard.reader import open_dataset
 
 pytestmark = pytest.mark.slow
@@ -75,6 +75,18 @@ def test_every_stated_source(root, dst, name):
     assert_equal_shards(
         ROOT / "tests/fixtures/format-1/released/sources", dst, root, inside, **options
     )
+
+
+def test_a_table_whose_paths_lead_upwards(root, src, dst):
+    put(src / "pictures/a.png", PIXELS)
+    put(src / "lists/t.csv", "path,label\n../pictures/a.png,owl")
+    assert_equal_shards(src, dst, root, "lists/t.csv")
+
+
+def test_a_missing_bucket_is_named(root, src):
+    photos(src)
+    with pytest.raises(TensorshardError, match="bucket absent does not exist"):
+        convert(src, f"{root[:5]}absent/dst")
 
 
 def test_patterns_shards_and_files_that_are_read_by_ranges(root, src, dst):

@@ -8,9 +8,9 @@ import pytest
 import tensorflow_datasets as tfds
 from downloads import lay_out_download
 from PIL import Image
-from support import noise, photos, put, records, run_main, table
+from support import flip_a_bit, noise, photos, put, records, run_main, table
 
-from tensorshard.pipeline import UsageError, export
+from tensorshard.pipeline import DataError, UsageError, export
 from tensorshard.reader import open_dataset, open_tfrecords
 
 tfds.core.utils.gcs_utils._is_gcs_disabled = True
@@ -100,6 +100,34 @@ def test_boxes(src, dst, tmp_path, capsys, options):
         assert [data.classes[each] for each in found["box_labels"]] == list(ours["box_labels"])
         assert np.abs(found["image"].astype(int) - ours["image"]).mean() < (3 if options else 1e-9)
     assert not expected
+
+
+def test_splits_with_like_names_stay_apart(src, dst, tmp_path):
+    names = ("train", "train_extra", "val", "dev", "test", "test-dev", "fold-1")
+    for number, name in enumerate(names):
+        put(src / f"{name}.png", noise(number))
+    rows = (f"{name}.png,{name},owl,1,1,4,4" for name in names)
+    direct.convert(table(src / "t.csv", "path,split,label,xmin,ymin,xmax,ymax", *rows), dst)
+    export(dst, tmp_path / "out", "object-detection")
+    assert open_tfrecords(tmp_path / "out").splits == dict.fromkeys(names, 1)
+
+
+@pytest.mark.parametrize("store", ["encoded", "tensor"])
+def test_a_damaged_shard_is_neither_linked_nor_rewritten(src, dst, tmp_path, store):
+    photos(src)
+    direct.convert(src, dst, store=store)
+    flip_a_bit(next(dst.glob("shards/*/*")), 100)
+    with pytest.raises(DataError, match="checksum"):
+        export(dst, tmp_path / "out", "tfds")
+    assert os.listdir(tmp_path / "out") == [".tensorshard-export"]
+
+
+def test_a_masks_classes_go_along(src, dst, tmp_path):
+    lay_out_download("CamVid", src)
+    classes = direct.convert(src, dst).classes
+    export(dst, tmp_path / "out", "tfds")
+    assert_tfds_agrees(dst, tmp_path / "out")
+    assert (tmp_path / "out/mask.labels.txt").read_text().split() == classes
 
 
 def test_what_cannot_be_exported_is_refused(src, dst, tmp_path):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import contextlib
 import errno
 import functools
 import io
@@ -118,17 +119,20 @@ class ObjectBackend(abc.ABC):
         )
 
     def write(self, path: str, data: bytes) -> None:
-        self._request(path, self._put, data, False)
+        with _needing_bucket(path):
+            self._request(path, self._put, data, False)
 
     def create(self, path: str, data: bytes) -> bool:
         try:
-            self._request(path, self._put, data, True)
+            with _needing_bucket(path):
+                self._request(path, self._put, data, True)
         except FileExistsError:
             return False
         return True
 
     def move_in(self, local_path: str, path: str) -> None:
-        self._upload(local_path, path)
+        with _needing_bucket(path):
+            self._upload(local_path, path)
         os.unlink(local_path)
 
     def delete(self, path: str) -> None:
@@ -205,6 +209,19 @@ class ObjectBackend(abc.ABC):
                 f"{path}: {error}. Check the credentials, the endpoint and the bucket's "
                 f"permissions."
             ) from error
+
+
+@contextlib.contextmanager
+def _needing_bucket(path: str) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        if error.filename != path:
+            raise
+        raise StorageError(
+            f"{path}: the bucket {split_path(path)[0]} does not exist. Create it, or correct its "
+            f"name."
+        ) from error
 
 
 def split_path(path: str) -> tuple[str, str]:

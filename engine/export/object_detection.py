@@ -46,6 +46,8 @@ class ObjectDetection(ExportLayout):
                 if name in values
             },
         }
+        if "box_area" in values:
+            lists["image/object/area"] = values["box_area"].tolist()
         if self.manifest.roles.get("instances") == "instances":
             lists["image/object/mask"] = [
                 bytes(imagecodecs.png_encode(each)) for each in values["instances"]

@@ -98,17 +98,21 @@ class Export:
         folder, layout = self.draft.folder, self.layout
         shard, path = layout.manifest.shards[number], join(self.out, name)
         is_linked = layout.can_link(folder.index(shard.index_path))
+        if is_linked:
+            folder.check_checksum(shard)
         with local_scratch() as scratch:
             partial = join(
                 scratch if is_remote(self.out) else self.out, f".partial-{os.urandom(8).hex()}"
             )
-            if not (is_linked and _link(folder.path(shard.path), partial)):
-                with blaming(partial), open(partial, "wb") as file:
-                    self._copy(shard, file) if is_linked else self._rewrite(shard, file)
-            size = os.path.getsize(partial)
-            folder.storage.move_in(partial, path)
-            # Renaming a link onto another of the same file does nothing.
-            folder.storage.delete(partial)
+            try:
+                if not (is_linked and _link(folder.path(shard.path), partial)):
+                    with blaming(partial), open(partial, "wb") as file:
+                        self._copy(shard, file) if is_linked else self._rewrite(shard, file)
+                size = os.path.getsize(partial)
+                folder.storage.move_in(partial, path)
+            finally:
+                # Also since renaming a link onto another of the same file does nothing.
+                folder.storage.delete(partial)
         yield 0, (number, shard._replace(size=size), not is_linked)
 
     def finish(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -61,19 +61,14 @@ class Tfds(ExportLayout):
         return lists
 
     def descriptions(self, shards: Sequence[Shard]) -> dict[str, str]:
-        schema, classes = (
-            self.manifest.schema,
-            [" ".join(name.split()) for name in self.manifest.classes],
-        )
-        if (
-            len(set(filter(None, classes))) < len(classes)
-            or len(set(map(_flat, schema))) < len(schema)
-            or "all" in self.manifest.splits
-        ):
+        schema, classes = self.manifest.schema, list(map(_one_line, self.manifest.classes))
+        if "all" in self.manifest.splits:
             raise UsageError(
-                "TensorFlow Datasets cannot hold a split named all, or tell apart names "
-                "that differ only in spaces or slashes. Rename those."
+                "TensorFlow Datasets cannot hold a split named all. Convert with "
+                "--rename-split all=NAME and --rebuild."
             )
+        _check_distinct(self.manifest.classes, _one_line, "classes", "with --rename-class")
+        _check_distinct(schema, _flat, "features", "in the source")
         features = {
             _flat(name): _described(feature, len(classes)) for name, feature in schema.items()
         }
@@ -96,11 +91,12 @@ class Tfds(ExportLayout):
             info["supervisedKeys"] = {
                 "tuple": {"items": [{"featureKey": name} for name in (*inputs, "label")]}
             }
+        has_legend = self.manifest.options.get("palette")
         return {
             **{
                 f"{_flat(name)}.labels.txt": "".join(f"{each}\n" for each in classes)
                 for name, feature in schema.items()
-                if feature.holds_classes
+                if feature.holds_classes or (has_legend and self.manifest.roles.get(name) == "mask")
             },
             "features.json": json.dumps(
                 {
@@ -111,6 +107,22 @@ class Tfds(ExportLayout):
             ),
             "dataset_info.json": json.dumps(info, indent=1),
         }
+
+
+def _check_distinct(
+    names: Iterable[str], written: Callable[[str], str], what: str, how: str
+) -> None:
+    seen = {"": ""}
+    for name in names:
+        if (first := seen.setdefault(written(name), name)) != name:
+            raise UsageError(
+                f"TensorFlow Datasets cannot tell the {what} {first!r} and {name!r} apart. "
+                f"Rename one {how}, and convert with --rebuild."
+            )
+
+
+def _one_line(name: str) -> str:
+    return " ".join(name.split())
 
 
 def _flat(name: str) -> str:

@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from ...dataset.errors import DataError, UsageError
 from ...dataset.framing import detect_compression
-from ...dataset.splits import hinted_split, split_named_in
+from ...dataset.splits import dated_split, hinted_split, split_named_in, usual_split
 from ...dataset.storage import Storage, join, parent
 from ...sources.detection.words import other_split
 from ...sources.tree import Tree
 
 _RECORD_NAME = re.compile(r"\.(tfrecords?|tfrec|record)\b|_tfrecord|-\d{5}-of-\d{5}", re.IGNORECASE)
+_SHARD = re.compile(r"([\w-]+)-\d{5}-of-\d{5}(\.[\w.]+)?")
 _HEAD_SIZE = 64 << 10
 
 
@@ -64,7 +65,12 @@ def find_record_files(pattern: str, storage: Storage) -> list[RecordFile]:
 def splits_of(files: list[RecordFile]) -> list[str | None]:
     """The split that each file's path names, below the folder that all share."""
     root = posixpath.commonpath([f"/{parent(file.path)}" for file in files])
-    relative = (posixpath.relpath(f"/{file.path}", root).split("/") for file in files)
+    relative = [posixpath.relpath(f"/{file.path}", root).split("/") for file in files]
+    # Where one is plainly train-00000-of-00002, train_extra-00000-of-00001 is another split.
+    stems = [match[1] for each in relative if (match := _SHARD.fullmatch("/".join(each)))]
+    if len(stems) == len(files) and any(map(usual_split, stems)):
+        own = {"dev": "dev" if "val" in map(usual_split, stems) else "val"}
+        return [dated_split(stem) or own.get(stem, stem) for stem in stems]
     return [
         split_named_in(names[:-1])
         or next(

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from ...dataset.errors import DataError, SampleError
 from ...dataset.splits import hinted_split, usual_split
-from ...dataset.storage import is_remote, join, parent
+from ...dataset.storage import join, parent
 from ...formats.input_file import Reading
 from ...formats.names import extension_of
 from ...formats.registry import stem_of
@@ -28,7 +28,7 @@ from ..tables.doubts import are_measurements
 from ..tables.files import agree, id_in
 from ..tables.reading import TABLE_EXTENSIONS, read_start
 from ..tables.rows import flag_in
-from ..tables.sheet import PATH_NAMES, Sheet, is_number, looks_like_path
+from ..tables.sheet import PATH_NAMES, Sheet, is_number, looks_like_path, path_from
 from ..tables.values import class_name, spaces_separate, split_labels
 from ..tree import Tree
 from .survey import Place, survey
@@ -327,7 +327,7 @@ def _folder_of_split(folder: str) -> str:
 
 def _names_existing_files(sheet: Sheet, columns: Columns, folder: str, reading: Reading) -> bool:
     cells = [str(cell).replace("\\", "/") for cell in sheet.cells()[next(iter(columns.paths))][:20]]
-    paths = (cell if is_remote(cell) else posixpath.join(folder, cell) for cell in cells)
+    paths = (path_from(folder, cell) for cell in cells)
     return any(
         reading.storage.size(path) is not None or reading.storage.names_in(path) for path in paths
     )

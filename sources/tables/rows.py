@@ -14,7 +14,7 @@ from ...dataset.errors import SampleError
 from ...dataset.roles import role_of
 from ...dataset.schema import Schema
 from ...dataset.splits import split_name
-from ...dataset.storage import is_remote, join
+from ...dataset.storage import is_remote
 from ...formats.part import Part
 from ..listing import ListingFacts
 from ..patterns.placing import stated_uses
@@ -25,7 +25,7 @@ from .cells import ColumnReader, column_readers
 from .columns import Columns, assign_columns, check_columns_exist
 from .doubts import check_groups, doubt_columns
 from .reading import read_sheet
-from .sheet import Row, Sheet
+from .sheet import Row, Sheet, path_from
 from .values import class_name, is_missing, split_labels, text_reader
 
 _EMPTY_REMEDY = "Fill it in, remove the row, or leave the column out with --drop-columns."
@@ -183,12 +183,7 @@ class _RowReader:
             text_reader(int(cell) if is_whole else cell).replace("\\", "/"),
             self.table.folder,
         )
-        if is_remote(written):
-            path = written
-        elif is_remote(folder):
-            path = folder[:5] + posixpath.normpath(join(folder[5:], written))
-        else:
-            path = posixpath.normpath(posixpath.join(folder, written))
+        path = path_from(folder, written)
         comparable = path[:5] == folder[:5] or not (is_remote(path) or is_remote(folder))
         named = posixpath.relpath(f"/{path}", f"/{folder}") if comparable else path
         return Part(path, -1, "", feature, "mask" if is_mask and feature else "file", named=named)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import itertools
+import posixpath
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from ...dataset.errors import DataError
+from ...dataset.storage import is_remote, join
 from ...formats.names import extension_of
 from ...formats.registry import is_data
 from ...options.values import column_name
@@ -101,3 +103,12 @@ def name_cells(lines: list[tuple[int, list[str]]], delimiter: str, path: str) ->
         fault = f"it has more cells than the header's {width}" if any(cells[width:]) else ""
         rows.append(Row(line, named, fault))
     return Sheet(columns, rows, delimiter)
+
+
+def path_from(folder: str, written: str) -> str:
+    """Where a cell's path leads. An object store knows no `..` of its own."""
+    if is_remote(written):
+        return written
+    if is_remote(folder):
+        return folder[:5] + posixpath.normpath(join(folder[5:], written))
+    return posixpath.normpath(posixpath.join(folder, written))
