@@ -135,6 +135,10 @@ DOUBTS = {
     "merged-categories": Doubt(
         "names that two of a file's classes share, stored as one class", "Rename one in the file."
     ),
+    "class-lists-differ": Doubt(
+        "files that give YOLO's ids other names",
+        "Remove the wrong one, and convert with --rebuild.",
+    ),
     "yolo-lines": Doubt(
         "YOLO lines that could be read in two ways", "Say which with --yolo-lines."
     ),

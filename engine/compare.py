@@ -47,6 +47,7 @@ class Comparison(Sums):
 
     `leaving` counts the records that leave each split, and `touched_shards` each shard's edits.
     `thinned` are records that lose boxes, labels or slices, and `lost` sums the shares lost.
+    `unannotated` ones would lose boxes that --append has kept since their file went.
     `departed` are the records that go, as `StoredRecord.marks_to_remember` gives them.
     """
 
@@ -60,6 +61,7 @@ class Comparison(Sums):
     reused_names: Cases = field(default_factory=Cases)
     thinned: Cases = field(default_factory=Cases)
     lost: float = 0.0
+    unannotated: Cases = field(default_factory=Cases)
     departed: list[dict[str, str]] = field(default_factory=list)
     leaving: Counter[str] = field(default_factory=Counter)
     class_names: Counter[str] = field(default_factory=Counter)
@@ -152,7 +154,9 @@ class _Bucket:
         self._note_problems(problems, {each.key for each in candidates} if problems else set())
         if self._keeps_gone:
             listed = {each.key for each in candidates} | {each.key for each in problems}
-            found.rejects.standing += [r for r in self._rows["rejects"] if r.key not in listed]
+            found.rejects.standing += [
+                each for each in self._rows["rejects"] if not (each.key in listed or each.kept)
+            ]
         if not (self._stored or self._undecodable):
             return candidates
         return [each for each in candidates if not self._is_settled(each)]
@@ -230,6 +234,9 @@ class _Bucket:
             return False
         if is_worth_retrying(earlier, self._draft.base(), self._options):
             self.found.rejects.retried.append(earlier)
+            return False
+        if earlier.cause == DUPLICATE and forgotten_before(self._draft):
+            # It must not take the place of a twin that was forgotten.
             return False
         self.found.rejects.standing.append(earlier)
         if earlier.cause == DUPLICATE:

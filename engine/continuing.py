@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from ..dataset.commit import Draft
 from ..dataset.errors import DataError, UsageError
@@ -21,6 +21,15 @@ _SPLIT_OPTIONS = {"split", "seed", "group_by", "stratify"}
 def continued_version(draft: Draft, options: Options) -> Manifest | None:
     """The version whose records, schema and class ids carry over. A rebuild has none."""
     return None if options.rebuild else draft.base()
+
+
+def stored_keys(draft: Draft) -> Iterator[str]:
+    """The name under which the source last listed each sample of the base version."""
+    base = draft.base()
+    for whole in draft.folder.indexes(base.shards if base else []):
+        index = whole.by_sample()
+        names = index.filled(index.marks.get("sample"))
+        yield from (name or key for name, key in zip(names, index.keys, strict=True))
 
 
 def index_folder(draft: Draft, options: Options) -> str:

@@ -65,6 +65,12 @@ def check_loss(removed: Cases, found: Comparison, base: Manifest | None, options
             f"--rebuild would drop {removed.count} appended records whose files are gone or "
             f"unreadable, such as {removed}. Add --allow-shrink if they may be lost."
         )
+    if found.unannotated:
+        raise DataError(
+            f"{found.unannotated.count} appended records would be made anew without their boxes, "
+            f"since their annotation files are gone, such as {found.unannotated}. Put those "
+            "back, or add --allow-shrink if the boxes may be lost."
+        )
     if not options.max_removed.allows(removed.count + found.lost, base.records):
         losses = [f"{removed.count} of its {base.records} samples, such as {removed}"] * bool(
             removed

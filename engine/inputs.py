@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import os
 import posixpath
+from functools import partial
 from typing import NamedTuple
 
 from ..dataset.errors import DataError, MissingSourceError, TensorshardError, UsageError
@@ -27,7 +28,7 @@ from ..sources.tables.joined import JoinedTables
 from ..sources.tables.reading import ANNOTATION_TABLES
 from ..sources.tables.source import is_table
 from ..sources.tree import Tree
-from .continuing import check_same_options, continued_version
+from .continuing import check_same_options, continued_version, stored_keys
 from .job import Job
 from .recipe import recipe_for, with_recipe
 
@@ -74,6 +75,8 @@ def _open(path: str, job: Job) -> Inputs:
     context = SourceContext(
         job.reading, own, schema, tuple(classes), continues=continued is not None
     )
+    if continued and given.append:
+        context = context._replace(stored_keys=partial(stored_keys, job.draft))
     # An inbox that was emptied has lost its tables and annotations too.
     is_emptied = (
         continued

@@ -16,7 +16,7 @@ from ..options.conversion import OPTIONS
 from ..options.stored import flags_of
 from ..sources.detection.detect import detect_recipe
 from ..sources.folders.layout import UNLABELLED, patterns_of
-from ..sources.patterns.pattern import chooses_files
+from ..sources.patterns.pattern import chooses_files, parse_pattern
 from ..sources.registry import folder_of
 from ..sources.tables.source import is_table
 from .settings import Settings, parse_value
@@ -44,31 +44,39 @@ def recipe_for(
         return Recipe(detect_recipe(path, reading, skipped))
     missed = []
     with contextlib.suppress(DataError):
-        today, used = detect_recipe(path, reading, skipped, is_glance=True), continued.options
-        names = [name for name in ("annotations", "table") if not used.get(name)]
-        if used.get("annotations") and continued.recipe is not None:
-            # data.yaml and ImageSets may have come to say something else.
-            names += [
-                name
-                for name in ("table", "rename_split")
-                if today.get(name) != continued.recipe.get(name)
-            ]
-        if (
-            any(each.startswith("mask=") for each in today.get("pattern", ()))
-            and "mask" not in continued.schema
-        ):
-            names.append("pattern")
-        missed = [flags_of({name: today[name]}) for name in dict.fromkeys(names) if name in today]
-        if (
-            "rename_split" in names
-            and "rename_split" not in today
-            and today
-            and not reading.options.append
-        ):
-            missed.append(
-                f"no {flags_of({'rename_split': (continued.recipe or {})['rename_split']})}"
-            )
+        missed = _missed(detect_recipe(path, reading, skipped, is_glance=True), continued, reading)
+        if missed and continued.recipe:
+            # A glance may not have seen all that the first run did.
+            missed = _missed(detect_recipe(path, reading, skipped), continued, reading)
     return Recipe(continued.recipe, continued.layout, tuple(missed))
+
+
+def _missed(today: dict[str, Any], continued: Manifest, reading: Reading) -> list[str]:
+    """The flags in which today's detection would read more, or otherwise."""
+    used, before = continued.options, continued.recipe or {}
+    names = [name for name in ("annotations", "table") if not used.get(name)]
+    if today.get("annotations") != before.get("annotations"):
+        names.append("annotations")
+    if before.get("table") and set(today.get("table", ())) - set(before["table"]):
+        names.append("table")
+    if used.get("annotations") and continued.recipe is not None:
+        # data.yaml and ImageSets may have come to say something else.
+        names += [name for name in ("table", "rename_split") if today.get(name) != before.get(name)]
+    now, then = (_features_by_files(each) for each in (today, before))
+    has_new_masks = "mask" in now.values() and "mask" not in continued.schema
+    if has_new_masks or any(now[files] != then[files] for files in now.keys() & then.keys()):
+        names.append("pattern")
+    missed = [flags_of({name: today[name]}) for name in dict.fromkeys(names) if name in today]
+    has_lost_renames = "rename_split" in names and "rename_split" not in today
+    if has_lost_renames and today and not reading.options.append:
+        missed.append(f"no {flags_of({'rename_split': before['rename_split']})}")
+    return missed
+
+
+def _features_by_files(recipe: Mapping[str, Any]) -> dict[str, str]:
+    """nnU-Net's dataset.json, for one, names the features."""
+    features = {text: parse_pattern(text).feature for text in recipe.get("pattern", ())}
+    return {text.partition("=")[2]: feature for text, feature in features.items() if feature}
 
 
 def with_recipe(settings: Settings, recipe: Recipe, path: str, storage: Storage) -> Settings:

@@ -23,7 +23,13 @@ from .recall import recall
 from .rejects import DUPLICATE
 from .splitting import Splitting, classes_of
 from .stage import hash_text
-from .treatment import has_grown, share_lost, treatment_of
+from .treatment import (
+    has_grown,
+    has_lost_annotation,
+    lacks_annotation_file,
+    share_lost,
+    treatment_of,
+)
 
 
 def reconcile(
@@ -92,6 +98,10 @@ class _Reconciling:
         arrivals = differences.arrivals = sorted(
             differences.arrivals + differences.dormant, key=lambda each: each.candidate[:2]
         )
+        if self._keeps_gone and self._options.annotations:
+            # A picture that was only saved again keeps the boxes whose file has gone.
+            known = [each for each in arrivals if each.has_namesake and not each.same_as]
+            decode_digests(list(filter(lacks_annotation_file, known)), self._reading, self._threads)
         if differences.unhashed:
             may_keep_boxes = self._keeps_gone and self._options.annotations
             unknown = [
@@ -185,6 +195,10 @@ class _Reconciling:
         reuses = treatment != "decode"
         found.attempted += 1
         found.class_names.update(candidate.class_names)
+        if self._options.append and not reuses and has_lost_annotation(arrival):
+            is_same_file = previous and arrival.content == previous.record.entry.content
+            if is_same_file or self._options.rebuild:
+                found.unannotated.add(arrival.key)
         if previous and (share := share_lost(arrival, reuses, self._options)):
             found.thinned.add(arrival.key)
             found.lost += share

@@ -13,7 +13,7 @@ from ..dataset.changes import EXAMPLES, Cases, Changes
 from ..dataset.commit import Draft
 from ..dataset.diff import Difference, changes_in, class_names_of
 from ..dataset.errors import DamageError, DataError
-from ..dataset.index import Entry, Index, joint_digest
+from ..dataset.index import Entry, Index
 from ..dataset.manifest import DROPPED, Rejected, Shard
 from ..dataset.marks import NO_MARKS, Marks
 from ..dataset.records import Block
@@ -230,12 +230,11 @@ class ShardTask:
     def _compare(self, item: ToWrite, made: list[Entry]) -> None:
         assert item.previous
         base, split = self.draft.base(), self._planned.split
-        if (
-            item.guarded
-            and joint_digest([each.digest for each in made]) != item.previous.record.entry.digest
-        ):
-            self.receipt.reused_names.add(item.key)
         before = {each.entry.marks.piece: each for each in self._records_of(item.previous)}
+        # After a repair, the sample may give more records than it has left.
+        digests = {each.marks.piece: each.digest for each in made}
+        if item.guarded and any(digests.get(n) != old.entry.digest for n, old in before.items()):
+            self.receipt.reused_names.add(item.key)
         for entry in made:
             old, new = before.pop(entry.marks.piece, None), StoredRecord("", split, 0, entry)
             if old is None or base is None:

@@ -39,9 +39,8 @@ def treatment_of(arrival: Arrival, options: Options) -> Treatment:
     if arrival.same_as:
         return "refresh"
     has_same_files = bool(arrival.content) and arrival.content == entry.content
-    keeps_boxes = options.append and _lacks_annotation_file(arrival) and bool(entry.classes)
-    if keeps_boxes and not entry.content:
-        has_same_files = arrival.digest == entry.digest
+    if keeps_boxes := options.append and has_lost_annotation(arrival):
+        has_same_files |= arrival.digest == entry.digest
     if not (has_same_files and (arrival.extras == entry.extras or keeps_boxes)):
         return "decode"
     if entry.marks.row and not same_columns(row, entry.marks.row):
@@ -49,7 +48,9 @@ def treatment_of(arrival: Arrival, options: Options) -> Treatment:
     has_same_classes = keeps_boxes or set(candidate.class_names) == set(previous.class_names)
     is_same = arrival.key == entry.key and row == entry.marks.row and has_same_classes
     # The user's function may have made anything of the key, the label and the columns.
-    return "decode" if options.map else "refresh" if is_same else "reuse"
+    if options.map and not (keeps_boxes and is_same):
+        return "decode"
+    return "refresh" if is_same else "reuse"
 
 
 def share_lost(arrival: Arrival, reuses: bool, options: Options) -> float:
@@ -57,7 +58,7 @@ def share_lost(arrival: Arrival, reuses: bool, options: Options) -> float:
     assert arrival.previous
     entry, sample = arrival.previous.record.entry, arrival.sample
     if options.map:
-        return float(_lacks_annotation_file(arrival) and bool(entry.classes))
+        return float(has_lost_annotation(arrival))
     if reuses:
         shapes = {name: shape for name, _, _, shape in entry.form}
         labels = len(sample.label) if isinstance(sample.label, tuple) else 0
@@ -96,9 +97,16 @@ def _first_values(sample: Sample, reading: Reading) -> Mapping[str, Any]:
     return next(each_record(sample, reading)).values
 
 
-def _lacks_annotation_file(arrival: Arrival) -> bool:
+def lacks_annotation_file(arrival: Arrival) -> bool:
     boxes = arrival.sample.boxes
     return boxes is not None and NO_FILE_NOTE in boxes.notes
+
+
+def has_lost_annotation(arrival: Arrival) -> bool:
+    """Whether its record has boxes from a file that has gone."""
+    entry = arrival.previous and arrival.previous.record.entry
+    had_file = entry and entry.classes and NO_FILE_NOTE not in dict(entry.notes)
+    return bool(had_file) and lacks_annotation_file(arrival)
 
 
 def _share(now: int, before: int) -> float:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, NamedTuple
 
 from ..dataset.schema import Schema
@@ -43,7 +43,10 @@ class Source(abc.ABC):
 
 
 class SourceContext(NamedTuple):
-    """`skipped` folders hold no samples. `schema` and `classes` are those already settled."""
+    """`skipped` folders hold no samples. `schema` and `classes` are those already settled.
+
+    `stored_keys` gives the samples that have records, if those are to outlast their files.
+    """
 
     reading: Reading
     skipped: tuple[str, ...] = ()
@@ -51,3 +54,4 @@ class SourceContext(NamedTuple):
     classes: tuple[str, ...] = ()
     companions: tuple[Companion, ...] = ()
     continues: bool = False
+    stored_keys: Callable[[], Iterable[str]] = tuple

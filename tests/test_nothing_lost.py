@@ -127,6 +127,77 @@ def test_an_archived_row_follows_its_table(src, dst):
     assert convert(src / "t.csv", dst).outcome == "unchanged"
 
 
+@pytest.mark.parametrize(
+    ("cell", "options"),
+    [
+        ("images/p{}_left.png", {}),
+        ("p{}_left", {"tile": "4x6"}),
+        ("p{}", {"pattern": "images/{who}_*.png", "table": "t.csv", "on": "id=who"}),
+    ],
+    ids=["by path", "by id", "by field"],
+)
+def test_an_archived_record_follows_a_joined_table(src, dst, monkeypatch, cell, options):
+    def night(*labels):
+        table(src / "t.csv", "id,label", *(f"{cell.format(n)},{c}" for n, c in enumerate(labels)))
+        return convert(src, dst, append=True, **options)
+
+    for number in range(3):
+        put(src / f"images/p{number}_left.png", noise(number))
+    monkeypatch.chdir(src)
+    night(*"aab")
+    (src / "images/p1_left.png").unlink()
+    quiet = night(*"aab")
+    assert (quiet.outcome, quiet.findings) == ("unchanged", [])
+    assert night(*"abb").written == 0
+    assert {each["label"] for key, each in records(dst).items() if "p1" in key} == {"b"}
+    assert night(*"abb").outcome == "unchanged"
+
+
+def test_a_new_file_does_not_take_the_row_of_an_archived_namesake(src, dst):
+    tables = [table(src / f"day{n}/t.csv", "file,label", f"1.png,c{n}") for n in (1, 2)]
+    first, _ = (put(src / f"day{n}/1.png", noise(n)) for n in (1, 2))
+    convert(src, dst, append=True, table=tables, pattern="**")
+    first.unlink()
+    assert convert(src, dst, table=tables, pattern="**").outcome == "unchanged"
+
+
+@pytest.mark.parametrize("options", [{}, {"map": lambda sample: sample}])
+def test_appended_boxes_outlast_their_file_or_the_run_is_refused(src, dst, options):
+    for number in range(3):
+        put(src / f"images/{number}.png", noise(number))
+    for number in range(2):
+        put(src / f"labels/{number}.txt", "0 .5 .5 .5 .5")
+    options = {"append": True, **options}
+    convert(src, dst, **options)
+    (src / "labels/1.txt").unlink()
+    put(src / "images/1.png", noise(1), compress_level=0)
+    assert convert(src, dst, **options).outcome == "unchanged"
+    with pytest.raises(DataError, match=r"1 appended records .* images/1.png.* --allow-shrink"):
+        convert(src, dst, rebuild=True, **options)
+    convert(src, dst, rebuild=True, allow_shrink=True, **options)
+    assert len(records(dst)["images/1.png"]["boxes"]) == 0
+
+
+def test_deleting_a_damaged_file_clears_its_finding_under_append(src, dst):
+    photos(src)
+    convert(src, dst, append=True)
+    put(src / "cat/0.png", b"")
+    assert "stale-records" in codes(convert(src, dst, max_rejected=1))
+    (src / "cat/0.png").unlink()
+    assert convert(src, dst, strict=True).records == 8 and not rejects(dst)
+
+
+def test_a_young_list_of_classes_is_waited_for(src, dst):
+    put(src / "a.png", noise(0))
+    put(src / "a.txt", "1 .5 .5 .5 .5")
+    put(src / "classes.txt", "cat\ndog")
+    age(src)
+    convert(src, dst, settle="1h")
+    put(src / "classes.txt", "cat\ndo")
+    summary = convert(src, dst, settle="1h")
+    assert (summary.outcome, summary.waiting, summary.classes) == ("unchanged", 1, ["cat", "dog"])
+
+
 def test_the_remedies_for_a_new_column_and_a_longer_axis_work(src, dst):
     put(src / "a.npy", np.zeros((3, 4)))
     convert(table(src / "t.csv", "path", "a.npy"), dst, append=True)

@@ -85,6 +85,9 @@ def test_decathlon_and_nnunet(src, dst, is_nnunet):
     assert np.array_equal(record["mask"], VOLUME % 3) and np.array_equal(
         record["t1w" if is_nnunet else "array"], VOLUME // 2 + 1 + is_nnunet
     )
+    swapped = {"labels": labels, "channel_names": {"1": "FLAIR", "0": "T1w"}}
+    put(src / "Task01/dataset.json", json.dumps(swapped))
+    assert ("recipe-differs" in codes(direct.convert(src, dst))) == is_nnunet
 
 
 def test_a_scanners_export(src, dst):

@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import pytest
 from direct import convert
+from PIL import Image
 from support import (
     ROOT,
     arrays,
@@ -125,6 +126,35 @@ def test_repair(src, dst, capsys, options):
     summary = convert(src, dst, keep=1, **options)
     assert (summary.added, summary.changed, plain(records(dst))) == (1, 0, before)
     assert convert(src, dst, **options).written == 0
+
+
+@pytest.mark.parametrize("damaged", ["shard", "index"])
+@pytest.mark.parametrize("cut", [{"tile": "4x3"}, {"map": lambda sample: [sample] * 4}])
+def test_a_repaired_sample_gets_its_records_back(src, dst, capsys, damaged, cut):
+    options = {"append": True, **cut, **HALVES}
+    photos(src, 8)
+    convert(src, dst, **options)
+    before, shard = plain(records(dst)), DatasetFolder(str(dst)).manifest().shards[0]
+    if damaged == "shard":
+        flip_a_bit(dst / shard.path, shard.size // 2 + 50)
+    else:
+        (dst / shard.index_path).unlink()
+    run_main(capsys, "verify", dst, "--repair")
+    assert convert(src, dst, **options).records == 64 and plain(records(dst)) == before
+
+
+@pytest.mark.parametrize("options", [{}, {"tile": "4x3"}, {"duplicates": "drop"}])
+def test_forgotten_pixels_stay_out_in_another_file(src, dst, capsys, options):
+    photos(src)
+    pixels = np.asarray(Image.open(src / "cat/0.png"))
+    if "duplicates" in options:
+        put(src / "cat/twin.bmp", pixels)
+    convert(src, dst, **options)
+    run_main(capsys, "forget", dst, "cat/0.png")
+    if "duplicates" not in options:
+        put(src / "cat/twin.bmp", pixels)
+    summary = convert(src, dst, **options)
+    assert (summary.added, summary.forgotten, summary.rejected) == (0, 2, 0)
 
 
 def test_forget_reaches_every_version_and_name(src, dst, capsys):

@@ -5,6 +5,7 @@ Each step can be repeated, so after a failure the same command finishes the work
 
 from __future__ import annotations
 
+import collections
 import dataclasses
 import os
 from collections.abc import Iterator
@@ -18,7 +19,7 @@ from ..errors import ConflictError, UsageError
 from ..folder import DatasetFolder
 from ..forgotten import Forgotten, name_in
 from ..hints import with_hints
-from ..index import Entry
+from ..index import Entry, joint_digest
 from ..leases import Lease, alone_in
 from ..manifest import Manifest, Rejected, Shard
 from ..marks import group_in_key, group_mark
@@ -140,7 +141,9 @@ class _Forgetting:
             if not file or self._request.matching(file):
                 forgotten.add("key", file or key)
                 forgotten.add("name", name_in(key))
-        hashed = {entry.digest for entry in selection.entries if entry.content}
+        for digest in _sample_digests(selection.entries) - {NO_DIGEST}:
+            forgotten.add("digest", digest)
+            forgotten.by_digest = True
         for entry in selection.entries:
             forgotten.add(
                 "key",
@@ -148,9 +151,6 @@ class _Forgetting:
             )
             forgotten.add("content", entry.content)
             forgotten.add("series", entry.marks.series)
-            if entry.digest not in hashed and entry.digest != NO_DIGEST:
-                forgotten.add("digest", entry.digest)
-                forgotten.by_digest = True
         if has_grown := vars(forgotten) != before:
             forgotten.save(self._folder)
         return has_grown
@@ -246,3 +246,14 @@ class _Forgetting:
                         f"A vocabulary of the transform {fit.name} holds forgotten keys. Fit it "
                         f"again with --version {fit.version}, and run forget again."
                     )
+
+
+def _sample_digests(entries: list[Entry]) -> set[str]:
+    """By these a sample is known in a file of any format. A lone tile may be like any other."""
+    samples: dict[tuple[str, str], dict[str, str]] = collections.defaultdict(dict)
+    for entry in entries:
+        if entry.marks.piece and entry.content:
+            samples[entry.sample_key, entry.content][entry.marks.piece] = entry.digest
+    return {joint_digest(list(pieces.values())) for pieces in samples.values()} | {
+        entry.digest for entry in entries if not (entry.marks.piece and entry.content)
+    }

@@ -5,10 +5,11 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import itertools
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import field
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ..diff import Difference, changes_in
 from ..errors import DamageError, DataError
@@ -109,9 +110,25 @@ def _scanned(folder: DatasetFolder, manifest: Manifest, shard: Shard) -> Iterato
     with contextlib.suppress(FileNotFoundError, DataError), folder.storage.open(path) as file:
         for payload in read_records(file, "GZIP" if manifest.gzip else "", path):
             values, block = restored_values(payload, schema), Block(manifest.gzip)
-            record = Record(values, form_of_values(values), classes=class_ids_in(values, schema))
+            record = Record(
+                values,
+                form_of_values(values),
+                classes=class_ids_in(values, schema),
+                piece=_piece_in(values["key"], manifest.options),
+            )
             block.add(record, TENSOR_HEADERS.get(record.tensor_types))
             yield block
+
+
+def _piece_in(key: str, options: Mapping[str, Any]) -> str:
+    """The numbers of a tile or a yielded record, which follow that of a row."""
+    if not (options.get("tile") or options.get("map")) or not (end := re.search(r"(#\d+)+$", key)):
+        return ""
+    numbers = end[0].split("#")[1:]
+    is_row = options.get("rows") or (
+        options.get("containers") and len(numbers) > bool(options.get("tile"))
+    )
+    return "#".join(numbers[1:] if is_row else numbers)
 
 
 def _or_nothing(read: Callable[[], T]) -> T | None:

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import dataclasses
+import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import field
 from typing import Any
 
+from ...dataset.changes import Cases
 from ...dataset.errors import DataError, SampleError
 from ...dataset.storage import FileInfo
 from ...formats.text import TextReader, lines_of
+from ..arriving import is_young
 from ..companion import Annotation
 from ..listing import ListingFacts
 from ..sample import Boxes
@@ -79,6 +82,13 @@ class Yolo(AnnotationFiles):
     def settled(self) -> object:
         return self.legend
 
+    def read_settled(self, files: list[FileInfo], facts: ListingFacts) -> list[Annotation]:
+        for path in self.legend.paths if self.options.settle else ():
+            if is_young(self.tree.storage.stat(path), self.options):
+                facts.unsettled.append(path)
+                return []
+        return super().read_settled(files, facts)
+
     def read(self, files: list[FileInfo], facts: ListingFacts) -> list[Annotation]:
         found, options = self.read_each(files, facts, self._lines), self.options
         form = options.yolo_lines or self.legend.form
@@ -96,6 +106,12 @@ class Yolo(AnnotationFiles):
         boxes = [each.payload for each in found if isinstance(each.payload, Boxes)]
         names = self.legend.classes or _numbers_up_to(label for b in boxes for label in b.labels)
         facts.class_orders[f"{len(names):09}"] = names
+        if self.legend.rival and files:
+            used, rival = (
+                posixpath.relpath(f"/{each}", f"/{self.tree.root}")
+                for each in (self.legend.paths[0], self.legend.rival)
+            )
+            facts.findings["class-lists-differ"] = Cases(1, [f"{rival}, while {used} is used"])
         if self.legend.guessed and files:
             facts.warn("guessed-encoding", self.legend.guessed)
         return found

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from ...dataset.errors import DataError, DeniedError
+from ...dataset.errors import DataError, DeniedError, SampleError
 from ...dataset.storage import FileInfo, is_remote, join, parent
 from ...formats.text import TextReader, lines_of
 from ..tree import Tree, is_clutter
@@ -19,21 +19,25 @@ _LEVELS_ABOVE = 2
 
 
 class Legend(NamedTuple):
-    """Without `classes`, the ids serve as names. `guessed` names a file whose encoding was."""
+    """Without `classes`, the ids serve as names. `guessed` names a file whose encoding was.
+
+    `paths` are the files that it comes from, and `rival` is one further up with other classes.
+    """
 
     classes: list[str] | None = None
     point_count: int = 0
     form: str | None = None
     guessed: str = ""
+    paths: tuple[str, ...] = ()
+    rival: str = ""
 
 
 def read_legend(reader: TextReader, path: str) -> Legend:
     text = reader.whole(path)
     guessed = path.rpartition("/")[2] * (path in reader.guessed)
     if not path.lower().endswith((".yaml", ".yml")):
-        return Legend(
-            _checked([line.strip() for line in lines_of(text.strip())], path), guessed=guessed
-        )
+        listed = [line.strip() for line in lines_of(text.strip())]
+        return Legend(_checked(listed, path), guessed=guessed, paths=(path,))
     document = parse_yaml(text, path)
     try:
         names = _names_in(document)
@@ -41,7 +45,7 @@ def read_legend(reader: TextReader, path: str) -> Legend:
     except (ValueError, TypeError) as error:
         raise DataError(f"{path} is not valid YAML for YOLO: {error}. Correct it.") from error
     form = f"pose{dimensions}" if dimensions in (2, 3) else None
-    return Legend(names and _checked(names, path), count, form, guessed)
+    return Legend(names and _checked(names, path), count, form, guessed, (path,))
 
 
 def parse_yaml(text: str, path: str) -> dict[str, Any]:
@@ -86,7 +90,8 @@ def _checked(names: list[str], path: str) -> list[str]:
 def find_legend(tree: Tree, files: list[FileInfo], reader: TextReader) -> Legend:
     """The class names kept among the label files or, failing that, just above them."""
     paths = [join(tree.root, f.name) for f in files if names_classes(f.name.rpartition("/")[2])]
-    for folder, names in folders_above(tree):
+    levels = folders_above(tree)
+    for folder, names in levels:
         paths += [join(folder, name) for name in names if names_classes(name)]
         found = {path: read_legend(reader, path) for path in paths}
         lists = {tuple(each.classes): path for path, each in found.items() if each.classes}
@@ -95,9 +100,24 @@ def find_legend(tree: Tree, files: list[FileInfo], reader: TextReader) -> Legend
             raise DataError(f"{first} and {second} list different classes. Remove one of them.")
         if usable := [each for each in found.values() if each.classes or each.form]:
             posed = max(usable, key=lambda each: each.point_count)
-            return posed._replace(classes=list(next(iter(lists))) if lists else None)
+            classes = list(next(iter(lists))) if lists else None
+            above = (join(each, name) for each, names in levels for name in names)
+            return posed._replace(
+                classes=classes,
+                paths=tuple(path for each in usable for path in each.paths),
+                rival=next((each for each in above if _contradicts(each, classes, reader)), ""),
+            )
         paths = []
     return Legend()
+
+
+def _contradicts(path: str, classes: list[str] | None, reader: TextReader) -> bool:
+    """A longer or shorter list does not, nor one that only counts them."""
+    with contextlib.suppress(DataError, SampleError, OSError):
+        if classes and names_classes(path.rpartition("/")[2]):
+            others = enumerate((read_legend(reader, path).classes or [])[: len(classes)])
+            return any(name not in (classes[n], str(n)) for n, name in others)
+    return False
 
 
 def folders_above(tree: Tree) -> Iterator[tuple[str, list[str]]]:

@@ -21,6 +21,7 @@ from ..fingerprint import row_mark
 from ..listing import Listing, ListingFacts
 from ..sample import NO_FILE_NOTE, NO_MASK, Sample
 from ..source import SourceContext
+from .archived import GONE, stand_ins, without_files
 from .columns import assign_columns
 from .files import FileFinder, agree, id_in, with_listed_files
 from .reading import read_start
@@ -125,26 +126,42 @@ class JoinedTables(Companion):
                     is_bare,
                 )
                 rows.append(Annotation(sample.key, row, sample.split, origin))
+        if self.gives in ("labels", "values"):
+            named = set(map(self.key_of_annotation, rows))
+            rows += [
+                Annotation(self._name_of(each), each)
+                for each in stand_ins(self.context)
+                if self.key_of_sample(each) in named
+            ]
         return rows
 
     def key_of_sample(self, sample: Sample) -> str:
-        return id_in((sample.fields or {}).get(self._field, "") if self._field else sample.key)
+        return id_in(self._name_of(sample))
+
+    def _name_of(self, sample: Sample) -> str:
+        return (sample.fields or {}).get(self._field, "") if self._field else sample.key
 
     def key_of_annotation(self, annotation: Annotation) -> str:
         return id_in(annotation.name)
 
     def join(self, samples: list[Sample], annotations: list[Annotation], listing: Listing) -> None:
-        rows: dict[str, list[Annotation]] = {sample.key: [] for sample in samples}
-        by_key = {sample.key: sample for sample in samples}
+        stored = [each.payload for each in annotations if isinstance(each.payload, Sample)]
+        annotations = [each for each in annotations if isinstance(each.payload, _Row)]
+        archived = stored and without_files(
+            stored, samples, {each.payload.place for each in annotations}
+        )
+        rows: dict[str, list[Annotation]] = {sample.key: [] for sample in (*samples, *archived)}
+        by_key = {sample.key: sample for sample in (*samples, *archived)}
         contested = set()
         for annotation in sorted(
-            annotations, key=lambda each: (each.origin, each.payload.sample.line)
+            annotations,
+            key=lambda each: (each.origin, each.payload.sample.line),
         ):
             row: _Row = annotation.payload
             if self._field or row.place in by_key:
-                chosen = samples if self._field else [by_key[row.place]]
+                chosen = list(by_key.values()) if self._field else [by_key[row.place]]
             else:
-                chosen = _best_for(row, samples)
+                chosen = _best_for(row, samples) or _best_for(row, archived)
             if not chosen and row.sample.problem:
                 listing.samples.append(row.sample._replace(key=annotation.origin))
             elif not chosen:
@@ -169,6 +186,10 @@ class JoinedTables(Companion):
                 )
             elif joined := self._with_rows(sample, rows[sample.key], listing.facts):
                 listing.samples.append(joined)
+        for sample in (each for each in archived if each.key not in contested):
+            joined = self._with_rows(sample, rows[sample.key], ListingFacts())
+            if joined and joined.line:
+                listing.samples.append(joined._replace(parts=(), problem=joined.problem or GONE))
 
     def _with_rows(
         self, sample: Sample, rows: list[Annotation], facts: ListingFacts
