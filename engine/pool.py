@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -19,12 +20,14 @@ from .workspace import Execution
 
 # A large array would pay for the trip between processes, and spends little time in Python.
 _THREADS_FROM_BYTES = 256 * 1024
+# Shards that all shared the pool would end together, and all wait for the disk.
+_USERS_AT_ONCE = 2
 
 
 class Pool:
     """With a `size` of 0 the caller's thread waits for each chunk, as suits a distributed runner.
 
-    `stopping` tells those who use the pool to give up.
+    `stopping` tells those who use the pool to give up. A shard holds a `turn` while it is filled.
     """
 
     def __init__(self, encoder: Encoder, plan: Plan, execution: Execution) -> None:
@@ -32,6 +35,7 @@ class Pool:
         self.size = execution.local_cores
         self._workers = Workers(encoder.reading)
         self.stopping = self._workers.stopping
+        self.turn = threading.Semaphore(_USERS_AT_ONCE)
         self._threads = ThreadPoolExecutor(self.size) if self.size else None
         options = encoder.reading.options
         self._is_large = plan.unpacked_size >= _THREADS_FROM_BYTES and not (

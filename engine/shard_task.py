@@ -108,7 +108,8 @@ class ShardTask:
         with ShardWriter(
             folder, self._planned.split, self.options.gzip, self.spool_folder
         ) as writer:
-            self._fill(writer, in_order([*kept, *work]))
+            with self.pool.turn:
+                self._fill(writer, in_order([*kept, *work]))
             writer.entries = self._account_for(writer.entries)
             if (
                 len(self._replaced) == 1

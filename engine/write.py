@@ -24,8 +24,8 @@ from .shard_task import ShardTask
 from .stage import Keyed
 from .workspace import Workspace
 
-# While one shard is flushed to disk, the others keep the cores busy.
-_SHARDS_AT_ONCE = 3
+# While some shards are flushed to disk, others keep the cores busy.
+_SHARDS_AT_ONCE = 5
 
 
 def write_shards(
