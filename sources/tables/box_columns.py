@@ -83,7 +83,8 @@ def likely_box_uses(cells: Mapping[str, Sequence[Any]]) -> tuple[dict[str, str],
 
 def number_in(cell: Any) -> float:
     if not is_number(cell):
-        raise ValueError(f"a corner of its box is {cell!r}, not a number")
+        shown = "empty" if cell is None else repr(cell)
+        raise ValueError(f"a corner of its box is {shown}, not a number")
     return float(str(cell).replace(",", "."))
 
 
