@@ -30,6 +30,10 @@ DOUBTS = {
         "groups that leak into two splits",
         "Put each group in one split, and convert with --rebuild.",
     ),
+    "groups-unknown": Doubt(
+        "records whose groups were lost with their index, so that new samples may leak",
+        "Put their files back for one run.",
+    ),
     "patient-across-splits": Doubt(
         "DICOM patients in two splits",
         "Use --group-by PatientID with --rebuild, or move each patient into one split folder.",

@@ -56,6 +56,13 @@ class Forgotten:
     def has(self, what: str, value: str | None) -> bool:
         return bool(value and self.marks) and self.mark(what, str(value)) in self.marks
 
+    def add_record(self, key: str, digest: str) -> None:
+        self.add("record", f"{digest} {key}")
+
+    def has_record(self, key: str, digest: str) -> bool:
+        """Its key alone may be another sample's in another version."""
+        return self.has("record", f"{digest} {key}")
+
     def has_key(self, key: str) -> bool:
         """Also for a row of a forgotten file, and a slice in a forgotten series' folder."""
         return any(self.has("key", each) for each in (key, *(key.rpartition(c)[0] for c in "#/")))

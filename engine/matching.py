@@ -12,23 +12,25 @@ from ..dataset.marks import NO_MARKS
 from ..options.conversion import Options
 from .arrivals import Arrival
 from .edits import Previous
+from .recall import Memory
 
 _Place = tuple[int, int]
 
 
-def match(
-    arrivals: list[Arrival], unlisted: Mapping[_Place, Previous], options: Options
-) -> list[Previous]:
+def match(arrivals: list[Arrival], memory: Memory, options: Options) -> list[Previous]:
     """Sets `previous`, and the `key` of a series that has one already. Returns the records left."""
-    matching = _Matching(arrivals, dict(unlisted))
+    matching = _Matching(arrivals, dict(memory.unlisted))
     for arrival in arrivals:
         if arrival.same_as in matching.left:
             arrival.previous = matching.left.pop(arrival.same_as)
     # Under --append nothing shows that a record has left, so equal content proves less.
     keeps_gone = options.append and not options.rebuild
 
+    by_file = keeps_gone and options.rows
+    former = _former_files(matching, memory.rows_in) if by_file else {}
+
     def scope(key: str) -> str:
-        return key.rpartition("#")[0] if keeps_gone and options.rows else ""
+        return former.get(_file_of(key), _file_of(key)) if by_file else ""
 
     matching.by(lambda a: (a.key, a.content), lambda e: (_name(e), e.content))
     matching.by(lambda a: (a.key, a.digest), lambda e: (_name(e), e.digest))
@@ -77,6 +79,26 @@ class _Matching:
                 arrival.previous = self.left.pop(places[sign].pop())
                 if renames:
                     self.renamed.add(id(arrival))
+
+
+def _former_files(matching: _Matching, rows_in: Mapping[str, int]) -> dict[str, str]:
+    """For each new file of rows, an archived one of which it holds most.
+
+    Equal rows count once, since few distinct values may meet by chance.
+    """
+    files_with = collections.defaultdict(set)
+    for known in matching.left.values():
+        files_with[known.record.entry.digest].add(_file_of(known.record.entry.key))
+    new = {(_file_of(each.key), each.digest) for each in matching.arrivals if not each.previous}
+    shared = collections.Counter(
+        (file, old) for file, digest in new if file not in rows_in for old in files_with[digest]
+    )
+    by_count = sorted(shared, key=lambda pair: (shared[pair], pair))
+    return {file: old for file, old in by_count if 2 * shared[file, old] > rows_in[old]}
+
+
+def _file_of(key: str) -> str:
+    return key.rpartition("#")[0]
 
 
 def _name(entry: Entry) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+from collections import Counter
 from dataclasses import field
 
 from ..dataset.commit import Draft
@@ -25,11 +26,13 @@ class Memory:
 
     `unlisted` ones belong to no unchanged sample. The `settled` share a key, content or group
     with an arrival. `departed` gives the splits of records that left earlier, by their marks.
+    `rows_in` counts the records of each file of rows.
     """
 
     unlisted: dict[tuple[int, int], Previous] = field(default_factory=dict)
     settled: list[Previous] = field(default_factory=list)
     departed: dict[str, str] = field(default_factory=dict)
+    rows_in: Counter[str] = field(default_factory=Counter)
 
 
 def recall(differences: Differences, draft: Draft, options: Options) -> Memory:
@@ -73,6 +76,10 @@ def recall(differences: Differences, draft: Draft, options: Options) -> Memory:
                 for i in range(len(index.keys))
                 if options.duplicates == "drop" or (shard, i) in unlisted
             }
+        # Those of a rebuilt index, whose groups are unknown.
+        chosen.update(i for i, each in enumerate(index.fingerprints) if not each)
+        if options.rows:
+            memory.rows_in.update(key.rpartition("#")[0] for key in index.keys)
         positions = sorted(chosen)
         for position, record in zip(positions, records_in(index, positions), strict=True):
             known = Previous(shard, record, class_names_of(record.entry, base.classes))

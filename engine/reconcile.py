@@ -59,7 +59,7 @@ class _Reconciling:
         options, found = self._options, self._found
         arrivals = self._arrivals()
         memory = recall(self._differences, self._draft, options)
-        left = match(arrivals, memory.unlisted, options)
+        left = match(arrivals, memory, options)
         staying, leaving = self._stay_or_leave(left, memory.settled)
         self._free_keys(arrivals, staying, leaving)
         if options.duplicates == "drop":
@@ -75,6 +75,11 @@ class _Reconciling:
         )
         if not found.leaks:
             found.leaks = splitting.new_leaks(arrivals)
+
+        if any(each.marks.group and not each.previous for each in arrivals):
+            for entry in (known.record.entry for known in staying):
+                if not (entry.fingerprint or entry.marks.group):
+                    found.facts.warn("groups-unknown", entry.key)
 
         for known in leaving:
             found.changes.removed += Cases(known.records, [known.record.entry.key])
@@ -103,10 +108,9 @@ class _Reconciling:
             known = [each for each in arrivals if each.has_namesake and not each.same_as]
             decode_digests(list(filter(lacks_annotation_file, known)), self._reading, self._threads)
         if differences.unhashed:
-            may_keep_boxes = self._keeps_gone and self._options.annotations
-            unknown = [
-                a for a in arrivals if not a.same_as and (may_keep_boxes or not a.has_namesake)
-            ]
+            options = self._options
+            is_guarded = options.append and (options.annotations or options.rebuild)
+            unknown = [a for a in arrivals if not a.same_as and (is_guarded or not a.has_namesake)]
             # A pipeline's own values have no file that could have been renamed.
             movable = [each for each in unknown if not self._keeps_gone or each.sample.parts]
             decode_digests(movable, self._reading, self._threads)

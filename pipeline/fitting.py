@@ -15,10 +15,12 @@ from typing import Any, NamedTuple
 from ..dataset.commit import now
 from ..dataset.errors import DamageError, DataError, TensorshardError, UsageError
 from ..dataset.findings import Findings
+from ..dataset.forgotten import forgotten_before
 from ..dataset.schema import Schema
 from ..dataset.splits import usual_split
 from ..dataset.storage import is_remote, join, locate
 from ..dataset.stored_transforms import StoredTransform, all_fits, record_copy, stored_transforms
+from ..dataset.upkeep.selection import every_record
 from ..engine.progress import Progress
 from ..engine.stage import Keyed
 from ..engine.workspace import Workspace
@@ -123,6 +125,9 @@ def _fitted_already(planned: StoredTransform, job: Job, copy: Job | None) -> Sto
         if copy:
             if not copy.base or copy.base.options["materialized"].get("fit") != fitted.path:
                 return None
+            # A repair may have taken records out.
+            if job.base and copy.base.splits != job.base.splits:
+                return None
             copy.folder.check_shards(copy.base.shards)
     except DamageError:
         return None
@@ -140,6 +145,8 @@ def _check(request: FitRequest, launcher: Launcher) -> None:
         raise UsageError(f"--name needs letters, digits, - and _, not {request.name!r}.")
     if bool(request.standardize) == bool(request.preprocessing):
         raise UsageError("Give either --standardize or --preprocessing.")
+    if not isinstance(request.standardize or "", str):
+        raise UsageError(f"--standardize needs one feature's name, not {request.standardize!r}.")
     if request.overall and not request.standardize:
         raise UsageError("--overall belongs with --standardize.")
     if obstacle := launcher.runner.tft_obstacle:
@@ -196,6 +203,13 @@ def _copy(request: FitRequest, origin: Job, launcher: Launcher) -> Job | None:
         raise UsageError(
             f"{copy.folder.root} holds a converted dataset. Give --materialize a new folder."
         )
+    if forgotten := forgotten_before(copy.draft):
+        for _, (_, _, _, entry) in every_record(origin.folder, filter(None, [origin.base])):
+            if forgotten.has_key(entry.key) and forgotten.has("content", entry.digest):
+                raise DataError(
+                    f"{copy.folder.root} has forgotten {entry.key}, which {origin.folder.root} "
+                    f"still holds. Run forget on that too, or give --materialize a new folder."
+                )
     return copy
 
 

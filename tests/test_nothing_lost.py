@@ -178,6 +178,17 @@ def test_appended_boxes_outlast_their_file_or_the_run_is_refused(src, dst, optio
     assert len(records(dst)["images/1.png"]["boxes"]) == 0
 
 
+def test_a_longer_export_under_a_new_name_adds_only_its_new_rows(src, dst):
+    rows, flags = noise(0, (12, 16)), np.eye(2, dtype="u1")[[0, 1] * 4].repeat(8, 1)
+    put(src / "monday.npy", rows[:8])
+    put(src / "flags.npy", flags)
+    convert(src, dst, rows=True, append=True)
+    shutil.rmtree(src)
+    put(src / "tuesday.npy", np.delete(rows, 3, 0))
+    put(src / "more-flags.npy", flags)
+    assert convert(src, dst, rows=True).records == 12 + 2 * 8
+
+
 def test_deleting_a_damaged_file_clears_its_finding_under_append(src, dst):
     photos(src)
     convert(src, dst, append=True)

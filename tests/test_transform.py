@@ -9,8 +9,10 @@ import tensorflow as tf
 from direct import convert
 from support import (
     ROOT,
+    arrays,
     codes,
     command,
+    flip_a_bit,
     noise,
     photos,
     put,
@@ -282,3 +284,29 @@ def test_fits_belong_to_versions_and_forget_reaches_copies(src, dst, tmp_path, c
     assert "Fit z again" in run_main(capsys, "verify", dst, status=3)
     with pytest.raises(DataError, match="Fit z again"):
         scores(None)
+
+
+@pytest.mark.slow
+def test_a_copy_follows_repairs_and_forgetting(src, dst, tmp_path, capsys):
+    def materialized():
+        transform(dst, "z", standardize="array", materialize=copy)
+        return sorted(records(copy))
+
+    copy, names = tmp_path / "copy", [f"{number}.npy" for number in range(4)]
+    arrays(src, *names)
+    convert(src, dst)
+    materialized()
+    flip_a_bit(next(copy.glob("shards/*/*")), 30)
+    run_main(capsys, "verify", copy, "--repair")
+    assert materialized() == names
+    run_main(capsys, "gc", copy, "--keep", 1)
+    (src / "0.npy").unlink()
+    (src / "1.npy").rename(src / "renamed.npy")
+    convert(src, dst, keep=1)
+    run_main(capsys, "forget", dst, "0.npy", "renamed.npy")
+    assert sorted(records(copy)) == names[2:]
+    run_main(capsys, "forget", copy, "2.npy")
+    with pytest.raises(DataError, match="Run forget on that too"):
+        materialized()
+    run_main(capsys, "forget", dst, "2.npy")
+    assert materialized() == ["3.npy"]

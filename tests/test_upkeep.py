@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 from direct import convert
 from PIL import Image
+from specimens import encoded, parquet
 from support import (
     ROOT,
     arrays,
+    codes,
     flip_a_bit,
     noise,
     photos,
@@ -19,6 +21,7 @@ from support import (
     series,
     snapshot,
     stored_bytes,
+    table,
 )
 
 from tensorshard.dataset.errors import DataError
@@ -204,6 +207,76 @@ def test_forget_a_row_by_its_content(src, dst, capsys):
     put(src / "x.npy", rows)
     assert convert(src, dst, rows=True).records == len(records(dst, 1)) == 5
     assert rows[3].tobytes() not in stored_bytes(dst)
+
+
+def numbered_source(src, kind, numbers):
+    """Each sample is named by its position. Gives the pattern of their keys."""
+    shutil.rmtree(src)
+    if kind == "parquet":
+        rows = [{"bytes": encoded(noise(number)), "path": None} for number in numbers]
+        parquet(src / "p.parquet", {"image": rows})
+        return "p.parquet#{}"
+    for position, number in enumerate(numbers):
+        put(src / f"{position}.png", noise(number))
+    return "{}.png"
+
+
+def numbers_in(dst, version=None):
+    known = {noise(number).tobytes(): number for number in range(12)}
+    return sorted(known[each["image"].tobytes()] for each in records(dst, version).values())
+
+
+@pytest.mark.parametrize("kind", ["parquet", "files"])
+def test_forget_spares_other_samples_that_had_the_key(src, dst, capsys, kind):
+    for first in range(3):
+        key = numbered_source(src, kind, range(first, first + 8))
+        convert(src, dst, check_content=True)
+    for _ in range(2):
+        run_main(capsys, "forget", dst, key.format(3))
+    for version in range(3):
+        assert numbers_in(dst, version + 1) == sorted(set(range(version, version + 8)) - {5})
+    assert convert(src, dst, rebuild=True).forgotten == 1
+    assert numbers_in(dst) == [2, 3, 4, 6, 7, 8, 9]
+
+
+def test_a_forgotten_rows_number_is_free_for_the_next(src, dst, capsys):
+    key = numbered_source(src, "parquet", range(5))
+    convert(src, dst)
+    run_main(capsys, "forget", dst, key.format(2))
+    numbered_source(src, "parquet", [0, 1, 3, 4, 2])
+    assert convert(src, dst).forgotten == 1 and numbers_in(dst) == [0, 1, 3, 4]
+
+
+@pytest.mark.parametrize("asked", ["a.png", "b.png"])
+def test_forget_follows_a_sample_through_edits_and_renames(src, dst, capsys, asked):
+    put(src / "other.png", noise(0))
+    for name, number in (("a", 1), ("a", 2), ("b", 2), ("b", 3)):
+        (src / "a.png").unlink(missing_ok=True)
+        put(src / f"{name}.png", noise(number))
+        convert(src, dst)
+    run_main(capsys, "forget", dst, asked)
+    assert [numbers_in(dst, version) for version in range(1, 6)] == [[0]] * 5
+
+
+def test_a_rebuilt_index_allows_a_rebuild_and_says_that_it_lacks_groups(src, dst, capsys):
+    options = {"append": True, "group_by": "g", **HALVES}
+
+    def night(*numbers, **more):
+        arrays(src, *(f"{n}.npy" for n in numbers))
+        rows = (f"{n}.npy,{n % 3}" for n in numbers)
+        return convert(table(src / "t.csv", "path,g", *rows), dst, **options, **more)
+
+    def lose_indexes():
+        shutil.rmtree(dst / "index")
+        run_main(capsys, "verify", dst, "--repair")
+
+    night(*range(6))
+    lose_indexes()
+    assert "gc --keep 1" in run_main(capsys, "forget", dst, "0.npy", status=3)
+    assert night(*range(6), rebuild=True).records == 6
+    lose_indexes()
+    assert codes(night(6, 7, 8))["groups-unknown"]["count"] == 6
+    assert "groups-unknown" not in codes(night(*range(10), allow_leaks=True))
 
 
 def test_forget_fails_while_anything_remains(src, dst, capsys):

@@ -7,8 +7,10 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import functools
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import field
 from typing import Any
 
@@ -73,7 +75,7 @@ class _Forgetting:
         self._forgotten = Forgotten.read(folder)
         searched = [self._latest, *self._manifests]
         self._selection = (
-            select_where(folder, searched, lambda entry, _: origin._is_erased(entry))
+            select_where(folder, searched, lambda record, _: origin._is_erased(record.entry))
             if origin
             else select(folder, searched, request, self._forgotten)
         )
@@ -135,25 +137,35 @@ class _Forgetting:
             known[:] = sorted({*known, *(forgotten.mark("erased", each) for each in digests)})
             if asked in self._request.groups:
                 forgotten.add("group", asked)
-        by_position = self._latest.options.get("rows")
-        for key in () if self._origin else self._keys:
-            file = key.rpartition("#")[0] if by_position else ""
-            if not file or self._request.matching(file):
-                forgotten.add("key", file or key)
-                forgotten.add("name", name_in(key))
+        for key in () if self._origin else self._keys_to_keep_out():
+            forgotten.add("key", key)
+            forgotten.add("name", name_in(key))
         for digest in _sample_digests(selection.entries) - {NO_DIGEST}:
             forgotten.add("digest", digest)
             forgotten.by_digest = True
         for entry in selection.entries:
-            forgotten.add(
-                "key",
-                entry.sample_key if entry.marks.piece and not (self._origin or by_position) else "",
-            )
+            forgotten.add_record(entry.key, entry.digest)
             forgotten.add("content", entry.content)
             forgotten.add("series", entry.marks.series)
         if has_grown := vars(forgotten) != before:
             forgotten.save(self._folder)
         return has_grown
+
+    def _keys_to_keep_out(self) -> Iterator[str]:
+        """Neither a row's number, nor a name that has passed to another sample."""
+        options, selection = self._latest.options, self._selection
+        names = {each.sample_key for each in selection.entries} | (self._keys - selection.keys)
+        names -= {each.sample_key for each in self._survivors([self._latest])}
+        for name in names:
+            row = re.fullmatch(r"(.+)#\d+", name)
+            if not (row and (options.get("rows") or options.get("containers"))):
+                yield name
+            elif self._request.matching(row[1]):
+                yield row[1]
+
+    def _survivors(self, manifests: Iterable[Manifest]) -> Iterator[Entry]:
+        stored = (record for _, record in every_record(self._folder, manifests))
+        return (r.entry for r in stored if (r.path, r.entry.key) not in self._selection.records)
 
     def _publish(self) -> int:
         erased = self._erased(self._latest)
@@ -197,9 +209,16 @@ class _Forgetting:
         """A materialized record keeps its key, and its origin's digest as `content`."""
         if self._origin:
             return self._origin._is_erased(copied)
-        if self._latest.options.get("rows"):
-            return self._forgotten.has("digest", copied.content)
-        return self._forgotten.has("key", copied.key)
+        forgotten, key, digest = self._forgotten, copied.key, copied.content
+        if forgotten.has_record(key, digest) or forgotten.has("digest", digest):
+            return True
+        # The copy may be of a version that has been removed.
+        is_named = forgotten.has_key(key) or self._request.matching(key)
+        return bool(is_named) and digest not in self._digests_left
+
+    @functools.cached_property
+    def _digests_left(self) -> set[str]:
+        return {entry.digest for entry in self._survivors(self._folder.readable_manifests())}
 
     def _remaining(self) -> list[str]:
         folder, forgotten, request = self._folder, self._forgotten, self._request
@@ -241,7 +260,7 @@ class _Forgetting:
             assets = folder.path(fit.path, "transform_fn/assets")
             for file in folder.storage.walk(assets):
                 words = os.fsdecode(folder.storage.read(join(assets, file.name))).splitlines()
-                if any(self._forgotten.has("key", word) for word in words):
+                if any(self._forgotten.has_key(word) for word in words):
                     yield (
                         f"A vocabulary of the transform {fit.name} holds forgotten keys. Fit it "
                         f"again with --version {fit.version}, and run forget again."

@@ -16,6 +16,7 @@ from ..manifest import Manifest
 from ..marks import group_in_key, group_mark
 from ..records import NO_DIGEST
 from ..stored_records import StoredRecord, records_in
+from .lineage import Held, Lineage
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,9 +66,12 @@ def every_record(
             for index in folder.indexes(shards):
                 yield from ((manifest, record) for record in records_in(index))
         except DamageError as error:
+            if manifest.version == folder.latest_version():
+                raise
             raise DamageError(
-                f"Version {manifest.version} cannot be searched. {error} If it is not the latest, "
-                "remove it with gc."
+                f"Version {manifest.version} has a damaged or missing index, so it cannot be "
+                f"searched. Remove it with gc --keep {folder.latest_version() - manifest.version}, "
+                f"after any tag on it."
             ) from error
 
 
@@ -75,29 +79,27 @@ def select(
     folder: DatasetFolder, manifests: list[Manifest], request: Request, forgotten: Forgotten
 ) -> Selection:
     """`manifests` come newest first."""
-    found, keys, grouped, ungrouped = Selection(), set(), set[str](), set[str]()
-    # A row's number means another row in each version, so the newest version that has it decides.
+    found, grouped, ungrouped = Selection(), set[str](), set[str]()
+    given: set[Held] = set()
+    # A key may mean another sample in each version, so the newest version that has it decides.
     first_version: dict[str, int] = {}
+
+    def decides(pattern: str, manifest: Manifest) -> bool:
+        is_repeated = forgotten.mark("request", pattern) in forgotten.requests
+        return first_version.setdefault(pattern, manifest.version) == manifest.version and (
+            manifest is manifests[0] or not is_repeated
+        )
+
     for manifest, record in every_record(folder, manifests):
-        entry = record.entry
+        entry, by_position = record.entry, manifest.options.get("rows")
+        names = {entry.key, entry.sample_key, entry.marks.sample} - {""}
         asked = [
-            each
-            for name in {entry.key, entry.sample_key, entry.marks.sample} - {""}
-            for each in request.matching(name)
+            pattern
+            for name in names
+            for pattern in request.matching(name)
+            if not (pattern in names or (by_position and "#" in pattern))
+            or decides(pattern, manifest)
         ]
-        if by_position := manifest.options.get("rows"):
-            asked = [
-                pattern
-                for pattern in asked
-                if "#" not in pattern
-                or (
-                    first_version.setdefault(pattern, manifest.version) == manifest.version
-                    and (
-                        manifest is manifests[0]
-                        or forgotten.mark("request", pattern) not in forgotten.requests
-                    )
-                )
-            ]
         if request.groups:
             marks = _group_marks(entry, manifest)
             (grouped if marks else ungrouped).add(entry.key)
@@ -106,55 +108,35 @@ def select(
             ]
         for each in asked:
             found.digests[each].add(entry.digest)
-        if not by_position and (asked or forgotten.has("key", entry.key)):
-            keys |= {entry.key, entry.sample_key}
-            found.digests[""] |= {entry.digest, entry.content or entry.digest}
-    found.ungrouped = len(ungrouped - grouped - keys)
+        if not by_position and (asked or forgotten.has_record(entry.key, entry.digest)):
+            given.add((record.path, entry.sample_key))
 
     digests = set().union(*found.digests.values()) - {NO_DIGEST}
-    found.digests.pop("", None)
-    keys |= _earlier_names(folder, manifests, keys, digests)
+    held = Lineage(folder, manifests).of(given)
 
-    def is_meant(entry: Entry, manifest: Manifest) -> bool:
+    def is_meant(record: StoredRecord, manifest: Manifest) -> bool:
+        entry = record.entry
         if manifest.options.get("rows"):
             return entry.digest in digests or forgotten.has("digest", entry.digest)
-        return entry.key in keys or entry.sample_key in keys
+        return (record.path, entry.sample_key) in held
 
     selected = select_where(folder, manifests, is_meant)
-    return dataclasses.replace(found, records=selected.records, entries=selected.entries)
+    for entry in selected.entries:
+        for pattern in request.matching(entry.key):
+            found.digests[pattern].add(entry.digest)
+    selected.digests, selected.ungrouped = found.digests, len(ungrouped - grouped - selected.keys)
+    return selected
 
 
 def select_where(
-    folder: DatasetFolder, manifests: list[Manifest], is_meant: Callable[[Entry, Manifest], bool]
+    folder: DatasetFolder,
+    manifests: list[Manifest],
+    is_meant: Callable[[StoredRecord, Manifest], bool],
 ) -> Selection:
-    found = [r for manifest, r in every_record(folder, manifests) if is_meant(r.entry, manifest)]
+    found = [r for manifest, r in every_record(folder, manifests) if is_meant(r, manifest)]
     return Selection({(r.path, r.entry.key) for r in found}, [r.entry for r in found])
 
 
 def _group_marks(entry: Entry, manifest: Manifest) -> set[str]:
     in_key = group_in_key(entry.key, manifest.options.get("group_by"))
     return {entry.marks.group or group_mark(in_key, manifest.salt), entry.marks.patient} - {""}
-
-
-def _earlier_names(
-    folder: DatasetFolder, manifests: list[Manifest], keys: set[str], digests: set[str]
-) -> set[str]:
-    """The other keys of the same content, but for copies that stood beside it in one version."""
-    holders: dict[str, list[tuple[str, str]]] = {}
-    names, copies = set(), set()
-    for manifest in manifests if keys else ():
-        for shard in manifest.shards:
-            if shard.path not in holders:
-                index = folder.index(shard.index_path)
-                # Blank tiles are alike in samples that have nothing to do with each other.
-                pairs = zip(
-                    index.keys,
-                    index.contents if "piece" in index.marks and index.contents else index.digests,
-                    strict=True,
-                )
-                holders[shard.path] = [pair for pair in pairs if pair[1] in digests]
-        present = [pair for shard in manifest.shards for pair in holders[shard.path]]
-        asked = {digest for key, digest in present if key in keys}
-        names |= {key for key, _ in present}
-        copies |= {key for key, digest in present if digest in asked}
-    return names - copies
