@@ -188,6 +188,14 @@ DOUBTS = {
         "dtypes that --dtype rescales unlike each other",
         "Add --values keep, or --values rescale if each dtype's full range is meant.",
     ),
+    "mixed-no-data": Doubt(
+        "no-data values that the rasters differ in",
+        "Make them one, such as NaN, in the files or by --map, with --rebuild.",
+    ),
+    "mask-may-be-turned": Doubt(
+        "pictures turned by EXIF whose mask has no such tag, and is taken as upright",
+        "Look at them in the report. If a mask lies wrong, turn it.",
+    ),
     "classes-renumbered": Doubt(
         "classes that the rebuild renumbered",
         "open_dataset(path, classes=...) reads with the old ids.",

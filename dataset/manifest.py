@@ -13,6 +13,7 @@ import xxhash
 from .changes import Changes
 from .errors import DamageError, DataError
 from .marks import mark
+from .no_data import NoData
 from .roles import ROLES_BY_NAME
 from .schema import Schema
 from .splits import split_order
@@ -76,6 +77,7 @@ class Manifest:
     roles: dict[str, str] = field(default_factory=dict)
     unlabelled: list[str] = field(default_factory=list)
     dropped: int = 0
+    no_data: NoData = field(default_factory=dict)
     format: int = field(default=FORMAT, compare=False)
 
     @property
@@ -124,6 +126,7 @@ class Manifest:
                     "roles": {},
                     "dropped": 0,
                     "unlabelled": [],
+                    "no_data": {},
                     **fields,
                 }
             elif fields.pop("checksum") != _checksum_of(fields):

@@ -19,7 +19,7 @@ from ..formats.input_file import Reading
 from ..options.conversion import Options
 from ..sources.fingerprint import same_fingerprint
 from ..sources.listing import ListingFacts
-from ..sources.sample import MISSING_FILE, Sample
+from ..sources.sample import LIST_ONCE, MISSING_FILE, Sample
 from .arrivals import Arrival, Differences, decode_digests, hash_files
 from .buckets import Candidate, Leftover, Stored
 from .edits import Edits
@@ -295,7 +295,9 @@ class _Bucket:
                 by_key[key] = twins.pop(0)[1]
             else:
                 reason += ", with different values"
-            error = SampleError("duplicate", reason, "List each sample once.")
+            error = SampleError(
+                "duplicate", reason, LIST_ONCE if lines else "List each sample once."
+            )
             problems += [sample.rejected(error) for sample, _ in twins]
         return in_order(by_key.values()), problems
 

@@ -12,6 +12,7 @@ from ..dataset.records import Record, form_of_values
 from ..dataset.roles import MASK, role_of
 from ..dataset.roles.keypoints import KEYPOINTS
 from ..dataset.schema import Schema
+from ..formats.masks import blank_mask
 
 
 def with_blank_labels(record: Record, seen: Schema, roles: Mapping[str, str]) -> Record:
@@ -30,8 +31,7 @@ def with_blank_labels(record: Record, seen: Schema, roles: Mapping[str, str]) ->
         if kind == feature.kind and not (role is KEYPOINTS and not shape[0]):
             continue
         if role is MASK:
-            blank = np.iinfo(feature.dtype).max if np.dtype(feature.dtype).kind in "iu" else 0
-            values[name] = np.full(size[: len(feature.shape)], blank, feature.dtype)
+            values[name] = blank_mask(size[: len(feature.shape)], feature.dtype)
         elif feature.dtype == "string":
             values[name] = feature.from_numpy(() if feature.shape else "")
         elif role.per_object:

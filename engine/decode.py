@@ -178,13 +178,9 @@ def _chain(
                     sample.key if isinstance(data, str) and not data else data,
                 ),
             )
-    lacks_label = bool(
-        sample.lacks
-        and sample.label is None
-        and not sample.boxes
-        and sample.lacks.cause != NO_MASK.cause
-    )
-    return StepChain(values, sample.key, reading.options, notes, class_ids, lacks_label)
+    lacks_mask = bool(sample.lacks and sample.lacks.cause == NO_MASK.cause)
+    lacks_label = bool(sample.lacks and sample.label is None and not (sample.boxes or lacks_mask))
+    return StepChain(values, sample.key, reading.options, notes, class_ids, lacks_label, lacks_mask)
 
 
 def _records(

@@ -7,6 +7,7 @@ import dataclasses
 import functools
 
 from ..dataset.manifest import Manifest, Shard, class_count_rows
+from ..dataset.no_data import agreed, in_facts
 from ..dataset.schema import Schema
 from ..dataset.splits import split_order
 from ..options.conversion import Options
@@ -26,6 +27,12 @@ def next_manifest(
         class_counts=_class_counts(plan, receipts, base, {shard.split for shard in shards}),
         options=stored_options(options),
         roles=plan.roles or (base.roles if base else {}),
+        no_data=agreed(
+            [
+                *(base.no_data.items() if base else ()),
+                *(each for receipt in receipts for each in in_facts(sorted(receipt.observations))),
+            ]
+        ),
         append=options.append,
         shards=shards,
     )

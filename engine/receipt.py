@@ -35,6 +35,7 @@ class Receipt:
     reused_names: Cases = field(default_factory=Cases)
     notes: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
     class_counts: collections.Counter[int] = dataclasses.field(default_factory=collections.Counter)
+    observations: set[str] = field(default_factory=set)
     refusal: TensorshardError | None = None
 
     def describe(self, entries: list[Entry]) -> None:
@@ -45,5 +46,7 @@ class Receipt:
     def count_notes(self, entries: Iterable[Entry]) -> None:
         for together, records in Counter(entry.notes for entry in entries).items():
             for text, times in together:
-                if observation_in(text) is None:
+                if (fact := observation_in(text)) is None:
                     self.notes[text] += records * times
+                else:
+                    self.observations.add(fact)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -153,3 +154,8 @@ def _observe(used: list[int], palette: Array | None, notes: Notes) -> None:
 
 def _bad(fault: str, remedy: str) -> SampleError:
     return SampleError("bad mask", f"its mask {fault}", remedy)
+
+
+def blank_mask(shape: Sequence[int], dtype: str) -> Array:
+    """For a picture that has none. Its value is no class."""
+    return np.full(shape, np.iinfo(dtype).max if np.dtype(dtype).kind in "iu" else 0, dtype)

@@ -16,6 +16,7 @@ from ..dataset.commit import now
 from ..dataset.errors import DamageError, DataError, TensorshardError, UsageError
 from ..dataset.findings import Findings
 from ..dataset.forgotten import forgotten_before
+from ..dataset.manifest import Manifest
 from ..dataset.schema import Schema
 from ..dataset.splits import usual_split
 from ..dataset.storage import is_remote, join, locate
@@ -64,7 +65,7 @@ def run_fit(dst: str | os.PathLike[str], request: FitRequest, launcher: Launcher
     from ..transforms.tft.materialize import Materialize
     from ..transforms.tft.preprocessing import Preprocessing
 
-    function = _function(request, manifest.schema, launcher)
+    function = _function(request, manifest, launcher)
     preprocessing = Preprocessing(function, manifest.schema, launcher.storage, temporary)
     try:
         outputs, needs, passed = preprocessing.trace()
@@ -179,12 +180,14 @@ def _tensorflow_transform() -> Iterator[None]:
             os.environ[variable] = before
 
 
-def _function(request: FitRequest, schema: Schema, launcher: Launcher) -> Any:
+def _function(request: FitRequest, manifest: Manifest, launcher: Launcher) -> Any:
     from ..transforms.tft.standardize import Standardize
 
     if request.standardize:
-        standardize = Standardize(request.standardize, request.overall)
-        standardize.check(schema)
+        standardize = Standardize(
+            request.standardize, request.overall, manifest.no_data.get(request.standardize)
+        )
+        standardize.check(manifest.schema)
         return standardize
     if callable(request.preprocessing):
         return request.preprocessing

@@ -12,6 +12,7 @@ from typing import Any
 from ..dataset.errors import DataError, UsageError
 from ..dataset.folder import DatasetFolder
 from ..dataset.manifest import DROPPED, Rejected
+from ..dataset.no_data import agreed
 from ..dataset.roles import IDENTITY, role_of
 from ..dataset.schema import Schema
 from ..dataset.splits import usual_split
@@ -106,7 +107,10 @@ class Dataset:
         self.schema: Schema = merged_schema(members)
         self.roles = {name: role_of(name, members[0].manifest.roles).name for name in self.schema}
         self.version = members[0].manifest.version
-        self.source_class_ids = members[0].manifest.source_class_ids
+        self.no_data = agreed(each for m in members for each in m.manifest.no_data.items())
+        self.source_class_ids = dict(
+            collections.ChainMap(*(member.manifest.source_class_ids for member in members))
+        )
         self.origins = [member.folder.root for member in members]
         self._is_selection = chosen is not None
         self._chosen = (
@@ -186,8 +190,9 @@ class Dataset:
         A dict of files gives each named feature its own. Tiles and yielded records come as a list,
         and a dropped sample as None. `name` is the key, and gives bytes their extension.
         """
-        from .preparing import prepare
+        from .preparing import check_same_steps, prepare
 
+        check_same_steps([member.manifest for member in self.members])
         folder, manifest, _ = self.members[0]
         return prepare(
             path_or_bytes, manifest, folder.storage, {"map": map, "decoder": decoder}, name
@@ -260,6 +265,7 @@ class Dataset:
             self._order(records, balance),
             self._parser(self.schema),
             self.roles,
+            self.no_data,
             fitted,
             options,
         )
@@ -360,7 +366,7 @@ class Dataset:
             if len(self.members) > 1 and ORIGIN not in self.schema
             else {}
         )
-        return columns_of(self.schema, self.roles) | origin
+        return columns_of(self.schema, self.roles, self.no_data) | origin
 
     def _shards(self, splits: Splits) -> list[Chosen]:
         found: dict[tuple[int, str], Chosen] = {}

@@ -5,7 +5,18 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ..dataset.roles import BOXES, INSTANCES, KEYPOINTS, LABELS, MASK, PICTURE, Role, role_of
+from ..dataset.no_data import NoData
+from ..dataset.roles import (
+    BOXES,
+    IDENTITY,
+    INSTANCES,
+    KEYPOINTS,
+    LABELS,
+    MASK,
+    PICTURE,
+    Role,
+    role_of,
+)
 from ..dataset.schema import Schema
 
 
@@ -16,6 +27,7 @@ class Column(NamedTuple):
     holds_classes: bool = False
     # Other people's records may hold any number of pictures under one key.
     is_list: bool = False
+    no_data: float | None = None
 
     @property
     def is_fixed(self) -> bool:
@@ -36,6 +48,11 @@ class Column(NamedTuple):
         )
 
     @property
+    def places_raster(self) -> bool:
+        """Whether it is the matrix from a picture's column and row to the world."""
+        return self.role is IDENTITY and (self.dtype, self.shape) == ("float64", (3, 3))
+
+    @property
     def rows_axis(self) -> int | None:
         """The axis of its height, if it lies on the picture."""
         axis = (
@@ -51,9 +68,15 @@ class Column(NamedTuple):
 Columns = Mapping[str, Column]
 
 
-def columns_of(schema: Schema, roles: Mapping[str, str]) -> dict[str, Column]:
+def columns_of(schema: Schema, roles: Mapping[str, str], no_data: NoData) -> dict[str, Column]:
     return {
-        name: Column(each.dtype, each.shape, role_of(name, roles), each.holds_classes)
+        name: Column(
+            each.dtype,
+            each.shape,
+            role_of(name, roles),
+            each.holds_classes,
+            no_data=no_data.get(name),
+        )
         for name, each in schema.items()
     }
 

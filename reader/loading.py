@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..dataset.features import Integer
+from ..dataset.no_data import NoData
 from ..dataset.schema import Schema
 from ..dataset.storage import Storage
 from .dense_batches import chunk_size, join_chunks, tail_parser
@@ -31,6 +32,7 @@ def load_records(
     order: EpochOrder,
     whole: Parser,
     roles: Mapping[str, str],
+    no_data: NoData,
     fitted: Transform | None,
     options: LoadOptions,
 ) -> Any:
@@ -41,6 +43,8 @@ def load_records(
     columns = columns_of(
         Schema({**schema, **({ORIGIN: Integer("int64", ())} if has_origin else {})}),
         {**roles, **({ORIGIN: "identity"} if has_origin else {})},
+        # A transform gives gaps another value.
+        {name: no_data[name] for name in no_data if not fitted or name in fitted.stored.passed},
     )
     shaping = Shaping(columns, options)
     names = [name for name in shaping.parsed if name in schema]
@@ -55,7 +59,7 @@ def load_records(
 
     if fitted and shaping.resizing:
         # As in `convert`, the picture is resized first.
-        shaping.transform_after_resizing(fitted, columns_of(stored, roles))
+        shaping.transform_after_resizing(fitted, columns_of(stored, roles, no_data))
         names, fitted = list(parser.features), None
 
     def parse(payloads: Any, origins: Any = None) -> dict[str, Any]:

@@ -64,6 +64,8 @@ class Padding:
         column = self.columns[name]
         if name in self.values or column.dtype == "string":
             return self.values.get(name, b"")
+        if column.no_data is not None:
+            return np.dtype(column.dtype).type(column.no_data).item()
         kind = np.dtype(column.dtype).kind if column.dtype != "bfloat16" else "f"
         if column.role is MASK and kind != "b":
             return np.iinfo(column.dtype).max if kind == "u" else -1

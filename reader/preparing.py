@@ -21,10 +21,11 @@ from ..dataset.roles.instances import INSTANCES
 from ..dataset.roles.key import IDENTITY
 from ..dataset.storage import Storage, locate
 from ..formats.input_file import Reading
+from ..formats.masks import blank_mask
 from ..formats.part import Part
 from ..formats.user_function import UserFunction
-from ..options.conversion import Options
-from ..options.stored import options_from
+from ..options.conversion import OPTIONS, Options
+from ..options.stored import options_from, stored_options
 from ..options.values import WrongValueError, decoders
 from ..sources.archives.storage import SourceStorage
 from ..sources.folders.files import samples_in_folder
@@ -67,6 +68,17 @@ def prepare(
         if records
         else None
     )
+
+
+def check_same_steps(manifests: list[Manifest]) -> None:
+    for name, option in OPTIONS.items() if len(manifests) > 1 else ():
+        if name == "resize" or option.topic in ("steps", "pictures and values"):
+            default = stored_options(Options()).get(name)
+            if len({repr(each.options.get(name, default)) for each in manifests}) > 1:
+                raise UsageError(
+                    f"These datasets were made with different {option.flag}. Open one of them "
+                    f"alone to prepare a file."
+                )
 
 
 def _options(manifest: Manifest, functions: Mapping[str, Any], storage: Storage) -> Options:
@@ -132,9 +144,9 @@ def _records(
                 if role is MASK
                 else (0, *(size if role is INSTANCES else feature.shape[1:]))
             )
-            values.setdefault(
-                name, Value(role, np.zeros([each or 0 for each in shape], feature.dtype))
-            )
+            sizes = [each or 0 for each in shape]
+            blank = (blank_mask if role is MASK else np.zeros)(sizes, feature.dtype)
+            values.setdefault(name, Value(role, blank))
     described = header_fields(parts[0], reading, notes) if reading.options.dicom_fields else {}
     return StepChain(
         values,

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..dataset.errors import UsageError
+from ..dataset.no_data import is_gap
 from ..dataset.roles import BOXES, KEYPOINTS, PICTURE
 from ..options.values import WrongValueError, height_and_width
 from .layout import Column, Columns, frame_among
@@ -15,6 +16,7 @@ from .padding import Padding
 _ASPECTS = ("stretch", "crop", "pad")
 # Less of a box than this, as a share of the picture, is only rounding.
 _SLIVER = 1e-6
+_Resize = Callable[[Any], Any]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,8 +47,9 @@ class Resizing:
 
     def needs(self, names: list[str]) -> list[str]:
         """The features that must be parsed as well, to know where these end up."""
-        moves = self.aspect != "stretch" and any(
-            self.columns[name].role.is_annotation for name in names
+        moves = any(
+            each.places_raster or (self.aspect != "stretch" and each.role.is_annotation)
+            for each in map(self.columns.__getitem__, names)
         )
         return [
             name
@@ -65,19 +68,19 @@ class Resizing:
             found[name] = column._replace(shape=tuple(shape))
         return found
 
-    def apply(self, values: Mapping[str, Any], padding: Padding) -> dict[str, Any]:
+    def apply(self, values: Mapping[str, Any], pad_values: Mapping[str, Any]) -> dict[str, Any]:
         import tensorflow as tf
 
-        result, kept = dict(values), None
+        result, kept, padding = dict(values), None, Padding(self.columns, values=pad_values)
         for name in values.keys() & self.columns.keys():
-            if (axis := _first_axis(self.columns[name])) is not None:
-                result[name] = self._resampled(
-                    values[name],
-                    axis,
-                    self.columns[name].role is PICTURE,
-                    padding.filling(name) if name in padding.columns else 0,
-                )
-        if self.aspect == "stretch" or (frame := frame_among(self.columns) or "") not in values:
+            if _first_axis(column := self.columns[name]) is not None:
+                result[name] = self._resampled(values[name], column, padding.filling(name))
+        if (frame := frame_among(self.columns) or "") not in values:
+            return result
+        for name in values.keys() & self.columns.keys():
+            if self.columns[name].places_raster:
+                result[name] = values[name] @ self._to_old_pixels(tf.shape(values[frame])[-3:-1])
+        if self.aspect == "stretch":
             return result
         scaled, origin = (
             tf.cast(each, tf.float32) for each in self._placement(tf.shape(values[frame])[-3:-1])
@@ -112,26 +115,38 @@ class Resizing:
         scaled = tf.maximum(tf.cast(tf.round(old * factor), tf.int32), 1)
         return scaled, tf.maximum(scaled - self.size, 0) // 2
 
-    def _resampled(self, value: Any, axis: int, is_smooth: bool, filling: Any) -> Any:
+    def _to_old_pixels(self, old: Any) -> Any:
+        """The matrix from a column and row of the result to those of the stored picture."""
         import tensorflow as tf
 
+        scaled, origin = (tf.cast(each, tf.float64) for each in self._placement(old))
+        step = tf.cast(old, tf.float64) / scaled
+        (down, right), (top, left) = tf.unstack(step, 2), tf.unstack(step * origin, 2)
+        return tf.convert_to_tensor([[right, 0, left], [0, down, top], [0, 0, 1]], tf.float64)
+
+    def _resampled(self, value: Any, column: Column, filling: Any) -> Any:
+        import tensorflow as tf
+
+        axis = _first_axis(column) or 0
         old = tf.shape(value)[axis : axis + 2]
         scaled, origin = self._placement(old)
         shown = tf.minimum(scaled, self.size)
-        if is_smooth:
-            result = tf.image.resize(value, scaled, antialias=True)
-            result = result[
-                ..., origin[0] : origin[0] + shown[0], origin[1] : origin[1] + shown[1], :
-            ]
-            result = tf.saturate_cast(
-                tf.round(result) if value.dtype.is_integer else result, value.dtype
-            )
-        else:
-            result = value
+
+        def smooth(pixels: Any) -> Any:
+            whole = tf.image.resize(pixels, scaled, antialias=True)
+            return whole[..., origin[0] : origin[0] + shown[0], origin[1] : origin[1] + shown[1], :]
+
+        def nearest(cells: Any) -> Any:
             for n in (0, 1):
                 centres = 2 * tf.cast(origin[n] + tf.range(shown[n]), tf.int64) + 1
-                nearest = centres * tf.cast(old[n], tf.int64) // tf.cast(2 * scaled[n], tf.int64)
-                result = tf.gather(result, nearest, axis=axis + n)
+                chosen = centres * tf.cast(old[n], tf.int64) // tf.cast(2 * scaled[n], tf.int64)
+                cells = tf.gather(cells, chosen, axis=axis + n)
+            return cells
+
+        if column.role is PICTURE:
+            result = _around_gaps(value, column.no_data, smooth, nearest)
+        else:
+            result = nearest(value)
         before, after = value.shape[:axis], value.shape[axis + 2 :]
         if self.aspect == "pad":
             missing = [
@@ -142,6 +157,28 @@ class Resizing:
             filling = int(filling) if value.dtype.is_integer else filling
             result = tf.pad(result, missing, constant_values=tf.constant(filling, value.dtype))
         return tf.ensure_shape(result, [*before, *self.size, *after])
+
+
+def _around_gaps(pixels: Any, no_data: float | None, smooth: _Resize, nearest: _Resize) -> Any:
+    """As in `convert`, NaN and `no_data` do not enter their neighbours, and stay where they are."""
+    import tensorflow as tf
+
+    def typed(means: Any) -> Any:
+        return tf.saturate_cast(tf.round(means) if pixels.dtype.is_integer else means, pixels.dtype)
+
+    if no_data is None and not pixels.dtype.is_floating:
+        return typed(smooth(pixels))
+    numbers = tf.cast(pixels, tf.float64)
+    gaps = tf.math.is_nan(numbers) | (no_data is not None and is_gap(numbers, no_data))
+
+    def without_gaps() -> Any:
+        sums, weights = (
+            smooth(tf.where(gaps, tf.zeros_like(numbers), numbers)),
+            smooth(tf.cast(~gaps, tf.float32)),
+        )
+        return tf.where(nearest(gaps), nearest(pixels), typed(tf.math.divide_no_nan(sums, weights)))
+
+    return tf.cond(tf.reduce_any(gaps), without_gaps, lambda: typed(smooth(pixels)))
 
 
 def _first_axis(column: Column) -> int | None:

@@ -108,7 +108,7 @@ class Shaping:
             is_odd = tf.reduce_any([tf.cast(values[name], tf.bool) for name in self._flags], 0)
             values = only_objects(values, ~is_odd, self.columns)
         if self.resizing:
-            values = self.resizing.apply(values, self.padding)
+            values = self.resizing.apply(values, self.padding.values)
         if transform := self._transform:
             outputs = transform(
                 {

@@ -15,6 +15,10 @@ WAITING = SampleError("waiting", "it has not arrived whole", "A later run takes 
 NO_FILE_NOTE = "no annotation file, kept with no boxes"
 NO_MASK = SampleError("no mask", "no mask has its name", "Add one, or leave it out of SRC.")
 MISSING_FILE = "missing file"
+LIST_ONCE = (
+    "List each sample once. If each row is a box, state that, as in --column bbox=xywh or "
+    "bbox=xyxy."
+)
 
 # What `Sample.pack` gives or, for a plain file, that of its model and the arguments of `like`.
 PackedSample = bytes | tuple[bytes, str, int, str]

@@ -57,7 +57,12 @@ def rescale_range(pixels: Array, dtype: str, notes: Notes, white: int | None = N
         low, high = np.iinfo(present).min, white or np.iinfo(present).max
         unit = np.minimum((unit - low) / (high - low), 1)
     elif not (unit.min() >= 0 and unit.max() <= 1):
-        raise _overflow(f"its values span {unit.min()} to {unit.max()}, beyond 0..1", dtype)
+        raise SampleError(
+            "overflow",
+            f"its values, any no-data value among them, span {unit.min()} to {unit.max()}, "
+            f"beyond 0..1, which would overflow {dtype}",
+            "Give --dtype a float, or add --values keep to store the numbers as they are.",
+        )
     if wanted.kind != "f":
         low, high = np.iinfo(wanted).min, np.iinfo(wanted).max
         unit = np.rint(unit * (high - low) + low)
@@ -84,9 +89,11 @@ def _cast(values: dict[str, Value], options: Options, notes: Notes) -> None:
                 f"{'measured' if is_measured else 'range'} "
                 f"{data.dtype.name if data.dtype.kind != 'f' else 'floats'}"
             )
-            value.data = rescale_range(
-                data, options.dtype, notes, value.picture.white if value.picture else None
-            )
+            white, no_data = value.picture.white if value.picture else None, value.no_data
+            value.data = rescale_range(data, options.dtype, notes, white)
+            if value.picture and no_data is not None and data.dtype.kind != "f":
+                gap = rescale_range(np.array([no_data], data.dtype), options.dtype, notes, white)
+                value.picture = value.picture._replace(no_data=float(gap[0]))
         elif casting != "floats" or data.dtype.kind not in "iu":
             value.data = cast_values(data, options.dtype, notes)
 

@@ -7,11 +7,13 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from ..dataset.marks import piece_key
 from ..dataset.notes import Notes
+from ..dataset.roles import MASK, PICTURE
+from ..formats.masks import blank_mask
 from ..formats.windowed import Windowed
 from ..options.conversion import Options
 from .mapping import mapped, mask_fits
 from .registry import ON_EACH_RECORD, ON_EACH_TILE, ON_THE_SAMPLE
-from .step import Step, Values, add_value
+from .step import Step, Value, Values, add_value, main_value
 from .tiles import Tiles
 
 
@@ -25,6 +27,7 @@ class StepChain:
     notes: Notes
     class_ids: Mapping[str, int]
     lacks_label: bool = False
+    lacks_mask: bool = False
 
     def __post_init__(self) -> None:
         self.is_windowed = bool(self.options.tile) and any(
@@ -54,6 +57,10 @@ class StepChain:
         for name, value in described.items():
             add_value(values, name, value)
         results: Iterable[tuple[str, Values]] = [("", values)]
+        main = main_value(values) if self.lacks_mask and self.options.map else None
+        if main:
+            shape = main.data.shape[:2] if main.role is PICTURE else main.data.shape
+            values.setdefault(MASK.name, Value(MASK, blank_mask(shape, "uint8")))
         if self.options.map:
             results = mapped(
                 values, piece_key(self.key, piece), self.class_ids, self.options, self.lacks_label
@@ -61,6 +68,9 @@ class StepChain:
         for number, result in results:
             if self.options.map and mask_fits(values) and not mask_fits(result):
                 self.notes.observe("masks-of-other-size")
+            if main:
+                # What the function made of a blank mask is no label.
+                result.pop(MASK.name, None)
             self._apply(ON_EACH_RECORD, result)
             yield f"{piece}#{number}".strip("#"), result
 

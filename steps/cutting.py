@@ -57,7 +57,7 @@ def cut(
         elif value.role is INSTANCES:
             value.data = _padded(value.data[:, *window], (len(value.data), *extent), 0)
         elif lies_on_grid(value, size):
-            value.data = _padded(value.data[window], extent, _filling(value))
+            value.data = _padded(value.data[window], extent, value.no_data or 0)
             value.grid = value.grid and value.grid.shifted(origin)
     if kept is not None and not kept.all():
         notes.add("boxes that left the picture", int((~kept).sum()))
@@ -80,11 +80,3 @@ def _padded(array: Array, extent: Sequence[int], fill: float) -> Array:
             array, missing + [(0, 0)] * (array.ndim - len(missing)), constant_values=fill
         )
     return storable(array)
-
-
-def _filling(value: Value) -> float:
-    no_data, dtype = value.picture.no_data if value.picture else None, value.data.dtype
-    fits = no_data is not None and (
-        dtype.kind == "f" or np.iinfo(dtype).min <= no_data <= np.iinfo(dtype).max
-    )
-    return float(no_data or 0) if fits else 0

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..dataset.errors import SampleError
 from ..dataset.features import storable
+from ..dataset.no_data import as_fact
 from ..dataset.notes import Notes
 from ..dataset.roles.key import IDENTITY
 from ..formats.grid import Grid
@@ -21,6 +22,10 @@ def _place(values: Values, options: Options, notes: Notes) -> None:
     )
     if grid and main:
         _observe(grid, main.data.ndim > 2 and grid.is_scan, options, notes)
+    # The user's function may make anything of the values.
+    for name, value in () if options.map else values.items():
+        if fact := as_fact(name, value.no_data):
+            notes.observe(fact)
     if not options.geometry:
         return
     if not (grid and grid.is_even):

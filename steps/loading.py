@@ -19,6 +19,7 @@ from ..formats.grid import Volume
 from ..formats.input_file import InputFile, Reading, explain
 from ..formats.masks import mask_indices
 from ..formats.part import Part
+from ..formats.pictures.picture import Picture
 from ..formats.read import LARGEST_HASHED, read_part
 from ..formats.windowed import Windowed
 from ..options.conversion import Options
@@ -42,6 +43,8 @@ def load_parts(
             )
             if main and main.grid and (grid := grid_in(decoded)):
                 decoded = mask_on_grid(decoded, grid, main.grid, main.data.shape, notes)
+            if main and main.picture and _may_be_turned(decoded, main.picture):
+                notes.observe("mask-may-be-turned")
             mask = mask_indices(
                 decoded, size or (main.data.shape if main else None), reading.options, notes
             )
@@ -70,6 +73,13 @@ def load_parts(
             size = size or (value.picture.upright_size if value.picture else None)
             add_value(values, name, value)
     return values, size
+
+
+def _may_be_turned(mask: Decoded, picture: Picture) -> bool:
+    """Where the turn changes the size, that settles which way the mask lies."""
+    is_untagged = not isinstance(mask, Picture) or mask.orientation == 1
+    keeps_size = picture.upright_size == picture.pixels.shape[:2]
+    return is_untagged and picture.orientation != 1 and keeps_size
 
 
 def _as_class_ids(mask: Any, options: Options, class_ids: Mapping[str, int]) -> Any:

@@ -8,6 +8,7 @@ import threading
 import cykooz_resizer as simd
 import numpy as np
 
+from ..dataset.no_data import is_gap
 from ..dataset.pixels import Array
 
 _PIXEL_TYPES = {
@@ -48,7 +49,7 @@ def resize_around_gaps(
     """Cells that hold `no_data` or NaN do not enter their neighbours, and stay where they were."""
     gaps = np.isnan(pixels) if pixels.dtype.kind == "f" else None
     if no_data is not None:
-        gaps = (pixels == no_data) if gaps is None else gaps | (pixels == no_data)
+        gaps = is_gap(pixels, no_data) if gaps is None else gaps | is_gap(pixels, no_data)
     if gaps is None or not gaps.any():
         return resize_smooth(pixels, size, has_alpha)
     sums, weights = (

@@ -69,11 +69,7 @@ def _scale(value: Value, old: tuple[int, int], new: tuple[int, int], options: Op
         value.data = storable(resize_nearest(value.data, new))
     else:
         has_alpha = value.data.shape[2] == 4 and not (value.picture and value.picture.bands)
-        value.data = storable(
-            resize_around_gaps(
-                value.data, new, value.picture.no_data if value.picture else None, has_alpha
-            )
-        )
+        value.data = storable(resize_around_gaps(value.data, new, value.no_data, has_alpha))
     value.grid = value.grid and value.grid.stepped((old[0] / new[0], old[1] / new[1]))
 
 

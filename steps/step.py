@@ -11,6 +11,7 @@ import numpy as np
 
 from ..dataset.errors import SampleError
 from ..dataset.features import storable
+from ..dataset.no_data import as_stored
 from ..dataset.notes import Notes
 from ..dataset.roles import role_of
 from ..dataset.roles.array import ARRAY
@@ -31,6 +32,10 @@ class Value:
     data: Any
     picture: Picture | None = None
     grid: Grid | None = None
+
+    @property
+    def no_data(self) -> float | None:
+        return as_stored(self.picture.no_data, self.data.dtype) if self.picture else None
 
 
 Values = dict[str, Value]

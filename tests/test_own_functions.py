@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from direct import convert
 from downloads import lay_out_download
-from support import arrays, codes, put, records, rejects, shard_bytes
+from support import arrays, codes, noise, put, records, rejects, shard_bytes
 
 from tensorshard import pipeline
 from tensorshard.pipeline import DataError, UsageError
@@ -128,3 +128,16 @@ def test_a_crop_that_forgets_the_mask_is_a_finding(src, dst, tmp_path, names):
 
     summary = convert(src, dst, masks=tmp_path / "masks", map=crop)
     assert ("masks-of-other-size" in codes(summary)) == ("mask" not in names)
+
+
+def test_a_function_of_masks_also_takes_a_split_without_them(src, dst):
+    def foreground(sample):
+        return {**sample, "mask": np.uint8(sample["mask"] > 0)} if sample["mask"].any() else None
+
+    for number, split in enumerate(("train", "test")):
+        put(src / f"images/{split}/{number}.png", noise(number))
+    put(src / "masks/train/0.png", np.full((8, 6), 2, np.uint8))
+    convert(src, dst, map=foreground)
+    found = {each["split"]: set(each["mask"].flat) for each in records(dst).values()}
+    assert found == {"train": {1}, "test": {255}}
+    assert open_dataset(dst).prepare(src / "images/test/1.png", map=foreground) is not None

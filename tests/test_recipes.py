@@ -207,3 +207,19 @@ def test_boxes_that_could_be_corners_or_sizes_must_be_stated(src, dst):
         convert(src, dst, column="bbox=xmin")
     convert(src, dst, column="bbox=xyxy")
     assert np.allclose(records(dst)["a.png"]["boxes"], [[0.1, 0.1, 0.5, 0.5], [0, 0, 0.25, 0.5]])
+
+
+def test_a_stated_column_must_agree_in_a_pictures_boxes(src, dst):
+    rows = "file,xmin,ymin,xmax,ymax,score\na.png,1,1,5,5,.5\na.png,2,2,6,6,.7"
+    write_download(src, {"a.png": PICTURE, "t.csv": rows})
+    with pytest.raises(DataError, match="rows differ in score"):
+        convert(src, dst, column="score=number")
+
+
+@pytest.mark.parametrize(("orientation", "is_doubted"), [(1, False), (3, True), (6, False)])
+def test_an_untagged_mask_of_a_turned_picture(src, dst, orientation, is_doubted):
+    exif = Image.Exif()
+    exif[274] = orientation
+    put(src / "images/a.jpg", np.zeros((20, 40, 3), np.uint8), exif=exif)
+    put(src / "masks/a.png", MASK.T if orientation == 6 else MASK)
+    assert ("mask-may-be-turned" in codes(convert(src, dst))) == is_doubted

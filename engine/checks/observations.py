@@ -22,6 +22,8 @@ OBSERVED_CODES = frozenset(
         "mixed-spacing",
         "mixed-orientation",
         "mixed-values",
+        "mixed-no-data",
+        "mask-may-be-turned",
         "uneven-frames",
         "unstacked-slices",
         "absent-fields",
@@ -35,6 +37,7 @@ OBSERVED_CODES = frozenset(
 _ONE_OF = {
     "mixed-spacing": ("spacing ",),
     "mixed-orientation": ("orientation ",),
+    "mixed-no-data": ("no-data ",),
     "mixed-values": ("measured ", "range "),
 }
 

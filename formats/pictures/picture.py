@@ -42,7 +42,7 @@ class Picture(NamedTuple):
     @property
     def is_bare(self) -> bool:
         """Whether it is upright grey or colour, with no place in the world."""
-        return self.orientation == 1 and not (self.bands or self.grid)
+        return self.orientation == 1 and not (self.bands or self.grid) and self.no_data is None
 
 
 def exif_orientation(block: bytes) -> int:

@@ -56,6 +56,12 @@ def _joined(
         return first.with_problem(
             "bad row", "its rows differ in their split or group", "Correct them."
         )
+    if any(repr(sample.values) != repr(first.values) for sample, _ in members):
+        return first.with_problem(
+            "bad row",
+            f"its rows differ in {' or '.join(first.values or ())}, of which a picture has one",
+            "Leave out a column that describes each box, with --column NAME=drop.",
+        )
     return first._replace(
         label=None,
         lacks=None,

@@ -19,7 +19,7 @@ from ..arriving import is_young
 from ..companion import Annotation, Companion
 from ..fingerprint import row_mark
 from ..listing import Listing, ListingFacts
-from ..sample import NO_FILE_NOTE, NO_MASK, Sample
+from ..sample import LIST_ONCE, NO_FILE_NOTE, NO_MASK, Sample
 from ..source import SourceContext
 from .archived import GONE, stand_ins, without_files
 from .columns import assign_columns
@@ -222,8 +222,7 @@ class JoinedTables(Companion):
             return sample.with_problem(
                 "duplicate",
                 f"it is listed with different values ({lines})",
-                "List each sample once or, if each row is a box, state that, as in "
-                "--column bbox=xywh or bbox=xyxy.",
+                LIST_ONCE,
             )
         if self.gives == "boxes" and not sample.boxes:
             fields = self.context.reading.options.annotation_fields

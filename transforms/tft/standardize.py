@@ -13,6 +13,7 @@ import tensorflow_transform as tft
 
 from ...dataset.errors import UsageError
 from ...dataset.findings import Findings
+from ...dataset.no_data import is_gap
 from ...dataset.pixels import Array
 from ...dataset.schema import Schema
 
@@ -23,12 +24,14 @@ RESULTS = ("mean", "deviation", "not_finite")
 class Standardize:
     """A z-score for each position of the last axis or, if `overall`, for all values alike.
 
-    NaN and infinity are left out of the statistics and counted. A constant channel is only
-    centred. float64 stays float64, and all else becomes float32.
+    NaN and infinity are left out of the statistics and counted, and so is a raster's
+    `no_data`. A constant channel is only centred.
+    float64 stays float64, and all else becomes float32.
     """
 
     feature: str
     overall: bool = False
+    no_data: float | None = None
 
     def check(self, schema: Schema) -> None:
         feature = schema.get(self.feature)
@@ -51,8 +54,11 @@ class Standardize:
         ragged = isinstance(batch, tf.RaggedTensor)
         values = tf.cast(batch.flat_values if ragged else batch, tf.float64)
         channels = 1 if self.overall or values.shape.rank == 1 else values.shape[-1]
+        measured = values
+        if self.no_data is not None:
+            measured = tf.where(is_gap(values, self.no_data), np.float64("nan"), values)
         outputs = tft.experimental.ptransform_analyzer(
-            [_moments(tf.reshape(values, [-1, channels]))],
+            [_moments(tf.reshape(measured, [-1, channels]))],
             _CombineMoments(channels),
             [tf.float64] * len(RESULTS),
             [[channels]] * len(RESULTS),
@@ -60,6 +66,9 @@ class Standardize:
         )
         mean, deviation, _ = outputs
         scores = (values - mean) / tf.where(deviation > 0, deviation, tf.ones_like(deviation))
+        if self.no_data is not None:
+            # Its own score would dwarf all others.
+            scores = tf.where(is_gap(values, self.no_data), np.float64(0), scores)
         scores = tf.cast(scores, tf.float64 if batch.dtype == tf.float64 else tf.float32)
         return {**inputs, self.feature: batch.with_flat_values(scores) if ragged else scores}
 

@@ -1,0 +1,54 @@
+"""The value that stands for "no data" in a raster, from its file to the reader."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+# Tags often round the largest float to six digits, and then miss it.
+_EXTREME = 3.4028e38
+_FACT = "no-data "
+
+# By feature. None if the records differ in it.
+NoData = dict[str, float | None]
+
+
+def is_gap(values: Any, no_data: float) -> Any:
+    """For NumPy and TensorFlow alike."""
+    if abs(no_data) >= _EXTREME:
+        return values >= _EXTREME if no_data > 0 else values <= -_EXTREME
+    return values == no_data
+
+
+def as_stored(no_data: float | None, dtype: np.dtype[Any]) -> float | None:
+    """None if no pixel of this dtype can hold it."""
+    if no_data is None or dtype.kind not in "iuf":
+        return None
+    if dtype.kind != "f":
+        return no_data if np.iinfo(dtype).min <= no_data <= np.iinfo(dtype).max else None
+    largest = float(np.finfo(dtype).max)
+    if _EXTREME <= abs(no_data) < math.inf:
+        return math.copysign(largest, no_data)
+    return None if largest < abs(no_data) < math.inf else float(dtype.type(no_data))
+
+
+def as_fact(feature: str, no_data: float | None) -> str | None:
+    """An observation. NaN needs none, since it is always a gap."""
+    is_number = no_data is not None and math.isfinite(no_data)
+    return f"{_FACT}{no_data!r} {feature}" if is_number else None
+
+
+def in_facts(facts: Iterable[str]) -> list[tuple[str, float]]:
+    found = (fact.split(" ", 2) for fact in facts if fact.startswith(_FACT))
+    return [(feature, float(value)) for _, value, feature in found]
+
+
+def agreed(stated: Iterable[tuple[str, float | None]]) -> NoData:
+    found: NoData = {}
+    for feature, value in stated:
+        if found.setdefault(feature, value) != value:
+            found[feature] = None
+    return found
