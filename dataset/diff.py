@@ -25,6 +25,15 @@ class Difference(NamedTuple):
     def key(self) -> str:
         return next(filter(None, (self.new, self.old))).entry.key
 
+    @property
+    def is_new_data(self) -> bool:
+        """Whether the record was added or has other values, and was not only moved or renamed."""
+        if not (self.old and self.new):
+            return bool(self.new)
+        old, new = self.old.entry, self.new.entry
+        is_edited = old.key == new.key and 0 != old.crc != new.crc
+        return self.relabelled or is_edited or old.digest != new.digest
+
     def count_in(self, changes: Changes) -> None:
         for kind in self.kinds():
             getattr(changes, kind).add(self.key)

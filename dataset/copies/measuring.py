@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -12,13 +12,15 @@ from msgspec.structs import replace
 from ..folder import DatasetFolder
 from ..index import Index
 from ..manifest import Manifest
-from ..measures import Measure
+from ..measures import INFORMATION, Measure
 from ..roles import PICTURE, role_of
 from ..roles.array import ARRAY
 from ..schema import Signature
 from ..stored_records import RecordReader, StoredRecord, records_in
 
 _VALUES_AT_ONCE = 1 << 22
+# Fewer values are often all equal by chance.
+_FEWEST_IN_BLANK = 16
 
 
 def with_measures(
@@ -35,7 +37,7 @@ def with_measures(
         for _, run in itertools.groupby(positions, index.traits.__getitem__):
             alike = list(run)
             name, size = _main_feature(
-                index.trait_table[index.traits[alike[0]]].signature, manifest
+                index.trait_table[index.traits[alike[0]]].signature, manifest.roles
             )
             step = max(_VALUES_AT_ONCE // max(size, 1), 1)
             for batch in (alike[start : start + step] for start in range(0, len(alike), step)):
@@ -46,14 +48,22 @@ def with_measures(
     return replace(index, measures=index.measures | columns)
 
 
-def _main_feature(signature: Signature, manifest: Manifest) -> tuple[str | None, int]:
+def blank_keys(index: Index, roles: Mapping[str, str]) -> list[str]:
+    """Those of the records whose picture, or largest array, is constant or has nothing but gaps."""
+    bits = index.measures.get(INFORMATION.name, [])
+    if 0 not in bits:
+        return []
+    sizes = [_main_feature(each.signature, roles)[1] for each in index.trait_table]
+    records = zip(index.keys, bits, index.traits, strict=True)
+    return [key for key, own, trait in records if own == 0 and sizes[trait] >= _FEWEST_IN_BLANK]
+
+
+def _main_feature(signature: Signature, roles: Mapping[str, str]) -> tuple[str | None, int]:
     """The first picture, or else the largest array, and its number of values."""
     sizes = {
         (role is PICTURE, name): math.prod(shape)
         for name, _, dtype, shape in signature
-        if (role := role_of(name, manifest.roles)) in (PICTURE, ARRAY)
-        and shape
-        and dtype != "string"
+        if (role := role_of(name, roles)) in (PICTURE, ARRAY) and shape and dtype != "string"
     }
     best = max(sizes, key=lambda each: math.inf if each[0] else sizes[each], default=None)
     return (best[1], sizes[best]) if best else (None, 0)

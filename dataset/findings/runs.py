@@ -5,6 +5,7 @@ from .rule import NOTE, STOP, Fix, Rule
 # A further run does not repeat these.
 ABOUT_A_CHANGE = frozenset(
     {
+        "drift",
         "moved",
         "class-vanished",
         "classes-renumbered",
@@ -21,6 +22,12 @@ RULES = {
         "A model would learn that there is nothing to see in {s:it|them}.",
         "Put the annotations back.",
         (Fix("If they were removed on purpose", {"allow_shrink": True}),),
+    ),
+    "drift": Rule(
+        NOTE,
+        "The new records differ from the earlier ones in {n:feature|features}, such as {example}.",
+        "A camera, a sensor or an exporter may have changed.",
+        "Look at the new files. If the change is meant, any run without --strict publishes it.",
     ),
     "stale-records": Rule(
         NOTE,

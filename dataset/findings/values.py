@@ -1,6 +1,6 @@
 """Findings about the decoded values of pictures and masks."""
 
-from .rule import MENDED, STOP, Fix, Rule
+from .rule import MENDED, NOTE, STOP, Fix, Rule
 
 RULES = {
     "mask-scales": Rule(
@@ -89,6 +89,12 @@ RULES = {
         MENDED,
         "{n:picture was|pictures were} put on a white or black background, such as {example}.",
         "{s:It is|They are} drawn in transparency alone, and would otherwise be blank.",
+    ),
+    "blank-records": Rule(
+        NOTE,
+        "{n:record has|records have} one value all over, or nothing but gaps, such as {example}.",
+        "That is often the sign of a covered lens, a failed export or a tile outside the data.",
+        "If such records are not meant, remove their files.",
     ),
     "mixed-values": Rule(
         STOP,

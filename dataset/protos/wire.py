@@ -45,6 +45,12 @@ def read_example(record: Buffer) -> dict[str, StoredValue]:
     return values
 
 
+def field_span(head: bytes) -> tuple[int, int]:
+    """Where the content of the length-delimited field that starts these bytes begins and ends."""
+    length, start = _read_varint(memoryview(head), 1)
+    return start, start + length
+
+
 def _signed(number: int) -> int:
     return number - (1 << 64) if number >> 63 else number
 

@@ -10,12 +10,14 @@ from typing import Any
 
 from ...dataset.cleanup import collect_garbage, discard
 from ...dataset.commit import PendingVersion
+from ...dataset.drift import Drift, drift_of
 from ...dataset.errors import ConflictError, DamageError, DataError, TensorshardError
 from ...dataset.findings import Findings, StopError
 from ...dataset.findings.cases import record_refusal
 from ...dataset.manifest import DROPPED, Manifest, Rejected
 from ...dataset.stored_transforms import outdated_by
 from ...options.conversion import Options
+from ...options.stored import changed_options
 from ...sources.model.listing import ListingFacts
 from ..core.continuing import continued_version
 from ..core.recipe import Recipe
@@ -170,9 +172,21 @@ class _Publishing:
         findings.add_all("partly-labelled", filter(labelled.get, manifest.unlabelled))
         findings.add_all("stale-records", (each.key for each in tally.rejects if each.kept))
         findings.add_all("transform-outdated", outdated_by(manifest, base, self.pending.folder))
+        findings.add_all("drift", self._drift(manifest, base).cases())
         self._reporter.add(findings)
         self._reporter.check()
         return manifest
+
+    def _drift(self, manifest: Manifest, base: Manifest | None) -> Drift:
+        """Records that other options have shaped are meant to differ."""
+        tally, drawn = self.tally, self.tally.totals.drawn
+        if base is None or changed_options(self.options, base.options):
+            return Drift()
+        drawn = dataclasses.replace(drawn, new=drawn.new.without({e.key for e in tally.left_out}))
+        # A rebuild is how damage is mended, so it cannot count on the version before.
+        with contextlib.suppress(DamageError):
+            return drift_of(self.pending.folder, base, manifest, drawn, tally.provisional_shards)
+        return Drift()
 
     def _tidy_up(self) -> None:
         """The version stands by now, so a failure here is only a finding."""

@@ -102,6 +102,11 @@ class Tally:
         return sorted(filter(None, shards), key=lambda shard: split_order(shard.split))
 
     @property
+    def provisional_shards(self) -> list[Shard]:
+        """As they were written, before copies were moved or left out."""
+        return [shard for _, shard in sorted(self._provisional.items())]
+
+    @property
     def provisional_files(self) -> set[str]:
         """Those of this run's shards that others have replaced."""
         replaced = (self._provisional[e.number] for e in self.rewritten if e.number is not None)

@@ -117,9 +117,7 @@ def _scope_of(plan: Plan, placed: list[tuple[Shard, Outline]], options: Options)
     shards, drops = [shard for shard, _ in placed], options.duplicates == "drop"
     has_splits = len({shard.split for shard in shards}) > 1
     kinds: tuple[Kind, ...] = KINDS if has_splits else ("values",) if plan.classes or drops else ()
-    measures = [INFORMATION] * bool(kinds) + [SKETCH] * (
-        has_splits and options.duplicates != "warn"
-    )
+    measures = [INFORMATION] + [SKETCH] * (has_splits and options.duplicates != "warn")
     may_move = options.separates_copies and any(each.has_free for _, each in placed)
     total = sum(shard.records for shard in shards)
     return Scope(

@@ -130,7 +130,7 @@ class _Reading:
         if (index := with_measures(stored, wanted, pending.folder, scope.manifest)) is not stored:
             pending.hold()
             batch.shards[number] = pending.folder.write_index(index, parent(shard.index_path))
-        self.gathered.observations.see(index)
+        self.gathered.observations.see(index, scope.manifest.roles)
         index = index.by_sample()
         self.gathered.sizes[shard.split] += len(index.keys)
         for kind, own in (ties := ties_in(index, number, pending.salt, scope.kinds)).items():

@@ -6,9 +6,10 @@ import collections
 import itertools
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from ...dataset import notes
+from ...dataset.copies.measuring import blank_keys
 from ...dataset.findings import MENDED, RULES, Finding, Findings
 from ...dataset.index import Index
 from ...dataset.notes import Observation
@@ -35,6 +36,7 @@ _CONVENTIONS: dict[str, tuple[str, Callable[[str, str], bool]]] = {
 # Observations of which a finding may list every record, though their kind is no finding's code.
 _OVERHANGING, _UNTOUCHED = Observation(notes.OVERHANGING), Observation(notes.TOUCHED, 0)
 _WHITE, _PADDED = Observation("foreground", 255), Observation(PADDED_AS_UNKNOWN)
+_BLANK = Observation("blank")
 
 
 def _code_of(observation: Observation) -> str | None:
@@ -53,8 +55,10 @@ class Observations:
         self._cases: dict[Observation, Finding] = collections.defaultdict(Finding)
         self._labelled = 0
 
-    def see(self, index: Index) -> None:
+    def see(self, index: Index, roles: Mapping[str, str]) -> None:
         self._labelled += sum(map(bool, index.classes))
+        blank = blank_keys(index, roles)
+        self._cases[_BLANK] += Finding(len(blank), blank)
         observed = [trait.notes.observed for trait in index.trait_table]
         keys = collections.defaultdict(list)
         for key, trait in zip(index.keys, index.traits, strict=True) if any(observed) else ():
@@ -95,6 +99,7 @@ class Observations:
             self._report(findings, "misplaced-boxes", _OVERHANGING)
         if not self._has(notes.TOUCHED, 1):
             self._report(findings, "polygons-elsewhere", _UNTOUCHED)
+        self._report(findings, "blank-records", _BLANK)
         self._compare_values(findings, options)
         self._compare_conventions(findings)
         self._compare_foregrounds(findings)

@@ -11,6 +11,7 @@ from dataclasses import field
 from typing import Any, NamedTuple, Self
 
 from ...dataset.changes import AllCases, Cases, Changes
+from ...dataset.drift import Drawn
 from ...dataset.errors import TensorshardError
 from ...dataset.index import Entry, class_counts_of, schema_of_entries
 from ...dataset.manifest import Manifest, Rejected, Shard
@@ -37,7 +38,7 @@ class ShardResult:
 
     `recut` counts the removed records whose samples have others now. `novelty` has a byte for each
     sample of the shard, and `first_order` is the first one's hash. `previous_splits` are those of
-    the records that are being divided anew.
+    the records that are being divided anew. On a first build, none are `drawn`.
     """
 
     plan_path: str
@@ -57,6 +58,7 @@ class ShardResult:
     novelty: bytes = b""
     first_order: int = 0
     previous_splits: dict[str, str] = field(default_factory=dict)
+    drawn: Drawn = field(default_factory=Drawn)
     refusal: TensorshardError | None = None
 
     @property
@@ -116,6 +118,7 @@ class Totals:
     notes: Counter[str] = field(default_factory=Counter)
     class_counts: dict[str, Counter[int]] = field(default_factory=dict)
     observations: set[Observation] = field(default_factory=set)
+    drawn: Drawn = field(default_factory=Drawn)
 
     @classmethod
     def of(cls, result: ShardResult, workspace: Workspace) -> Totals:
@@ -144,6 +147,7 @@ class Totals:
             result.notes,
             {result.split: result.class_counts},
             result.observations,
+            result.drawn,
         )
 
     def __iadd__(self, other: Totals) -> Self:
@@ -160,6 +164,7 @@ class Totals:
         for split, counts in other.class_counts.items():
             self.count_classes(split, counts)
         self.observations |= other.observations
+        self.drawn += other.drawn
         return self
 
     def count_classes(self, split: str, counts: Counter[int]) -> None:

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from ...dataset.changes import EXAMPLES, Cases, Changes
 from ...dataset.commit import PendingVersion
 from ...dataset.diff import Difference, class_names_of
+from ...dataset.drift import Drawn
 from ...dataset.errors import DamageError, DataError
 from ...dataset.id_hashes import NO_ID_HASHES, IdHashes
 from ...dataset.index import Entry, Index
@@ -74,6 +75,7 @@ class ShardTask:
         self._planned = self.plan.shards[self.result.number]
         self._items = {item.key: item for item in edits.rows}
         self._failed: set[str] = set()
+        self._new_keys: set[str] = set()
         self._runs: dict[int, dict[str, list[StoredRecord]]] = {}
         self.result.attempted = len(self._items)
         base = self._base = self.pending.base()
@@ -82,6 +84,10 @@ class ShardTask:
             self.pending.hold()
             with RecordReader(self.pending.folder, self.options.gzip) as self._reader:
                 self._write(edits)
+            if base and self._new_keys and (shard := self.result.shard):
+                index = self.pending.folder.index(shard.index_path)
+                share = shard.records / max(base.records, 1)
+                self.result.drawn = Drawn.in_index(index, self._new_keys, share)
         except DataError as error:
             self.result.refusal = error
         return self.result
@@ -240,6 +246,7 @@ class ShardTask:
         for key, made in replacing.items():
             self._compare(items[key], made)
         result.changes.added += Cases(len(added), heapq.nsmallest(EXAMPLES, added))
+        self._new_keys.update(added if self._base else ())
         result.count_notes(decoded)
         result.novelty = bytes(novelty.values())
         result.first_order = hash_text(next(iter(novelty), ""), self.options.seed)
@@ -278,6 +285,8 @@ class ShardTask:
 
     def _count(self, difference: Difference) -> None:
         difference.count_in(self.result.changes)
+        if difference.is_new_data:
+            self._new_keys.add(difference.key)
 
     def _reject(self, reject: Rejected) -> list[StoredRecord]:
         """Lists a sample that failed. Returns its earlier records, if they are to stay."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from ....dataset.changes import Changes
 from ....dataset.diff import Difference, class_names_of, differences
+from ....dataset.drift import Drift, drift_between
 from ....dataset.errors import DataError
 from ....dataset.manifest import Manifest
 from ....dataset.stored_records import StoredRecord
@@ -22,6 +23,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise DataError(f"{folder.root} keeps no version before {new.version} to compare it with.")
     old = folder.manifest(arguments.old or earlier[-1])
     found = differences(folder, old, new)
+    drift = drift_between(folder, old, new, found)
     by_kind: dict[str, list[Difference]] = {kind: [] for kind in Changes().counts()}
     for difference in found:
         for kind in difference.kinds():
@@ -41,7 +43,8 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.json:
         keys = {kind: [each.key for each in members] for kind, members in by_kind.items()}
         details = [{"old": side(each.old, old), "new": side(each.new, new)} for each in found]
-        say_json({"old": old.version, "new": new.version, **keys, "records": details})
+        versions = {"old": old.version, "new": new.version}
+        say_json({**versions, **keys, "records": details, "drift": drift.to_json()})
         return 0
     counts = counts_text({kind: len(members) for kind, members in by_kind.items()})
     say(f"From version {old.version} to {new.version}: {counts}")
@@ -50,4 +53,14 @@ def run(arguments: argparse.Namespace) -> int:
     for kind, members in by_kind.items():
         more = [f"and {len(members) - _SHOWN:,} more, which --json lists"] * (len(members) > _SHOWN)
         say_fields({kind: [*map(line, members[:_SHOWN]), *more]})
+    if any(each.is_new_data for each in found):
+        say_fields(_drift_fields(drift))
     return 0
+
+
+def _drift_fields(drift: Drift) -> dict[str, list[str]]:
+    if not drift.new:
+        return {"compared": ["There are too few samples to tell whether the new ones differ."]}
+    compared = f"{drift.new} of the new records with {drift.old} earlier ones"
+    ending = "" if drift.shifts else ", and they are alike"
+    return {"compared": [compared + ending], "drift": drift.cases()}
