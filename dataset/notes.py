@@ -11,6 +11,8 @@ UNIT, DIMENSIONS = "unit", "dimensions"
 # Of a record, where those are of its files.
 STORED_UNIT, STORED_DIMENSIONS = "stored unit", "stored dimensions"
 TOUCHED = "touched"
+# What the absent chunks of a feature's store were read as.
+UNWRITTEN = "unwritten"
 
 
 class Observation(NamedTuple):

@@ -105,6 +105,12 @@ def cut_short(format_name: str) -> SampleError:
     )
 
 
+def still_changing() -> SampleError:
+    return SampleError(
+        "still changing", "it changed while being read", "The next run tries it again.", retry=True
+    )
+
+
 def corrupt(format_name: str, detail: object) -> SampleError:
     said = " ".join(str(detail).split())[:200].rstrip(".") or type(detail).__name__
     return SampleError(

@@ -1,5 +1,11 @@
 """The parts of a file's name."""
 
+# What browsers, sftp and torrent clients, Hadoop, rclone, gsutil and the AWS command append.
+UPLOAD_SUFFIXES = frozenset(
+    "part partial filepart crdownload download opdownload _copying_ tmp temp uploading "
+    "inprogress aria2 !qb !ut gstmp".split()
+)
+
 
 def extension_of(name: str) -> str:
     stem, dot, extension = name.lower().rpartition("/")[2].rpartition(".")

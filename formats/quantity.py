@@ -21,6 +21,8 @@ class Quantity(NamedTuple):
     dimensions: tuple[str, ...] = ()
     # "x" or "y", where the format says along which side of a plane the first axis runs.
     first_axis: str = ""
+    # The number that stands for the chunks that a store lacks, as text, since NaN equals nothing.
+    unwritten: str = ""
 
 
 UNKNOWN = Quantity()

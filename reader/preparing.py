@@ -149,6 +149,7 @@ def _options(manifest: Manifest, functions: Mapping[str, Any], storage: Storage)
         map=function,
         decoder=own,
         rows=False,
+        accept=tuple(manifest.accepted),
         conventions=manifest.conventions,
     )
 

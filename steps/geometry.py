@@ -6,7 +6,15 @@ import numpy as np
 
 from ..dataset.errors import SampleError
 from ..dataset.features import storable
-from ..dataset.notes import DIMENSIONS, NO_DATA, STORED_DIMENSIONS, STORED_UNIT, UNIT, Notes
+from ..dataset.notes import (
+    DIMENSIONS,
+    NO_DATA,
+    STORED_DIMENSIONS,
+    STORED_UNIT,
+    UNIT,
+    UNWRITTEN,
+    Notes,
+)
 from ..dataset.roles.key import IDENTITY
 from ..formats.grid import Grid
 from ..options.conversion import Options
@@ -27,6 +35,8 @@ def _place(values: Values, options: Options, notes: Notes) -> list[str]:
             conform_no_data(name, value, options, notes)
         if unit := value.quantity.unit:
             notes.observe(UNIT, unit, name)
+        if unwritten := value.quantity.unwritten:
+            notes.observe(UNWRITTEN, unwritten, name)
         if len(dimensions := value.quantity.dimensions) > 1:
             notes.observe(DIMENSIONS, ",".join(dimensions), name)
     if not options.map:

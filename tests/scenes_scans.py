@@ -107,6 +107,17 @@ def a_pet_of_another_place(src):
     )
 
 
+@scene("unfinished-zarr")
+def a_writer_that_gave_up(src):
+    import zarr
+
+    values = np.arange(1.0, 41).reshape(4, 10)
+    array = zarr.create_array(src / "a.zarr", shape=(4, 10), chunks=(1, 10), dtype="f8")
+    array[:2] = values[:2]
+    half = are("array", array[:])
+    return Scene(half, are("array", values), mend=lambda: array.__setitem__(..., values))
+
+
 @scene("structure-lost")
 def a_structure_under_another(src):
     scan(src / "a")

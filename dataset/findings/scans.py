@@ -61,6 +61,13 @@ RULES = {
         remedy="Give them one value that no measurement has, such as NaN.",
         accept="If your own code finds the gaps",
     ),
+    "unfinished-zarr": Rule(
+        STOP,
+        "{n:Zarr store seems|Zarr stores seem} half written or half copied, such as {example}.",
+        "The chunks that are missing would be stored as the fill value, which looks like data.",
+        remedy="Finish writing or copying the store, and run again.",
+        accept="If the missing chunks do hold nothing but the fill value",
+    ),
     "uneven-series": Rule(
         STOP,
         "{n:DICOM series has|DICOM series have} uneven spacing or a missing slice, such as "

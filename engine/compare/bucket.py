@@ -17,7 +17,6 @@ from ...dataset.findings.splits import TWO_LABELS
 from ...dataset.forgotten import forgotten_before
 from ...dataset.manifest import Rejected
 from ...dataset.removed_samples import RemovedSamples
-from ...formats.input_file import ReadContext
 from ...options.conversion import Options
 from ...sources.model.fingerprint import same_fingerprint
 from ...sources.model.listing import ListingFacts
@@ -28,7 +27,7 @@ from ..core.stage import BUCKETS, FINE_BUCKETS, Keyed
 from ..workers.workspace import Workspace
 from .buckets import ReusableRecord, StoredRow, in_fine_buckets, weight_of
 from .changed import ChangedSample, Differences, Extent, decode_digests, hash_files
-from .run import Run
+from .run import Run, reading_like_stored
 from .splitting import hashed_split, stated_split
 
 # Of a bucket or a part. That is about 25,000 rows.
@@ -180,6 +179,7 @@ class _Bucket:
         self._note_problems(problems, {each.key for each in candidates} if problems else set())
         if self._keeps_gone:
             listed = {each.key for each in candidates} | {each.key for each in problems}
+            listed.update(self._rows["row files"])
             found.rejects.standing += [
                 each for each in self._rows["rejects"] if not (each.key in listed or each.kept)
             ]
@@ -245,7 +245,7 @@ class _Bucket:
     def _identify(self, samples: list[ChangedSample], threads: int) -> None:
         """Learns the changed samples' content."""
         pending, options = self._pending, self._options
-        forgotten, reading = forgotten_before(pending), ReadContext(options, pending.folder.storage)
+        forgotten, reading = forgotten_before(pending), reading_like_stored(pending, options)
         unknown = [each for each in samples if not each.same_as]
         if pending.base_version or forgotten:
             hash_files(unknown, reading, threads)

@@ -96,6 +96,9 @@ def bucket_listing(listing: Listing, pending: PendingVersion, options: Options) 
         id_hashes = (
             _id_hashes_of(sample, salt) if sample.group or sample.line or sample.scan else None
         )
+        if options.rows and sample.parts and sample.parts[0].row == 0:
+            # An earlier reject of the whole file lies in the bucket of the file's own key.
+            buckets.add("row files", file := sample.key.rpartition("#")[0], options.seed, file)
         if aside := _set_aside(sample, id_hashes, forgotten, is_archived):
             buckets.add(aside[0], sample.key, options.seed, aside[1])
             continue

@@ -16,6 +16,7 @@ from ..core.edits import EDITED, FREE, PINNED, REWRITTEN, Edits, Previous, Refre
 from ..core.stage import hash_text
 from .bucket import Comparison
 from .changed import ChangedSample
+from .filling import has_filled_in
 from .treatment import (
     has_grown,
     has_lost_annotation,
@@ -121,7 +122,7 @@ class Editor:
             self.remove(changed.previous)
 
     def _must_keep_content(self, changed: ChangedSample) -> bool:
-        """Whether new content would overwrite the only copy. A series may gain slices."""
+        """Whether new content would overwrite the only copy. Slices and chunks may be gained."""
         base = self.pending.base()
         if not (self._policy.is_archive and changed.previous and base) or changed.same_as:
             return False
@@ -129,7 +130,8 @@ class Editor:
         if changed.content and changed.content == entry.content:
             return False
         if self._policy.keeps_records:
-            return not has_grown(changed, base, self.pending.folder, self.reading)
+            given = changed, base, self.pending.folder, self.reading
+            return not (has_grown(*given) or has_filled_in(*given))
         # Other options give other digests, so decoding would settle nothing.
         if changed.digest != entry.digest:
             self.found.reused_names.add(changed.key)

@@ -8,6 +8,7 @@ from ...dataset.commit import PendingVersion
 from ...dataset.manifest import Manifest
 from ...formats.input_file import ReadContext
 from ...options.conversion import Options
+from ..core.continuing import continued_version
 from ..workers.workspace import Workspace
 
 
@@ -31,4 +32,11 @@ class Run:
 
     @property
     def reading(self) -> ReadContext:
-        return ReadContext(self.options, self.pending.folder.storage)
+        return reading_like_stored(self.pending, self.options)
+
+
+def reading_like_stored(pending: PendingVersion, options: Options) -> ReadContext:
+    """With the dataset's units, so that a sample decodes to what its record holds."""
+    if base := continued_version(pending, options):
+        options = dataclasses.replace(options, conventions=base.conventions)
+    return ReadContext(options, pending.folder.storage)

@@ -22,7 +22,7 @@ from ...dataset.roles.captions import CAPTIONS
 from ...dataset.roles.label import LABEL, LABELS, RESPONSE
 from ...dataset.schema import Schema
 from ...dataset.storage import is_remote
-from ...formats.input_file import ReadContext, explain
+from ...formats.input_file import ReadContext, explain, still_changing
 from ...formats.part import Part
 from ...formats.pieces import Pieces
 from ...formats.read import cannot_be_paired
@@ -73,7 +73,7 @@ def decode_sample(
         if not _listing_holds(sample, parts, reading):
             break
         sample, fingerprint = sample._replace(parts=parts), ""
-    raise _changing()
+    raise still_changing()
 
 
 def decode_span(
@@ -86,7 +86,7 @@ def decode_span(
     except Exception as error:
         raise _blamed(error) from error
     if tuple(_as_it_is_now(part, reading) for part in sample.parts) != sample.parts:
-        raise _changing()
+        raise still_changing()
     return records
 
 
@@ -107,12 +107,6 @@ def each_record(
 
 def dropped() -> SampleError:
     return SampleError(DROPPED, "--map dropped it", "Nothing is to be done.")
-
-
-def _changing() -> SampleError:
-    return SampleError(
-        "still changing", "it changed while being read", "The next run tries it again.", retry=True
-    )
 
 
 def _blamed(error: Exception) -> SampleError:

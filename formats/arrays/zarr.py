@@ -6,20 +6,30 @@ import asyncio
 import base64
 import dataclasses
 import functools
+import itertools
 import json
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...dataset.errors import import_extra
-from ...dataset.storage import is_remote, join
+from ...dataset.findings import sample_stop
+from ...dataset.storage import FileInfo, is_remote, join
+from ...dataset.storage.base import CHANGED_AT, without_place
 from ..format import Format
-from .members import Member, OpenFile, choose, member_in_chunks, pickle_refused
+from ..input_file import still_changing
+from .members import Member, OpenFile, choose, member_in_chunks, member_in_memory, pickle_refused
 from .packing import described
 from .slabs import SLAB_BYTES
+from .zarr_gaps import CHUNK_NAME, Chunks
 
 METADATA = (".zarray", "zarr.json")
+_UNFINISHED = "unfinished-zarr"
+# In seconds. A store with gaps must have rested for the first, and for twice its writer's longest
+# pause. A pause beyond the second lay between two writers.
+_REST, _LONGEST_PAUSE = 2.0, 15.0
 
 
 class StoreFiles(NamedTuple):
@@ -72,7 +82,33 @@ def zarr_members(file: OpenFile) -> dict[str, Member]:
         return storage.read_version(join(file.path, name), listed[name].file_version, span)
 
     sizes = {name: each.size for name, each in listed.items()}
-    return members_of_store(StoreFiles(sizes, read, is_remote(file.path)), file)
+    members = members_of_store(StoreFiles(sizes, read, is_remote(file.path)), file)
+    has_gaps = any(each.quantity.unwritten for each in members.values())
+    if has_gaps and (sum(sizes.values()) != file.size or _is_being_written(file, listed)):
+        raise still_changing()
+    return members
+
+
+def _is_being_written(file: OpenFile, listed: Mapping[str, FileInfo]) -> bool:
+    """Watches a store that was written to in the last moments."""
+    times = sorted(map(_last_written, listed.values()))
+    pauses = (later - each for each, later in itertools.pairwise(times))
+    rest = _REST + 2 * max((each for each in pauses if each < _LONGEST_PAUSE), default=0)
+    age = time.time() - times[-1]
+    # A time far ahead comes from a wrong clock, and tells nothing.
+    left, step = (min(rest - age, rest) if age > -60 else 0), 0.25
+    while left > 0:
+        time.sleep(min(step, left))
+        if {each.name: each for each in file.reading.storage.walk(file.path)} != listed:
+            return True
+        left, step = left - step, 2 * step
+    return False
+
+
+def _last_written(file: FileInfo) -> float:
+    """A copy may keep the modification time, but not the change time."""
+    changed = without_place(file.file_version).partition(CHANGED_AT)[2]
+    return int(changed) / 1e9 if changed.isdecimal() else file.modified
 
 
 def members_of_store(files: StoreFiles, file: OpenFile) -> dict[str, Member]:
@@ -83,13 +119,46 @@ def members_of_store(files: StoreFiles, file: OpenFile) -> dict[str, Member]:
             metadata = json.loads(files.read(join(folder, name), None))
             if metadata.get("node_type", "array") == "array":
                 arrays[folder] = metadata
-    return {
-        name: _member(name, arrays[name], files, file)
-        for name in choose(arrays, file.reading.options.members)
+    options = file.reading.options
+    opened = {
+        name: _member(name, arrays[name], files, file) for name in choose(arrays, options.members)
     }
+    if _UNFINISHED not in options.accept:
+        chunks = {name: each for name, (_, each) in opened.items() if each}
+        lost = () if options.members else _lost_metadata(files, arrays)
+        if doubt := next(itertools.chain(lost, _doubts(chunks, options.rows)), ""):
+            raise sample_stop(_UNFINISHED, doubt)
+    return {name: member for name, (member, _) in opened.items()}
 
 
-def _member(name: str, metadata: dict[str, Any], files: StoreFiles, file: OpenFile) -> Member:
+def _doubts(chunks: Mapping[str, Chunks], by_rows: bool) -> Iterator[str]:
+    begun = [each.array for each in chunks.values() if each.is_begun]
+    for name, each in chunks.items():
+        if doubt := each.doubt(begun, by_rows):
+            yield f"its array {name} {doubt}" if name else f"it {doubt}"
+
+
+def _lost_metadata(files: StoreFiles, arrays: Collection[str]) -> Iterator[str]:
+    """Without it, an array or its scale would be passed over."""
+    named: list[str] = []
+    if ".zmetadata" in files.sizes:
+        named += json.loads(files.read(".zmetadata", None)).get("metadata", ())
+    elif "zarr.json" in files.sizes and "" not in arrays:
+        whole = json.loads(files.read("zarr.json", None)).get("consolidated_metadata") or {}
+        named += [f"{each}/zarr.json" for each in whole.get("metadata", ())]
+    for name in named:
+        if name not in files.sizes:
+            yield f"it lacks {name}, which its consolidated metadata lists"
+    folders = tuple(f"{each}/".lstrip("/") for each in arrays)
+    for name in files.sizes:
+        if not name.startswith(folders) and CHUNK_NAME.fullmatch(name.rpartition("/")[2]):
+            yield f"it holds the chunk {name}, but not that array's metadata"
+
+
+def _member(
+    name: str, metadata: dict[str, Any], files: StoreFiles, file: OpenFile
+) -> tuple[Member, Chunks | None]:
+    """With its chunks, if it holds numbers."""
     codecs = [metadata.get(each) for each in ("filters", "compressor", "codecs")]
     if "pickle" in json.dumps(codecs).lower():
         raise pickle_refused()
@@ -108,7 +177,16 @@ def _member(name: str, metadata: dict[str, Any], files: StoreFiles, file: OpenFi
     # A shard that is read whole takes one request, and otherwise one for each chunk.
     if array.shards and files.is_slow and array.shards[0] * member.row_size <= 4 * SLAB_BYTES:
         member = dataclasses.replace(member, chunk_rows=array.shards[0])
-    return described(member, attributes, dimensions)
+    member = described(member, attributes, dimensions)
+    if array.dtype.kind not in "biufc":
+        return member, None
+    absent = member_in_memory(np.array([array.fill_value or 0], array.dtype))
+    fill = (described(absent, attributes, ()).read(0) + 0).item()
+    folder = f"{name}/".lstrip("/")
+    own = (each.removeprefix(folder) for each in files.sizes if each.startswith(folder))
+    chunks = Chunks(array, file.path, own, dimensions, fill)
+    quantity = member.quantity._replace(unwritten=str(fill) if chunks.has_gaps else "")
+    return dataclasses.replace(member, quantity=quantity), chunks
 
 
 ZARR = Format(

@@ -9,22 +9,17 @@ from dataclasses import field
 
 from ...dataset.storage import FileInfo, join, parent
 from ...formats.input_file import ReadContext
-from ...formats.names import extension_of
+from ...formats.names import UPLOAD_SUFFIXES, extension_of
 from ...formats.registry import is_data
 from ...options.conversion import Options
 
-# What browsers, sftp and torrent clients, Hadoop, rclone, gsutil and the AWS command append.
-_UPLOAD_SUFFIXES = frozenset(
-    "part partial filepart crdownload download opdownload _copying_ tmp temp uploading "
-    "inprogress aria2 !qb !ut gstmp".split()
-)
 _RANDOM_SUFFIX = re.compile(r"(.+)\.[0-9a-fA-F]{8}")
 
 
 def name_after_upload(name: str) -> str | None:
     """The name that an upload under way will have, or None if the file is no such upload."""
     stem, _, suffix = name.rpartition(".")
-    is_upload = suffix.lower() in _UPLOAD_SUFFIXES
+    is_upload = suffix.lower() in UPLOAD_SUFFIXES
     final = stem.rstrip("_") if is_upload else name
     if (match := _RANDOM_SUFFIX.fullmatch(final)) and is_data(extension_of(match[1])):
         return match[1]
