@@ -90,6 +90,7 @@ class Manifest:
     dropped: int = 0
     no_data: NoData = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)
+    source_units: dict[str, str] = field(default_factory=dict)
     dimensions: dict[str, list[str]] = field(default_factory=dict)
     cases: str | None = None
     accepted: list[str] = field(default_factory=list)
@@ -123,7 +124,7 @@ class Manifest:
     def conventions(self) -> tuple[Observation, ...]:
         """What the values of a new file are brought to."""
         stated: dict[str, Mapping[str, Any]] = {
-            UNIT: self.units,
+            UNIT: self.units | self.source_units,
             DIMENSIONS: {name: ",".join(each) for name, each in self.dimensions.items()},
             NO_DATA: self.no_data,
         }

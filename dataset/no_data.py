@@ -11,7 +11,7 @@ import numpy as np
 from .roles.role import Role
 
 # In Hounsfield units, where 0 is water.
-_AIR = -1000
+AIR = -1000
 # Tags often round the largest float to six digits, and then miss it.
 _EXTREME = 3.4028e38
 
@@ -45,7 +45,7 @@ def fill_value(
     if role.is_mask:
         return role.padding(dtype)
     stored = np.dtype(dtype)
-    for fill in (no_data, _AIR if unit == "HU" else None):
+    for fill in (no_data, AIR if unit == "HU" else None):
         if (fill := as_stored(fill, stored)) is not None:
             return fill
     # Zero would be a measurement like any other.

@@ -68,6 +68,7 @@ def _from_format_2(fields: dict[str, Any]) -> dict[str, Any]:
     return {
         "keypoint_names": {},
         "units": {},
+        "source_units": {},
         "dimensions": {},
         "cases": None,
         "has_ids": False,

@@ -171,10 +171,10 @@ class Options:
         "cut along the first axes, even where a file names its dimensions",
         parsers.one_of("first"),
     )
-    pad_value: int | None = _reading(
+    pad_value: int | None = _per_feature(
         "steps",
         "N",
-        "what --aspect pad and --tile fill data with, unless it has a no-data value",
+        "what --aspect pad, --tile and --grid fill data with, unless it has a no-data value",
         parsers.integer,
     )
     grid: str | None = _reading(

@@ -27,12 +27,21 @@ def conform(name: str, value: Value, options: Options, notes: Notes) -> None:
     if options.suv and unit == SUV and not value.quantity.unit:
         reason = f"its {name} states no unit, so it cannot be given as SUV"
         raise SampleError("no SUV", reason, "Use its DICOM series, or move the file out.")
+    is_array = isinstance(value.data, (np.ndarray, Windowed))
+    if unit and is_array and not (value.quantity.unit or has_mixed_units(options)):
+        # It decides the padding, and a CT that holds no air does not show it.
+        value.quantity = value.quantity._replace(unit=unit)
     if options.file_units:
         return
     if unit and value.quantity.unit not in ("", unit):
         _convert(value, unit, notes)
     if wanted := options.convention(DIMENSIONS, name):
         _transpose(value, wanted, notes)
+
+
+def has_mixed_units(options: Options) -> bool:
+    """Whether one record's unit may not be that of the next."""
+    return not {"mixed-units", "mixed-pet-units", "mixed-modalities"}.isdisjoint(options.accept)
 
 
 def _convert(value: Value, unit: str, notes: Notes) -> None:

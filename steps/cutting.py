@@ -6,12 +6,16 @@ import dataclasses
 from collections.abc import Sequence
 
 from ..dataset.features import storable
+from ..dataset.no_data import fill_value
 from ..dataset.notes import Notes
 from ..dataset.roles.role import Window
+from ..formats.quantity import HOUNSFIELD
 from ..options.conversion import Options
 from .step import Value, Values
 
 PADDED_AS_UNKNOWN = "padded as unknown"
+# Its value is "any" or "HU": the units in which the padding would have been another.
+PADDED_WITHOUT_UNIT = "padded without unit"
 
 
 def cut(
@@ -26,7 +30,7 @@ def cut(
     window, kept, result = Window(size, origin, extent), None, {}
     for name, value in values.items():
         if lies_on_grid(value, size):
-            result[name] = cut_cells(value, window, options.of(name), notes)
+            result[name] = cut_cells(name, value, window, options.of(name), notes)
             continue
         data, objects = value.role.cut(value.data, window, 0)
         result[name] = dataclasses.replace(value, data=data)
@@ -43,11 +47,24 @@ def lies_on_grid(value: Value, size: Sequence[int]) -> bool:
     return value.role.lies_on_grid(value.data, size)
 
 
-def cut_cells(value: Value, window: Window, options: Options, notes: Notes) -> Value:
+def cut_cells(name: str, value: Value, window: Window, options: Options, notes: Notes) -> Value:
     """The window spans the value's first axes."""
     fill = value.fill(options)
-    is_unknown = value.role.is_mask and fill and options.mask_padding is None
-    if is_unknown and any(at + length > end for end, at, length in zip(*window, strict=True)):
-        notes.observe(PADDED_AS_UNKNOWN)
+    if any(at + length > end for end, at, length in zip(*window, strict=True)):
+        observe_padding(name, value, fill, options, notes)
     quantity = value.quantity._replace(grid=value.grid and value.grid.shifted(window.origin[:3]))
     return dataclasses.replace(value, data=window.cells(value.data, fill), quantity=quantity)
+
+
+def observe_padding(name: str, value: Value, fill: float, options: Options, notes: Notes) -> None:
+    """Only the whole dataset can show that some paddings were wrong."""
+    if value.role.is_mask:
+        if fill and options.mask_padding is None:
+            notes.observe(PADDED_AS_UNKNOWN)
+    elif fill == 0 and not value.quantity.unit and value.no_data is options.pad_value is None:
+        is_scan = value.grid and value.grid.is_scan
+        in_some_unit = dataclasses.replace(value, quantity=value.quantity._replace(unit="1"))
+        if in_some_unit.fill(options) != 0:
+            notes.observe(PADDED_WITHOUT_UNIT, "any", name)
+        elif is_scan and fill_value(value.role, value.data.dtype.name, None, HOUNSFIELD):
+            notes.observe(PADDED_WITHOUT_UNIT, HOUNSFIELD, name)

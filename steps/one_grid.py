@@ -20,9 +20,10 @@ from ..formats.input_file import check_size
 from ..formats.windowed import Window, Windowed
 from ..options.conversion import Options
 from .cast import CAST_MASKS
-from .cutting import PADDED_AS_UNKNOWN
+from .cutting import observe_padding
 from .regridding import Regridding
 from .step import Value, Values, is_mask
+from .uncovered import check_covering, mark_uncovered
 from .upright import UPRIGHT
 
 # The observation of the feature onto which the others are turned.
@@ -55,9 +56,12 @@ def put_on_one_grid(values: Values, options: Options, notes: Notes) -> None:
     leader = options.grid or next(iter(placed))
     notes.observe(FIRST_PLACED, leader)
     for name, value in placed.items():
-        if name == leader or _turn(value, placed[leader], notes):
+        if name == leader:
             continue
-        if options.grid:
+        if _turn(value, placed[leader], notes):
+            if options.grid:
+                check_covering(name, value, options, notes)
+        elif options.grid:
             _resample(name, leader, values, options, notes)
         elif not _resizing_aligns(name, leader, values, options):
             _reject(name, leader, placed, options, notes)
@@ -172,30 +176,20 @@ def _resample(name: str, leader: str, values: Values, options: Options, notes: N
     if isinstance(value.data, np.ndarray):
         # What a mask is filled with depends on its dtype.
         CAST_MASKS.apply({name: value}, options, notes)
-    if not regridding.covers_all():
+    has_gaps, own = not regridding.covers_all(), options.of(name)
+    (mark_uncovered if has_gaps else check_covering)(name, value, options, notes)
+    fill = value.fill(own, is_measured=True)
+    if has_gaps:
         notes.add("scans, rasters or masks that cover only a part of the grid")
-        if options.of(name).pad_value is None:
-            _choose_no_data(value)
-        if value.role.is_mask and value.fill(options) and options.mask_padding is None:
-            notes.observe(PADDED_AS_UNKNOWN)
+        observe_padding(name, value, fill, own, notes)
     notes.add("scans, rasters or masks resampled onto one grid")
     source, size = value.data, regridding.new_size
-    fill = value.fill(options.of(name), is_measured=True)
     read = partial(_window, source, regridding, holds_labels(name, value), fill, value.no_data)
     data: Any = Windowed((*size, *source.shape[len(regridding.size) :]), source.dtype, read)
     if not any(isinstance(each.data, Windowed) for each in values.values()):
         check_size(math.prod(data.shape) * data.dtype.itemsize, options, "resampled, it would have")
         data = read(())
     _set(value, data, regridding.wanted)
-
-
-def _choose_no_data(value: Value) -> None:
-    """An integer raster that has none gets the far end of its dtype. Bytes have none to spare."""
-    dtype = value.data.dtype
-    is_raster = value.grid and not value.grid.is_scan and not value.role.is_mask
-    if is_raster and value.no_data is None and dtype.kind in "iu" and 1 < dtype.itemsize < 8:
-        end = np.iinfo(dtype).min or np.iinfo(dtype).max
-        value.quantity = value.quantity._replace(no_data=float(end))
 
 
 def _window(

@@ -118,7 +118,7 @@ class _Tiles:
         for name, axes in self._axes.items():
             value = values[name]
             values[name] = (
-                cut_cells(value, _along(axes, value, window), self.options.of(name), own)
+                cut_cells(name, value, _along(axes, value, window), self.options.of(name), own)
                 if axes
                 else dataclasses.replace(value)
             )

@@ -107,6 +107,28 @@ def a_pet_of_another_place(src):
     )
 
 
+@scene("mixed-padding")
+def air_shows_only_on_the_second_night(src):
+    nifti(src / "a.nii", CUBE)
+
+    def before(convert):
+        convert("--tile", "2x2x3")
+        nifti(src / "b.nii", CUBE - 1000)
+
+    def padded(*fills):
+        return lambda data: tuple(data[key]["array"][0, 0, 2] for key in sorted(data)) == fills
+
+    return Scene(padded(-1000, -1000), padded(0, -1000), before=before)
+
+
+@scene("no-value-for-gaps")
+def a_bright_raster_on_half_of_the_grid(src):
+    raster(src / "p/wide.tif", np.uint8([[1, 2, 3]]))
+    raster(src / "p/narrow.tif", np.uint8([[0, 255]]))
+    flags = [f"--pattern={name}={{id}}/{name}.tif" for name in ("wide", "narrow")]
+    return Scene(are("narrow", [0, 255, 255]), flags=[*flags, "--grid=wide", "--channels=1"])
+
+
 @scene("unfinished-zarr")
 def a_writer_that_gave_up(src):
     import zarr

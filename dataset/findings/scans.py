@@ -61,6 +61,24 @@ RULES = {
         remedy="Give them one value that no measurement has, such as NaN.",
         accept="If your own code finds the gaps",
     ),
+    "mixed-padding": Rule(
+        STOP,
+        "{n:sample was|samples were} padded with 0, such as {example}, since {s:its file states|"
+        "their files state} no unit.",
+        "In the unit that other files show, 0 is a measurement, as water is in a CT.",
+        remedy="Convert with --pad-value, or give the files their unit, and add --rebuild.",
+        accept="If 0 is the right padding for them",
+    ),
+    "no-value-for-gaps": Rule(
+        STOP,
+        "{n:raster uses|rasters use} the value that would mark gaps under --grid, such as "
+        "{example}.",
+        "Where a raster does not cover the grid, a reader could not tell that from measurements.",
+        remedy="Save the rasters with a no-data value, or make room for one with a wider --dtype "
+        "and --values keep. To leave the gaps unmarked, give --pad-value FEATURE=0. A dataset that "
+        "exists needs --rebuild for these flags.",
+        accept="If measurements of that value may be taken for gaps",
+    ),
     "unfinished-zarr": Rule(
         STOP,
         "{n:Zarr store seems|Zarr stores seem} half written or half copied, such as {example}.",

@@ -15,7 +15,7 @@ from isal import isal_zlib
 from ...dataset.errors import DataError, SampleError
 from ...dataset.features.packed import PackedArray
 from ...dataset.manifest import DROPPED, Rejected
-from ...dataset.notes import Observation
+from ...dataset.notes import UNIT, Observation
 from ...dataset.records import Record
 from ...dataset.roles import MASK, ROLES_BY_NAME, role_of
 from ...dataset.roles.array import ARRAY
@@ -24,6 +24,7 @@ from ...dataset.roles.label import RESPONSE
 from ...dataset.schema import Schema, Signature
 from ...formats.input_file import ReadContext
 from ...sources.model.sample import Sample, place_of
+from ...steps.cutting import PADDED_WITHOUT_UNIT
 from ..core.edits import Row
 from ..records.decode import Deferred, decode_sample, decode_span, dropped
 from ..records.spool import Records, record_size, value_size
@@ -34,6 +35,8 @@ _WANTED = 48
 _FEWEST = 5
 _MOST_TRIED = 2000
 _ENOUGH_BYTES = 64 << 20
+# So many times as much is read in search of the unit that padding depends on.
+_FOR_A_UNIT = 8
 # Framing, tags and a tensor's header, roughly.
 _BYTES_PER_FEATURE = 24
 
@@ -76,6 +79,14 @@ class Probe:
         return name in CAPTIONS.names or (
             role.per_object and any(role_of(each).per_object for each in self.class_features)
         )
+
+    def lacks_unit(self) -> bool:
+        """Whether a feature's padding depends on a unit that no sample has shown so far."""
+        padded, known = (
+            {each.subject for each in self.observed if each.kind == kind}
+            for kind in (PADDED_WITHOUT_UNIT, UNIT)
+        )
+        return bool(padded - known)
 
     def _with_one_mask_dtype(self) -> list[Signature]:
         masks = [
@@ -151,7 +162,9 @@ def probe(items: Iterable[Row], reading: ReadContext, class_ids: Mapping[str, in
         unpacked.append(seen.unpacked_size)
         stored.append(seen.stored_size)
         spent = max(sum(unpacked), sum(sources))
-        if len(stored) >= _WANTED or spent > _ENOUGH_BYTES * (1 if len(stored) >= _FEWEST else 16):
+        effort = _FOR_A_UNIT if result.lacks_unit() else 1
+        enough = _ENOUGH_BYTES * (effort if len(stored) >= _FEWEST else 16)
+        if len(stored) >= _WANTED * effort or spent > enough:
             break
     else:
         result.is_whole = not (result.rejects or result.dropped)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 
 from ...dataset.errors import UsageError
-from ...dataset.roles import MASK, PICTURE
+from ...dataset.roles import MASK, PICTURE, role_of
 from ...options.consistency import contradiction_in
 from ...options.conversion import OPTIONS, SIZES, Options
 from ...options.stored import stored_options, written
@@ -19,7 +19,7 @@ _ACTS_ON = {
     "scans and rasters": ("orient", "spacing", "geometry"),
     "mask files": ("palette", "mask_values", "mask_foreground", "mask_colours"),
     "masks under --grid, --tile or --aspect pad": ("mask_padding",),
-    "data under --tile or --aspect pad": ("pad_value",),
+    "data under --grid, --tile or --aspect pad": ("pad_value",),
     "annotations": ("annotation_fields", "yolo_lines"),
     "files of named arrays": ("members",),
     "DICOM files": ("dicom", "dicom_fields", "invert_monochrome1"),
@@ -30,6 +30,7 @@ _ACTS_ON = {
 _BY_NAME = {
     **dict.fromkeys(SIZES, "pictures, masks, and arrays of two or three axes"),
     **dict.fromkeys(("dtype", "store"), "pictures, masks and arrays"),
+    "pad_value": "data under --grid, --tile or --aspect pad",
 }
 # Files that need these can be rare among others that give the same features.
 _FOR_SOME_FILES = ("decoder", "dicom", "invert_monochrome1", "suv")
@@ -40,12 +41,8 @@ def check_options_apply(probed: Probe, options: Options) -> None:
     chosen = stored_options(dataclasses.replace(options, named=()))
     defaults = stored_options(Options())
     excused = {*probed.applied, *options.found, *(() if probed.is_whole else _FOR_SOME_FILES)}
-    if MASK.name in probed.roles.values() and (
-        options.tile or options.grid or options.aspect == "pad"
-    ):
-        excused.add("mask_padding")
-    if options.tile or options.aspect == "pad":
-        excused.add("pad_value")
+    if _may_pad(options):
+        excused.update(["pad_value"], ["mask_padding"] * (MASK.name in probed.roles.values()))
     for subject, names in _ACTS_ON.items():
         for name in names:
             if chosen[name] != defaults[name] and name not in excused:
@@ -55,10 +52,16 @@ def check_options_apply(probed: Probe, options: Options) -> None:
                 )
 
 
+def _may_pad(options: Options) -> bool:
+    return bool(options.tile or options.grid or options.aspect == "pad")
+
+
 def _check_named(probed: Probe, options: Options) -> None:
     features = sorted({entry[0] for each in probed.signatures for entry in each} - {"key"})
     for name, feature, value in options.named:
-        if f"{name} {feature}" in probed.applied:
+        is_data = feature in features and not role_of(feature, probed.roles).is_annotation
+        pads = name == "pad_value" and is_data and _may_pad(options)
+        if pads or f"{name} {feature}" in probed.applied:
             continue
         flag = OPTIONS[name].flag
         if feature not in features:

@@ -9,7 +9,7 @@ from ...dataset.commit import PendingVersion
 from ...dataset.forgotten import forgotten_before
 from ...dataset.manifest import Manifest, class_count_rows
 from ...dataset.no_data import agreed
-from ...dataset.notes import NO_DATA, STORED_DIMENSIONS, STORED_UNIT, Observation
+from ...dataset.notes import NO_DATA, STORED_DIMENSIONS, STORED_UNIT, UNIT, Observation
 from ...dataset.schema import Schema
 from ...options.conversion import Options
 from ...options.stored import stored_options
@@ -33,7 +33,10 @@ def next_manifest(tally: Tally, pending: PendingVersion, options: Options) -> Ma
         options=stored_options(options),
         roles=plan.roles or before.roles,
         no_data=agreed([*before.no_data.items(), *no_data]),
-        units=_units(_stated(observed, STORED_UNIT), before, options),
+        units=_units(_stated(observed, STORED_UNIT), before.units, before, options),
+        source_units=_units(_stated(observed, UNIT), before.source_units, before, options)
+        if options.map
+        else {},
         dimensions={name: each.split(",") for name, each in _stated(observed, STORED_DIMENSIONS)}
         | before.dimensions,
         foregrounds=sorted({*before.foregrounds, *foregrounds}),
@@ -65,11 +68,13 @@ def _stated(observed: set[Observation], kind: str) -> list[tuple[str, str]]:
     return sorted((each.subject, str(each.value)) for each in observed if each.kind == kind)
 
 
-def _units(stored: list[tuple[str, str]], before: Manifest, options: Options) -> dict[str, str]:
+def _units(
+    stored: list[tuple[str, str]], known: dict[str, str], before: Manifest, options: Options
+) -> dict[str, str]:
     """Where records may differ in it, new ones do not tell the unit of the earlier ones."""
     if not (options.file_units or {"mixed-units", "mixed-pet-units"} & set(options.accept)):
-        return before.units | dict(stored)
-    units = before.units if before.shards else dict(stored)
+        return known | dict(stored)
+    units = known if before.shards else dict(stored)
     mixed = {name for name, unit in stored if units.get(name) != unit}
     return {name: unit for name, unit in units.items() if name not in mixed}
 

@@ -10,13 +10,17 @@ from collections.abc import Callable, Mapping
 
 from ...dataset import notes
 from ...dataset.copies.measuring import blank_keys
-from ...dataset.findings import MENDED, RULES, Finding, Findings
+from ...dataset.findings import MENDED, RULES, Finding, Findings, Fix
 from ...dataset.index import Index
+from ...dataset.no_data import AIR
 from ...dataset.notes import Observation
 from ...formats.arrays.dicom_units import is_pet_unit
 from ...formats.conversions import differ, is_reordered
+from ...formats.quantity import HOUNSFIELD
 from ...options.conversion import Options
-from ...steps.cutting import PADDED_AS_UNKNOWN
+from ...steps.conventions import has_mixed_units
+from ...steps.cutting import PADDED_AS_UNKNOWN, PADDED_WITHOUT_UNIT
+from ...steps.uncovered import MARKED_WITH, MEASURES, NO_VALUE_FOR_GAPS
 
 # Kinds of observation in whose value all records should agree. Of dtypes, that matters once some
 # record holds measurements, and not shares of its dtype's range.
@@ -37,6 +41,7 @@ _CONVENTIONS: dict[str, tuple[str, Callable[[str, str], bool]]] = {
 _OVERHANGING, _UNTOUCHED = Observation(notes.OVERHANGING), Observation(notes.TOUCHED, 0)
 _WHITE, _PADDED = Observation("foreground", 255), Observation(PADDED_AS_UNKNOWN)
 _BLANK = Observation("blank")
+_KINDS_WITH_CASES = (PADDED_WITHOUT_UNIT, MEASURES)
 
 
 def _code_of(observation: Observation) -> str | None:
@@ -67,7 +72,8 @@ class Observations:
             first = min(own)
             for each in observed[trait]:
                 self._note(each, first)
-                if _code_of(each) or each in (_OVERHANGING, _UNTOUCHED, _WHITE, _PADDED):
+                has_cases = each in (_OVERHANGING, _UNTOUCHED, _WHITE, _PADDED)
+                if has_cases or _code_of(each) or each.kind in _KINDS_WITH_CASES:
                     self._cases[each] += Finding(len(own), own)
 
     def set_aside(self, save: Callable[[list[str]], str]) -> None:
@@ -102,6 +108,7 @@ class Observations:
         self._report(findings, "blank-records", _BLANK)
         self._compare_values(findings, options)
         self._compare_conventions(findings)
+        self._compare_gaps(findings, options)
         self._compare_foregrounds(findings)
         self._compare_palettes(findings)
         return findings
@@ -135,6 +142,20 @@ class Observations:
                 findings.add_all(
                     code, (f"{value} in {key} ({feature})" for value, key in keys.items())
                 )
+
+    def _compare_gaps(self, findings: Findings, options: Options) -> None:
+        for each in self._first_keys(MEASURES):
+            if each._replace(kind=MARKED_WITH) in self._firsts:
+                self._report(findings, NO_VALUE_FOR_GAPS, each)
+        if has_mixed_units(options):
+            return
+        units = {each.subject: each.value for each in self._first_keys(notes.UNIT)}
+        for each in self._first_keys(PADDED_WITHOUT_UNIT):
+            if (unit := units.get(each.subject)) and each.value in ("any", unit):
+                self._report(findings, "mixed-padding", each)
+                if unit == HOUNSFIELD:
+                    fix = Fix("To pad all with air", {"pad_value": [f"{each.subject}={AIR}"]})
+                    findings += Findings({"mixed-padding": Finding(0, [], [fix])})
 
     def _compare_foregrounds(self, findings: Findings) -> None:
         if _WHITE not in self._firsts or self._has("foreground", "other"):
