@@ -244,6 +244,9 @@ SUITES = {
         "--overall",
     ),
     "report": report,
+    "table": lambda work, runs: print(
+        measure([PYTHON, "queries.py", str(work), 1_000_000, runs], work / "out").printed
+    ),
     "copies": lambda work, _: print(
         measure([PYTHON, "copies.py", work / "out", packages_of_peers()], work / "out").printed
     ),

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import xxhash
 from isal import isal_zlib
 
+from .brief_index import BriefIndex
 from .errors import DamageError, DataError, UsageError
 from .index import Index
 from .manifest import Manifest, Rejected, Shard
@@ -135,8 +136,14 @@ class DatasetFolder:
         self.storage.write(self.path(relative), json.dumps(value, indent=1).encode() + b"\n")
 
     def index(self, relative: str) -> Index:
+        return self._read_index(relative, Index.from_bytes)
+
+    def brief_index(self, relative: str) -> BriefIndex:
+        return self._read_index(relative, BriefIndex.from_bytes)
+
+    def _read_index(self, relative: str, parse: Callable[[bytes], T]) -> T:
         try:
-            return Index.from_bytes(self.storage.read(self.path(relative)))
+            return parse(self.storage.read(self.path(relative)))
         except FileNotFoundError as error:
             raise self.damaged(relative, "is missing") from error
         except (ValueError, LookupError, TypeError, EOFError, isal_zlib.error, OSError) as error:

@@ -28,6 +28,7 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
 
     `crc` is that of the whole record. `content` is a hash of its sample's files, and `extras` of
     its masks and boxes or, for a row, of its other values. `sample_id` outlasts all of these.
+    `values` repeats the scalars of a large record, as `index_values.py` packs them.
     """
 
     key: str
@@ -43,6 +44,7 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
     measures: Measures = {}
     id_hashes: IdHashes = NO_ID_HASHES
     sample_id: str = ""
+    values: str = ""
 
     @property
     def sample_key(self) -> str:
@@ -79,6 +81,7 @@ class Index(msgspec.Struct, forbid_unknown_fields=True):
     extras: list[str] = []
     id_hashes: dict[str, list[str]] = msgspec.field(default={}, name="marks")
     measures: dict[str, list[Any]] = {}
+    values: list[str] = []
 
     @classmethod
     def of(
@@ -126,11 +129,12 @@ class Index(msgspec.Struct, forbid_unknown_fields=True):
             column("extras", is_optional=True),
             id_hashes,
             {n: each for n, each in measures.items() if each.count(None) < len(each)},
+            column("values", is_optional=True),
         )
 
     def entries(self, positions: Iterable[int] | None = None) -> list[Entry]:
         crcs, id_hashes = self.crcs or [0] * len(self.keys), self.all_id_hashes()
-        contents, extras = self.filled(self.contents), self.filled(self.extras)
+        contents, extras, values = map(self.filled, (self.contents, self.extras, self.values))
         return [
             Entry(
                 self.keys[i],
@@ -145,6 +149,7 @@ class Index(msgspec.Struct, forbid_unknown_fields=True):
                 {name: each[i] for name, each in self.measures.items() if each[i] is not None},
                 id_hashes[i],
                 self.ids[i],
+                values[i],
             )
             for i in (range(len(self.keys)) if positions is None else positions)
         ]

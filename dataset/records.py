@@ -20,6 +20,7 @@ from . import framing
 from .features import KINDS, Feature, feature_of, signature_of
 from .id_hashes import NO_ID_HASHES, IdHashes
 from .index import Entry
+from .index_values import indexed_names, packed_values
 from .measures import Measures
 from .notes import NO_NOTES, FrozenNotes
 from .protos import wire
@@ -92,6 +93,7 @@ class Block:
                 content += columns
             elif name != "key" and not (first.classes and role_of(name).holds_classes):
                 others += columns
+        indexed = indexed_names(first.signature)
         for position, (record, pieces, digest) in enumerate(
             zip(
                 records, zip(*everything, strict=True), _digests(content, len(records)), strict=True
@@ -100,6 +102,8 @@ class Block:
             length, crc = self._put(pieces)
             # Rows of equal content are told apart by their other values.
             is_row = not (record.content or record.extras)
+            # A lone label is among the entry's classes.
+            has_values = indexed and not (indexed == ("label",) and record.classes)
             self.entries.append(
                 Entry(
                     record.values["key"],
@@ -114,6 +118,10 @@ class Block:
                     _digest([each[position] for each in others]) if is_row else record.extras,
                     record.measures,
                     IdHashes(piece=record.piece) if record.piece else NO_ID_HASHES,
+                    "",
+                    packed_values(record.values, indexed, sum(map(len, pieces)))
+                    if has_values
+                    else "",
                 )
             )
 

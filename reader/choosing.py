@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import collections
-import fnmatch
 import math
-import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,33 +11,39 @@ import numpy as np
 
 from ..dataset.errors import UsageError
 from ..dataset.index import Index
-from .arguments import listed, names_in
+from .arguments import names_in
 from .epochs import Positions
+from .keys import with_keys
+from .opened_version import OpenedVersion
 from .records import Chosen
 
 
 def chosen_records(
-    shards: Sequence[Chosen], class_names: Sequence[str], classes: Any, keys: Any, since: Any
+    members: Sequence[OpenedVersion],
+    shards: Sequence[Chosen],
+    class_names: Sequence[str],
+    classes: Any,
+    keys: Any,
+    since: Any,
 ) -> list[Chosen]:
     """See `Dataset.select`."""
     ids = set() if classes is None else _class_ids(class_names, classes)
-    matcher = None if keys is None else _Keys(keys)
+    named = None if keys is None else with_keys(members, shards, keys)
     before = _contents(shards, since) if since is not None and shards else set()
     result = []
-    for chosen in shards:
-        index, member = chosen.read_index(), chosen.member
-        kept = np.zeros(len(index.keys), bool)
+    for number, chosen in enumerate(shards):
+        member, kept = chosen.member, np.zeros(chosen.shard.records, bool)
         kept[slice(None) if chosen.positions is None else chosen.positions] = True
-        if ids:
-            kept &= [any(member.class_ids[n] in ids for n in own) for own in index.classes]
-        if matcher:
-            kept &= matcher.among(index)
-        if since is not None:
-            kept &= [not signs & before for signs in _signs(index, member.manifest.classes, False)]
+        if named:
+            kept &= named[number]
+        if ids and kept.any():
+            stored = chosen.read_brief_index().classes
+            kept &= [any(member.class_ids[n] in ids for n in own) for own in stored]
+        if since is not None and kept.any():
+            signs = _signs(chosen.read_index(), member.manifest.classes, False)
+            kept &= [not own & before for own in signs]
         if kept.any():
             result.append(chosen._replace(positions=np.flatnonzero(kept)))
-    if matcher:
-        matcher.check_all_found()
     return result
 
 
@@ -50,30 +54,6 @@ def _class_ids(class_names: Sequence[str], classes: Any) -> set[int]:
             f"There is no class {unknown[0]!r}. There are: {', '.join(class_names[:50]) or 'none'}."
         )
     return set(map(class_names.index, wanted))
-
-
-class _Keys:
-    """Keys or globs. A sample's key stands for its tiles too."""
-
-    def __init__(self, given: Any) -> None:
-        keys = [os.fsdecode(each) if isinstance(each, bytes) else each for each in listed(given)]
-        self._names = set(names_in("key", keys) if keys else ())
-        self._globs = [name for name in self._names if "*" in name or "?" in name]
-        self.unmatched = self._names - set(self._globs)
-
-    def among(self, index: Index) -> list[bool]:
-        found = []
-        for key, piece in zip(index.keys, index.filled(index.id_hashes.get("piece")), strict=True):
-            own = self._names & {key, key[: -len(piece) - 1] if piece else key}
-            self.unmatched -= own
-            found.append(bool(own) or any(fnmatch.fnmatchcase(key, glob) for glob in self._globs))
-        return found
-
-    def check_all_found(self) -> None:
-        if self.unmatched:
-            first, *others = sorted(self.unmatched)
-            more = f", or {len(others)} more of `keys`" if others else ""
-            raise UsageError(f"No record has the key {first!r}{more}.")
 
 
 def _contents(shards: Sequence[Chosen], version: Any) -> set[Any]:

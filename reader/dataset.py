@@ -13,8 +13,8 @@ from ..dataset.errors import UsageError
 from ..dataset.findings.cases import described_findings
 from ..dataset.folder import DatasetFolder
 from ..dataset.manifest import DROPPED, Rejected
-from ..dataset.no_data import agreed, fill_value
-from ..dataset.roles import IDENTITY, role_of
+from ..dataset.no_data import agreed
+from ..dataset.roles import role_of
 from ..dataset.schema import Schema
 from ..dataset.splits import usual_split
 from ..dataset.storage import Storage, is_remote, locate
@@ -24,6 +24,7 @@ from .arguments import Names, names_in, select, switch, whole_number, worker_sha
 from .batches import Batches
 from .cache import CachedFolder, CacheDirectory, CachedVersion, prepare_cache
 from .choosing import checked_weights, chosen_records, strata_of
+from .columns import stored_columns, transformed_columns
 from .compatibility import merged_schema
 from .epochs import EpochOrder, steps_of
 from .foreign.codegen import as_foreign, parser_source
@@ -34,7 +35,7 @@ from .opened_version import OpenedVersion
 from .padding import Padding
 from .parsing import Parser
 from .random_access import RandomAccess
-from .records import ORIGIN, Chosen, Places, Records
+from .records import Chosen, Places, Records
 from .shaping import LoadOptions, Shaping
 from .streams import unconverted
 from .transform import Transform
@@ -333,15 +334,45 @@ class Dataset:
         """The records that meet every condition given. It reads only indexes, and class ids stay.
 
         They hold one of the `classes`, have one of the `keys` or globs, and were added or changed
-        after the version `since`.
+        after the version `since`. `keys` may be a filtered `table()`, or its column `key`.
         """
         if classes is not None and not any(each.holds_classes for each in self.schema.values()):
             raise UsageError(
                 "Only labels and boxes are indexed by class, and these records have "
                 "neither. Select them by `keys`."
             )
-        chosen = chosen_records(self._chosen, self.classes, classes, keys, since)
+        chosen = chosen_records(self.members, self._chosen, self.classes, classes, keys, since)
         return Dataset(self.members, self.classes, self.weights, chosen)
+
+    def table(self, split: Splits | None = None) -> Any:
+        """A `pyarrow.Table` with a row for each record, of all splits unless some are named.
+
+        It has `key`, `split`, classes by name, scalar features, and `NAME_shape` for the other
+        features. No picture or array is decoded.
+
+            rows = data.table().to_pandas()
+            old_cats = data.select(keys=rows[(rows.label == "cat") & (rows.age > 10)].key)
+        """
+        from .queries.table import table_of
+
+        is_empty = split is None and not self.splits
+        shards = [] if is_empty else self._shards(list(self.splits) if split is None else split)
+        return table_of(shards, self.schema, len(self.members) > 1)
+
+    def statistics(self, split: Splits = "train") -> Any:
+        """The `DatasetFeatureStatisticsList` that TFX's tools read, of every record in the split.
+
+        It needs no TensorFlow.
+
+            schema = tfdv.infer_schema(data.statistics("train"))
+            anomalies = tfdv.validate_statistics(data.statistics("test"), schema)
+        """
+        from .queries.statistics import summaries_of
+        from .queries.statistics_proto import statistics_proto
+
+        records = self._records(split)
+        summaries = summaries_of(records, self.schema, len(self.classes))
+        return statistics_proto("+".join(names_in("split", split)), len(records), summaries)
 
     def alike(self, other: Dataset | None = None) -> list[Any]:
         """Lists of keys, one for each set of samples that are the same or look alike.
@@ -381,51 +412,12 @@ class Dataset:
 
     @functools.cached_property
     def _columns(self) -> dict[str, Column]:
-        columns = {
-            name: Column(
-                each.dtype,
-                each.shape,
-                role_of(name, self.roles),
-                each.holds_classes,
-                no_data=self.no_data.get(name),
-                padding=self._padding_of(name),
-            )
-            for name, each in self.schema.items()
-        }
-        if len(self.members) > 1:
-            columns.setdefault(ORIGIN, Column("int64", (), IDENTITY))
-        return columns
-
-    def _padding_of(self, name: str) -> float | None:
-        """What `convert` pads the feature with."""
-        role, dtype = role_of(name, self.roles), self.schema[name].dtype
-        manifests = [member.manifest for member in self.members]
-        if dtype == "string":
-            return None
-        for each in manifests if role.is_mask else ():
-            if (given := each.options.get("mask_padding")) is not None:
-                return int(given)
-            if each.options.get("mask_foreground") == 255 or each.foregrounds == ["255"]:
-                return 0
-        is_named = any(name in each.dimensions for each in manifests)
-        return fill_value(role, dtype, self.no_data.get(name), self.units.get(name, ""), is_named)
+        return stored_columns(self.members, self.schema, self.roles, self.no_data)
 
     def _columns_of(self, fitted: Transform | None) -> dict[str, Column]:
-        """A transform gives gaps and classes other values, in all that it does not pass on."""
         if not fitted:
             return self._columns
-        columns = {}
-        for name, each in fitted.schema.items():
-            column = Column(each.dtype, each.shape, role_of(name, self.roles), each.holds_classes)
-            stored = self._columns.get(fitted.stored.passed.get(name, name))
-            if stored and name in fitted.stored.passed:
-                column = column._replace(no_data=stored.no_data, padding=stored.padding)
-            elif stored and not stored.role.is_mask:
-                column = column._replace(padding=fitted.padding(name, stored.padding or 0))
-            columns[name] = column
-        if len(self.members) > 1:
-            columns.setdefault(ORIGIN, self._columns[ORIGIN])
-        return columns
+        return transformed_columns(fitted, self._columns, self.roles, len(self.members) > 1)
 
     def _fitted(self, transform: Any) -> Transform | None:
         if isinstance(transform, Transform):

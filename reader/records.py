@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
+from ..dataset.brief_index import BriefIndex
 from ..dataset.folder import DatasetFolder
 from ..dataset.index import Index
 from ..dataset.manifest import Shard
@@ -56,9 +57,13 @@ class Chosen(NamedTuple):
         with self.member.explaining_loss():
             return self.member.folder.index(self.shard.index_path)
 
+    def read_brief_index(self) -> BriefIndex:
+        with self.member.explaining_loss():
+            return self.member.folder.brief_index(self.shard.index_path)
+
     def of(self, column: Sequence[Any]) -> Sequence[Any]:
         """The chosen entries of one of the index's columns."""
-        return column if self.positions is None else [column[n] for n in self.positions]
+        return column if self.positions is None else [column[n] for n in self.positions.tolist()]
 
     def refuse(self, error: Exception, offset: int) -> NoReturn:
         is_missing = isinstance(error, FileNotFoundError)
@@ -94,7 +99,7 @@ class Records:
         return int(self._starts[-1])
 
     def keys(self) -> list[str]:
-        return [key for each in self.shards for key in each.of(each.read_index().keys)]
+        return [key for each in self.shards for key in each.of(each.read_brief_index().keys)]
 
     def folder_of(self, number: int) -> DatasetFolder:
         """That of a shard, through which the shard opens from the cache."""
@@ -131,7 +136,7 @@ class Records:
         if number not in self._places:
             chosen, path = self.shards[number], self.paths[number]
             if path not in self._known:
-                index = chosen.read_index()
+                index = chosen.read_brief_index()
                 self._known[path] = np.stack([index.offsets, index.lengths], 1)
             known = self._known[path]
             self._places[number] = known if chosen.positions is None else known[chosen.positions]

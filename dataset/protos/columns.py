@@ -23,7 +23,7 @@ def read_first_columns(examples: Sequence[bytes], count: int) -> dict[str, Array
         lengths, places = _inside(data, _inside(data, places)[1])
         name = joined[places[0] : places[0] + lengths[0]]
         names = data[places[:, None] + np.arange(len(name))]
-        if names.tobytes() != name * len(places):
+        if (lengths != len(name)).any() or names.tobytes() != name * len(places):
             raise ValueError("the features are in another order")
         kinds = _inside(data, places + lengths)[1]
         lengths, starts = _inside(data, _inside(data, kinds)[1])

@@ -1,0 +1,1 @@
+"""What a dataset holds, as a table and as statistics. Nothing here imports TensorFlow."""
