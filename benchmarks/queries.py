@@ -11,23 +11,31 @@ import time
 from pathlib import Path
 
 import numpy as np
-from inputs import CLASSES, source
+from inputs import CLASSES
 from measure import TENSORSHARD, measure
 
 from tensorshard.reader import open_dataset
 
+# The index repeats the scalars of a large record. Small records are read.
+CASES = {
+    "1.2 kB with 5 scalars": ((20, 20, 3),),
+    "48 bytes with 5 scalars": ((4, 4, 3),),
+    "48 bytes with 5 scalars, gzip": ((4, 4, 3), "--compression=gzip"),
+}
 
-def write_table(path, count, has_files):
-    """A whole number, a fraction, a word and a date for each sample."""
-    rng = np.random.default_rng(0)
-    ages, weights = rng.integers(0, 99, count).tolist(), rng.normal(70, 9, count).tolist()
-    with path.open("w") as file:
-        print(f"{'file,' * has_files}label,age,weight,site,day", file=file)
-        for n in range(count):
-            label = f"class{n % CLASSES}"
-            cells = f"{label},{ages[n]},{weights[n]:.6f},site-{n % 37},2026-03-{n % 28 + 1:02}"
-            print(f"{label}/{n:07}.png," * has_files + cells, file=file)
-    return path
+
+def write_rows(path, count, shape):
+    """Rows of one file are the quickest way to many records."""
+    rng, numbers = np.random.default_rng(0), np.arange(count)
+    np.savez(
+        path,
+        x=rng.integers(0, 256, (count, *shape), np.uint8),
+        y=numbers % CLASSES,
+        age=rng.integers(0, 99, count),
+        weight=rng.normal(70, 9, count),
+        site=np.char.mod("site-%d", numbers % 37),
+        day=np.char.mod("2026-03-%02d", numbers % 28 + 1),
+    )
 
 
 def timed(dataset):
@@ -41,17 +49,11 @@ def timed(dataset):
 
 
 def main(work, count=1_000_000, runs=3):
-    pictures, out = source(work, "thumbnails", count, links=True), work / "out"
-    joined = write_table(work / "files.csv", count, has_files=True)
-    rows = write_table(work / "rows.csv", count, has_files=False)
-    sources = {
-        "thumbnails": [pictures],
-        "thumbnails with 4 columns": [joined, "--root", pictures],
-        "4 columns alone": [rows],
-        "4 columns alone, gzip": [rows, "--compression=gzip"],
-    }
-    for title, (src, *flags) in sources.items():
-        measure([TENSORSHARD, "convert", src, out, "--json", *flags], out)
+    src, out = work / "rows", work / "out"
+    src.mkdir(parents=True, exist_ok=True)
+    for title, (shape, *flags) in CASES.items():
+        write_rows(src / "rows.npz", count, shape)
+        measure([TENSORSHARD, "convert", src, out, "--rows", "--json", *flags], out)
         results = [measure([sys.executable, __file__, "--timed", out]) for _ in range(runs)]
         records, table, select = map(
             statistics.median, zip(*(json.loads(each.printed) for each in results), strict=True)
@@ -62,6 +64,7 @@ def main(work, count=1_000_000, runs=3):
             f"{max(each.memory for each in results):.2f} GB",
             flush=True,
         )
+    shutil.rmtree(src)
     shutil.rmtree(out)
 
 

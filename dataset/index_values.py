@@ -38,10 +38,10 @@ def indexed_names(signature: Signature) -> tuple[str, ...]:
 
 
 def packed_values(values: Mapping[str, Any], names: Sequence[str], record_size: int) -> str:
-    """A MessagePack array of cells, in base64. It is empty if reading the record is as cheap."""
+    """Cells in MessagePack, one after another, in base64. Empty if the record is as cheap."""
     if record_size < _SHORTEST_RECORD:
         return ""
-    packed = _encode([_cell(values[name]) for name in names])
+    packed = b"".join([_encode(_cell(values[name])) for name in names])
     if len(packed) > min(record_size * _LARGEST_SHARE, _MOST_BYTES):
         return ""
     return binascii.b2a_base64(packed, newline=False).decode()
@@ -49,12 +49,12 @@ def packed_values(values: Mapping[str, Any], names: Sequence[str], record_size: 
 
 def unpacked_columns(packed: Sequence[str], names: Sequence[str]) -> dict[str, Sequence[Cell]]:
     """The cells of some records, by feature. Raises ValueError."""
-    # One array of all records is decoded in one call.
-    start = b"\xdd" + len(packed).to_bytes(4, "big")
-    rows = msgspec.msgpack.decode(
-        start + b"".join(map(binascii.a2b_base64, packed)), type=list[tuple[Cell, ...]]
+    # Behind the header of an array, the cells of all records are decoded in one call.
+    header = b"\xdd" + (len(packed) * len(names)).to_bytes(4, "big")
+    cells = msgspec.msgpack.decode(
+        header + b"".join(map(binascii.a2b_base64, packed)), type=list[Cell]
     )
-    return dict(zip(names, zip(*rows, strict=True), strict=True))
+    return {name: cells[n :: len(names)] for n, name in enumerate(names)}
 
 
 def _cell(value: Any) -> Cell:

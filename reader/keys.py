@@ -30,7 +30,10 @@ def with_keys(
     """For each shard, which of all its records are named.
 
     A name is a record's key, or else a sample's, which stands for its tiles, or else a glob.
+    A table or its column holds no globs, as its keys may be those of another version.
     """
+    # DuckDB gives a query, not yet its rows.
+    given = given.to_arrow_table() if hasattr(type(given), "to_arrow_table") else given
     wanted = _names_by_origin(given, len(members))
     names = set().union(*wanted)
     if not names:
@@ -47,7 +50,7 @@ def with_keys(
             for seen, own in zip((of_records, of_samples), keys[place], strict=True):
                 seen |= wanted[chosen.origin].intersection(own)
     globs = names - of_records - of_samples
-    _check_are_globs(globs)
+    _check_are_globs(globs, _is_from_table(given))
     samples = of_samples - of_records
     patterns = [_pattern_of(globs & own) for own in wanted]
     samples_of = [samples & own for own in wanted]
@@ -82,8 +85,12 @@ def _pattern_of(globs: set[str]) -> re.Pattern[str] | None:
     return re.compile("|".join(map(fnmatch.translate, globs))) if globs else None
 
 
-def _check_are_globs(names: set[str]) -> None:
-    if unknown := [name for name in names if "*" not in name and "?" not in name]:
+def _is_from_table(given: Any) -> bool:
+    return any(hasattr(given, name) for name in ("columns", "to_pylist", "to_list"))
+
+
+def _check_are_globs(names: set[str], are_literal: bool) -> None:
+    if unknown := [name for name in names if are_literal or not ("*" in name or "?" in name)]:
         more = f", or {len(unknown) - 1} more of `keys`" if len(unknown) > 1 else ""
         raise UsageError(f"No record has the key {min(unknown)!r}{more}.")
 

@@ -4,8 +4,10 @@ import json
 import os
 import shutil
 
+import duckdb
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
@@ -187,7 +189,15 @@ def test_merged_datasets_and_folds(tmp_path):
 @pytest.fixture(scope="module")
 def odd(tmp_path_factory):
     root = tmp_path_factory.mktemp("odd")
-    names = ("a*.npy", "ab.npy", "a?.npy", "[ab].npy", "b.npy", os.fsdecode(b"caf\xe9.npy"))
+    names = (
+        "a*.npy",
+        "ab.npy",
+        "a?.npy",
+        "[ab].npy",
+        "b.npy",
+        "b.npy#0.npy",
+        os.fsdecode(b"caf\xe9.npy"),
+    )
     arrays(root / "src", *names[:-1])
     put(root / "src" / names[-1], np.ones((4, 4), np.int64))
     convert(root / "src", root / "dst", num_shards=4)
@@ -206,6 +216,10 @@ def odd(tmp_path_factory):
         lambda keys: keys.to_pylist(),
         list,
         lambda keys: pa.table({"key": keys}),
+        lambda keys: pd.DataFrame({"key": keys.to_pandas()}),
+        pl.Series,
+        lambda keys: pl.DataFrame({"key": keys}),
+        lambda keys: duckdb.from_arrow(pa.table({"key": keys})),
     ],
 )
 def test_keys_select_exactly_their_records(odd, form):
@@ -215,13 +229,34 @@ def test_keys_select_exactly_their_records(odd, form):
 
 
 def test_globs_and_wrong_keys(odd):
-    assert keys_of(odd.select(keys=["a*", "[b]*"])) == ["a*.npy", "a?.npy", "ab.npy", "b.npy"]
+    assert keys_of(odd.select(keys=["a*", "[b]*"])) == [
+        *("a*.npy", "a?.npy", "ab.npy", "b.npy", "b.npy#0.npy")
+    ]
     assert keys_of(odd.select(keys=b"caf\xe9.npy")) == ["caf\\xe9.npy"]
     # A key stays a key, though its record is not in the selection.
     assert keys_of(odd.select(keys="ab.npy").select(keys=["a*.npy", "a?.npy"])) == []
     for wrong in (["c.npy"], pa.array(["b.npy", None]), pd.Series([True]), pa.table({"a": [1]})):
         with pytest.raises(UsageError):
             odd.select(keys=wrong)
+
+
+def test_a_column_holds_no_globs(odd):
+    for column in (pa.array(["*.npy"]), pd.Series(["*.npy"]), pl.DataFrame({"key": ["*.npy"]})):
+        with pytest.raises(UsageError, match=r"No record has the key '\*.npy'"):
+            odd.select(keys=column)
+
+
+def test_pandas_polars_and_duckdb_read_it(src, dst):
+    convert(described(src), dst)
+    data = open_dataset(dst)
+    rows = data.table()
+    frame, polars = rows.to_pandas(), pl.from_arrow(rows)
+    for old_cats in (
+        frame[(frame.label == "cat") & (frame.age > 0)],
+        polars.filter(pl.col("label") == "cat", pl.col("age") > 0)["key"],
+        duckdb.sql("select key from rows where label = 'cat' and age > 0 and image_shape[1] = 24"),
+    ):
+        assert keys_of(data.select(keys=old_cats)) == ["1.png", "3.png"]
 
 
 def test_nothing_selected(odd):
