@@ -1,6 +1,8 @@
-"""Times `table`, and `select` with half of its keys: python queries.py WORK [RECORDS [RUNS]]
+"""Times `table` and `select`: python queries.py WORK [RECORDS [RUNS [PARTS]]]
 
-Each run is a new process, and includes opening the dataset and importing pyarrow.
+Converting takes far longer than a query. So one of PARTS parts of the records is converted, and
+opened PARTS times over as one dataset, which reads its files each time. Each run is a new process,
+and includes opening the dataset and importing pyarrow. `select` gets half of the table's rows.
 """
 
 import json
@@ -38,23 +40,24 @@ def write_rows(path, count, shape):
     )
 
 
-def timed(dataset):
+def timed(datasets):
     start = time.perf_counter()
-    data = open_dataset(dataset)
+    data = open_dataset(datasets)
     table = data.table()
     middle = time.perf_counter()
-    keys = table["key"][::2]
+    keys = table.take(np.arange(0, len(table), 2))
     assert sum(data.select(keys=keys).splits.values()) == len(keys)
     print(json.dumps([table.num_rows, middle - start, time.perf_counter() - middle]))
 
 
-def main(work, count=1_000_000, runs=3):
+def main(work, count=1_000_000, runs=3, parts=10):
     src, out = work / "rows", work / "out"
     src.mkdir(parents=True, exist_ok=True)
     for title, (shape, *flags) in CASES.items():
-        write_rows(src / "rows.npz", count, shape)
+        write_rows(src / "rows.npz", count // parts, shape)
         measure([TENSORSHARD, "convert", src, out, "--rows", "--json", *flags], out)
-        results = [measure([sys.executable, __file__, "--timed", out]) for _ in range(runs)]
+        command = [sys.executable, __file__, "--timed", *[out] * parts]
+        results = [measure(command) for _ in range(runs)]
         records, table, select = map(
             statistics.median, zip(*(json.loads(each.printed) for each in results), strict=True)
         )
@@ -70,6 +73,6 @@ def main(work, count=1_000_000, runs=3):
 
 if __name__ == "__main__":
     if sys.argv[1] == "--timed":
-        timed(sys.argv[2])
+        timed(sys.argv[2:])
     else:
         main(Path(sys.argv[1]).resolve(), *map(int, sys.argv[2:]))

@@ -334,7 +334,8 @@ class Dataset:
         """The records that meet every condition given. It reads only indexes, and class ids stay.
 
         They hold one of the `classes`, have one of the `keys` or globs, and were added or changed
-        after the version `since`. `keys` may be a filtered `table()`, or its column `key`.
+        after the version `since`. `keys` may be a filtered `table()`, or its column `key`,
+        which holds no globs.
         """
         if classes is not None and not any(each.holds_classes for each in self.schema.values()):
             raise UsageError(

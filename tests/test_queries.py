@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 from direct import convert
+from servers import new_root, object_store
 from support import ROOT, arrays, flip_a_bit, noise, photos, put, python, run_main, table
 
 from tensorshard.dataset.folder import DatasetFolder
@@ -19,6 +20,7 @@ from tensorshard.dataset.index import Index
 from tensorshard.dataset.index_values import indexed_names, unpacked_columns
 from tensorshard.dataset.protos.columns import read_first_columns
 from tensorshard.dataset.protos.wire import example_prefix, integer_entry
+from tensorshard.dataset.storage import Storage
 from tensorshard.reader import DataError, UsageError, open_dataset
 
 RELEASED = sorted(each.parent for each in ROOT.glob("tests/fixtures/*/released/*/versions"))
@@ -99,6 +101,20 @@ def test_small_records_are_read_and_checked(src, dst, compression):
         without_shards(dst).table()
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("store", ["s3", "gs"])
+def test_a_bucket(src, dst, tmp_path, monkeypatch, store):
+    convert(described(src, note="word " * 2000), dst, compression="gzip", num_shards=3)
+    local = open_dataset(dst)
+    with object_store(store) as server:
+        root = new_root(server, monkeypatch)
+        Storage().copy_tree(str(dst), root)
+        for cache in (None, tmp_path / "cache"):
+            data = open_dataset(root, cache=cache)
+            assert checked_table(data.select(keys=data.table()))["key"] == local.table()["key"]
+            assert data.statistics() == local.statistics()
+
+
 def test_a_long_text_is_read_from_its_record(src, dst):
     convert(described(src, note="word " * 2000), dst)
     folder, manifest, _ = open_dataset(dst).members[0]
@@ -130,7 +146,7 @@ def test_labels_beside_boxes(src, dst, shape):
         put(src / f"{n}.png", noise(n, shape))
     boxes = ["0.png,0,0,2,2,owl", "0.png,1,1,3,3,bat", "0.png,1,0,3,2,owl", "1.png,0,0,3,3,bat"]
     table(src.parent / "boxes.csv", "file,xmin,ymin,xmax,ymax,class", *boxes)
-    times = table(src / "t.csv", "file,label,hour", "0.png,day,9", "1.png,night,1", "2.png,day,8")
+    times = table(src / "t.csv", "file,label,hour", "0.png,day,9.5", "1.png,night,1", "2.png,day,8")
     convert(times, dst, annotations=src.parent / "boxes.csv")
     found = checked_table(open_dataset(dst)).sort_by("key")
     assert found["label"].to_pylist() == ["day", "night", "day"]

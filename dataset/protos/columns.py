@@ -16,7 +16,18 @@ def read_first_columns(examples: Sequence[bytes], count: int) -> dict[str, Array
 
     Examples that are not alike raise ValueError or IndexError.
     """
-    joined, columns = b"".join(examples), dict[str, Array | list[bytes]]()
+    joined, columns = locate_first_columns(examples, count)
+    return {
+        name: each
+        if each.ndim == 1
+        else [joined[a:b] for a, b in zip(*each.T.tolist(), strict=True)]
+        for name, each in columns.items()
+    }
+
+
+def locate_first_columns(examples: Sequence[bytes], count: int) -> tuple[bytes, dict[str, Array]]:
+    """The joined Examples, and for a byte string its start and its end in them."""
+    joined, columns = b"".join(examples), {}
     data = np.frombuffer(joined, np.uint8)
     places = _inside(data, np.cumsum([0, *map(len, examples[:-1])]))[1]
     for _ in range(count):
@@ -28,12 +39,9 @@ def read_first_columns(examples: Sequence[bytes], count: int) -> dict[str, Array
         kinds = _inside(data, places + lengths)[1]
         lengths, starts = _inside(data, _inside(data, kinds)[1])
         places = starts + lengths
-        columns[name.decode()] = (
-            _varints(data, starts)[0]
-            if data[kinds[0]] == _INT64_LIST
-            else [joined[a:b] for a, b in zip(starts.tolist(), places.tolist(), strict=True)]
-        )
-    return columns
+        is_integer = data[kinds[0]] == _INT64_LIST
+        columns[name.decode()] = _varints(data, starts)[0] if is_integer else np.c_[starts, places]
+    return joined, columns
 
 
 def _inside(data: Array, places: Array) -> tuple[Array, Array]:

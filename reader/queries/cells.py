@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from isal import isal_zlib
 
 from ...dataset.features import Tensor
 from ...dataset.framing import HEAD_SIZE, check_all
 from ...dataset.index_values import Cell
 from ...dataset.pixels import Array
-from ...dataset.protos.columns import read_first_columns
+from ...dataset.protos.columns import locate_first_columns
 from ...dataset.protos.wire import read_example
 from ...dataset.records import payload_of
 from ..records import Chosen
@@ -21,25 +23,30 @@ _BYTES_AT_ONCE = 4 << 20
 # Reading over a gap of this size costs less than another request.
 _SHORT_GAP = 256 << 10
 _DAMAGE = (ValueError, LookupError, isal_zlib.error)
+# By feature, how many bytes at the end of each stored value are wanted. None stands for all.
+_Wanted = Mapping[str, Array | None]
+
+
+def cell_array(cells: Sequence[Cell]) -> Any:
+    """Takes at least one."""
+    return pa.array(cells, pa.int64() if isinstance(cells[0], int) else pa.large_binary())
 
 
 def cells_in_records(
     chosen: Chosen, offsets: Array, lengths: Array, counts: Mapping[str, Array]
-) -> dict[str, list[Cell]]:
-    """`counts` names the features to read, each with its number of values in each record."""
-    columns: dict[str, list[Cell]] = {name: [] for name in counts}
+) -> dict[str, Any]:
+    """A `cell_array` for each feature in `counts`, which has its number of values by record."""
+    schema, parts = chosen.member.manifest.schema, []
+    # A tensor's values are its last bytes.
+    sizes = {
+        name: each * np.dtype(schema[name].dtype).itemsize
+        for name, each in counts.items()
+        if isinstance(schema[name], Tensor)
+    }
     for run in _runs(offsets, lengths):
-        for name, cells in _read_run(chosen, offsets[run], lengths[run], list(counts)).items():
-            columns[name] += cells
-    for name, cells in columns.items():
-        if isinstance(feature := chosen.member.manifest.schema[name], Tensor):
-            sizes = (counts[name] * np.dtype(feature.dtype).itemsize).tolist()
-            columns[name] = _contents(cells, sizes)  # type: ignore[arg-type]
-    return columns
-
-
-def _contents(tensors: list[bytes], sizes: list[int]) -> list[Cell]:
-    return [each[-size:] if size else b"" for each, size in zip(tensors, sizes, strict=True)]
+        wanted = {name: sizes[name][run] if name in sizes else None for name in counts}
+        parts.append(_read_run(chosen, offsets[run], lengths[run], wanted))
+    return {name: pa.concat_arrays([each[name] for each in parts]) for name in counts}
 
 
 def _runs(offsets: Array, lengths: Array) -> Iterator[slice]:
@@ -50,9 +57,7 @@ def _runs(offsets: Array, lengths: Array) -> Iterator[slice]:
     return itertools.starmap(slice, itertools.pairwise(edges))
 
 
-def _read_run(
-    chosen: Chosen, offsets: Array, lengths: Array, names: Sequence[str]
-) -> Mapping[str, Sequence[Cell]]:
+def _read_run(chosen: Chosen, offsets: Array, lengths: Array, wanted: _Wanted) -> dict[str, Any]:
     start, gzip = int(offsets[0]), chosen.member.manifest.gzip
     starts, ends = (offsets - start).tolist(), (offsets + lengths - start).tolist()
     try:
@@ -61,29 +66,39 @@ def _read_run(
         chosen.refuse(error, start)
     stored = list(map(data.__getitem__, map(slice, starts, ends)))
     try:
-        return _all_at_once(stored, gzip, names)
+        return _all_at_once(stored, gzip, wanted)
     except _DAMAGE:
         # Either the features differ in their order, or one of the records is to blame.
         pass
-    columns: dict[str, list[Cell]] = {name: [] for name in names}
-    for offset, record in zip(offsets.tolist(), stored, strict=True):
+    columns: dict[str, list[Cell]] = {name: [] for name in wanted}
+    for number, record in enumerate(stored):
         try:
             values = read_example(payload_of(record, gzip))
-            for name in names:
-                value = values[name]
-                columns[name].append(value if isinstance(value, int) else bytes(value))
+            for name, sizes in wanted.items():
+                if not isinstance(value := values[name], int):
+                    value = bytes(value if sizes is None else value[len(value) - sizes[number] :])
+                columns[name].append(value)
         except _DAMAGE as error:
-            chosen.refuse(error, offset)
-    return columns
+            chosen.refuse(error, int(offsets[number]))
+    return {name: cell_array(cells) for name, cells in columns.items()}
 
 
-def _all_at_once(stored: list[bytes], gzip: bool, names: Sequence[str]) -> dict[str, list[Cell]]:
+def _all_at_once(stored: list[bytes], gzip: bool, wanted: _Wanted) -> dict[str, Any]:
     framed = list(map(isal_zlib.decompressobj(-15).decompress, stored)) if gzip else stored
     check_all(framed)
     examples = [each[HEAD_SIZE:-4] for each in framed]
     order = list(read_example(examples[0]))
-    columns = read_first_columns(examples, max(map(order.index, names)) + 1)
-    return {
-        name: cells.tolist() if isinstance(cells := columns[name], np.ndarray) else [*cells]
-        for name in names
-    }
+    joined, places = locate_first_columns(examples, max(map(order.index, wanted)) + 1)
+    return {name: _column(joined, places[name], sizes) for name, sizes in wanted.items()}
+
+
+def _column(joined: bytes, places: Array, sizes: Array | None) -> Any:
+    if places.ndim == 1:
+        return pa.array(places)
+    if sizes is not None:
+        places[:, 0] = places[:, 1] - sizes
+    # Every second item of this array is what lies between two values.
+    buffers = [None, pa.py_buffer(places.ravel()), pa.py_buffer(joined)]
+    items = pa.Array.from_buffers(pa.large_binary(), places.size - 1, buffers)
+    items.validate(full=True)
+    return items.take(np.arange(0, places.size, 2))

@@ -12,11 +12,11 @@ import numpy as np
 import pyarrow as pa
 
 from ...dataset.features import Feature, Integer
-from ...dataset.index_values import Cell, indexed_names, unpacked_columns
+from ...dataset.index_values import indexed_names, unpacked_columns
 from ...dataset.pixels import Array
 from ..keys import printable
 from ..records import Chosen
-from .cells import cells_in_records
+from .cells import cell_array, cells_in_records
 
 SHAPE = pa.list_(pa.int64())
 
@@ -65,7 +65,7 @@ class ShardColumns:
         for name, cells in self._cells(names).items():
             feature = self._schema[name]
             if feature.dtype == "string":
-                found[name] = text_array(cells)
+                found[name] = _texts(cells)
             elif feature.holds_classes:
                 found[name] = self._class_names(name, _numbers(cells, feature))
             else:
@@ -103,30 +103,28 @@ class ShardColumns:
         ends = np.concatenate([[0], self.counts(name).cumsum()])
         return pa.ListArray.from_arrays(pa.array(ends, pa.int32()), names)
 
-    def _cells(self, names: list[str]) -> Mapping[str, Sequence[Cell]]:
+    def _cells(self, names: list[str]) -> dict[str, Any]:
         """From the index where it repeats them, and else from the records."""
         if not names:
             return {}
         chosen, index = self._chosen, self.index
         indexed = indexed_names(index.trait_table[0][0])
-        packed = chosen.of(index.values) if index.values and set(names) <= set(indexed) else []
-        known: Mapping[str, Sequence[Cell]] = dict.fromkeys(names, ())
-        if any(packed):
+        is_read, parts = np.ones(chosen.records, bool), []
+        if index.values and set(names) <= set(indexed) and any(packed := chosen.of(index.values)):
+            is_read = ~np.fromiter(map(bool, packed), bool)
             try:
                 known = unpacked_columns(list(filter(None, packed)), indexed)
-            except ValueError as error:
+                parts.append({name: cell_array(known[name]) for name in names})
+            except (ValueError, TypeError) as error:
                 raise chosen.member.folder.damaged(chosen.shard.index_path, "is corrupt") from error
-            if all(packed):
-                return {name: known[name] for name in names}
-        is_read = np.array([not each for each in packed] or [True] * chosen.records)
-        offsets, lengths = (np.array(chosen.of(c))[is_read] for c in (index.offsets, index.lengths))
-        read = cells_in_records(
-            chosen, offsets, lengths, {name: self.counts(name)[is_read] for name in names}
-        )
-        if is_read.all():
-            return read
-        sources = {name: (iter(known[name]), iter(read[name])) for name in names}
-        return {name: [next(own[n]) for n in is_read.tolist()] for name, own in sources.items()}
+        if is_read.any():
+            offsets, lengths = np.array([chosen.of(index.offsets), chosen.of(index.lengths)])
+            counts = {name: self.counts(name)[is_read] for name in names}
+            parts.append(cells_in_records(chosen, offsets[is_read], lengths[is_read], counts))
+        if len(parts) == 1:
+            return parts[0]
+        order = is_read.argsort(kind="stable").argsort()
+        return {name: pa.concat_arrays([p[name] for p in parts]).take(order) for name in names}
 
 
 @functools.lru_cache(maxsize=16)
@@ -134,7 +132,16 @@ def _class_list(classes: tuple[str, ...]) -> Any:
     return text_array(classes)
 
 
-def _numbers(cells: Sequence[Any], feature: Feature) -> Array:
+def _texts(cells: Any) -> Any:
+    try:
+        return cells.cast(pa.string())
+    except pa.ArrowInvalid:
+        return text_array(cells.to_pylist())
+
+
+def _numbers(cells: Any, feature: Feature) -> Array:
     if isinstance(feature, Integer):
-        return np.array(cells, np.int64)
-    return np.frombuffer(b"".join(cells), feature.dtype)
+        return np.asarray(cells)
+    _, offsets, data = cells.buffers()
+    size = np.frombuffer(offsets, np.int64)[len(cells)]
+    return np.frombuffer(data[:size] if size else b"", feature.dtype)
