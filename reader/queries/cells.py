@@ -75,9 +75,10 @@ def _read_run(chosen: Chosen, offsets: Array, lengths: Array, wanted: _Wanted) -
         try:
             values = read_example(payload_of(record, gzip))
             for name, sizes in wanted.items():
-                if not isinstance(value := values[name], int):
-                    value = bytes(value if sizes is None else value[len(value) - sizes[number] :])
-                columns[name].append(value)
+                value = values[name]
+                if sizes is not None and not isinstance(value, int):
+                    value = value[len(value) - sizes[number] :]
+                columns[name].append(value if isinstance(value, int) else bytes(value))
         except _DAMAGE as error:
             chosen.refuse(error, int(offsets[number]))
     return {name: cell_array(cells) for name, cells in columns.items()}

@@ -44,7 +44,8 @@ class Distribution(NamedTuple):
         """For each share, the least value that so many of all do not exceed."""
         ranks = self.counts.cumsum()
         # The factor keeps a share such as 0.1 + 0.2 from passing its rank.
-        return np.take(self.values, ranks.searchsorted(shares * ranks[-1] * (1 - 1e-15)))
+        places: Array = ranks.searchsorted(shares * ranks[-1] * (1 - 1e-15))
+        return self.values[places]
 
 
 def _firsts(rising: Array) -> Array:
