@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -22,7 +23,8 @@ from ..records import Chosen
 _BYTES_AT_ONCE = 4 << 20
 # Reading over a gap of this size costs less than another request.
 _SHORT_GAP = 256 << 10
-_DAMAGE = (ValueError, LookupError, isal_zlib.error)
+_SHORT_RECORD = 512
+_DAMAGE = (ValueError, LookupError, isal_zlib.error, zlib.error)
 # By feature, how many bytes at the end of each stored value are wanted. None stands for all.
 _Wanted = Mapping[str, Array | None]
 
@@ -85,12 +87,18 @@ def _read_run(chosen: Chosen, offsets: Array, lengths: Array, wanted: _Wanted) -
 
 
 def _all_at_once(stored: list[bytes], gzip: bool, wanted: _Wanted) -> dict[str, Any]:
-    framed = list(map(isal_zlib.decompressobj(-15).decompress, stored)) if gzip else stored
+    framed = _inflated(stored) if gzip else stored
     check_all(framed)
     examples = [each[HEAD_SIZE:-4] for each in framed]
     order = list(read_example(examples[0]))
     joined, places = locate_first_columns(examples, max(map(order.index, wanted)) + 1)
     return {name: _column(joined, places[name], sizes) for name, sizes in wanted.items()}
+
+
+def _inflated(stored: list[bytes]) -> list[bytes]:
+    # zlib is twice as quick to start on a record, and isal is quicker from there on.
+    library: Any = zlib if len(stored[0]) < _SHORT_RECORD else isal_zlib
+    return list(map(library.decompressobj(-15).decompress, stored))
 
 
 def _column(joined: bytes, places: Array, sizes: Array | None) -> Any:
