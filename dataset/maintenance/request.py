@@ -12,10 +12,14 @@ _NUMBER_AT_END = re.compile(r"#\d+$")
 
 @dataclasses.dataclass(frozen=True)
 class Request:
-    """Each of the `patterns` is a key, a folder, a file whose rows are records, or a glob."""
+    """Each of the `patterns` is a key, a folder, a file whose rows are records, or a glob.
+
+    Those that are also in `only_keys` are never taken as a folder or a glob.
+    """
 
     patterns: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
+    only_keys: frozenset[str] = frozenset()
 
 
 class Words:
@@ -23,7 +27,11 @@ class Words:
 
     def __init__(self, request: Request, keys: Collection[str], folders: Collection[str]) -> None:
         self.keys = {word for word in request.patterns if word in keys}
-        others = [word for word in request.patterns if word not in self.keys]
+        others = [
+            word
+            for word in request.patterns
+            if word not in self.keys and word not in request.only_keys
+        ]
         self.folders = {word.rstrip("/"): word for word in others if word.rstrip("/") in folders}
         self.globs = {
             word: re.compile(fnmatch.translate(word))

@@ -59,7 +59,7 @@ def what_remains(
     for word in request.patterns:
         if forgotten.asked_at(word) is None:
             hint = f"A glob must match a whole key, as '*{word.strip('*')}*' may."
-            yield f"Nothing matches {word!r}. {hint}"
+            yield f"Nothing matches {word!r}." + f" {hint}" * (word not in request.only_keys)
     for group in request.groups:
         if forgotten.asked_at(group) is None:
             yield f"Nothing matches the group {group!r}."

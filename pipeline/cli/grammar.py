@@ -157,6 +157,7 @@ def build_parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argumen
     tag.switch("--delete", "remove the tag")
     rollback.add_argument("--to", required=True, metavar="N|TAG", help="the version to go back to")
     forget.add_argument("patterns", metavar="KEY_OR_GLOB", nargs="*", help="keys, globs or folders")
+    forget.add_argument("--keys", metavar="FILE", help="a JSON list of keys, as the report saves")
     forget.switch("--dry-run", "list what would be erased")
     forget.repeatable("--group", "G", "a group or DICOM patient")
     return parser, dict(subparsers.choices)

@@ -1,18 +1,22 @@
 from __future__ import annotations
 
 import argparse
+import json
 
-from ....dataset.errors import DataError
+from ....dataset.errors import DataError, UsageError
 from ....dataset.maintenance.forget import Erasure, forget
 from ....dataset.maintenance.request import Request
+from ....dataset.storage import Storage, locate
 from ....dataset.units import plural
 from ..console import say, say_fields, say_json
 from . import folder_at
 
 
 def run(arguments: argparse.Namespace) -> int:
-    request = Request(tuple(arguments.patterns), tuple(arguments.group))
-    erasure = forget(folder_at(arguments.dst, arguments), request, arguments.dry_run)
+    folder = folder_at(arguments.dst, arguments)
+    keys = [] if arguments.keys is None else _keys_in(locate(arguments.keys), folder.storage)
+    request = Request((*arguments.patterns, *keys), tuple(arguments.group), frozenset(keys))
+    erasure = forget(folder, request, arguments.dry_run)
     if not arguments.json:
         _print(erasure, arguments.dry_run)
     if erasure.remaining:
@@ -22,6 +26,21 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.json:
         say_json(vars(erasure))
     return 0
+
+
+def _keys_in(path: str, storage: Storage) -> list[str]:
+    try:
+        keys = json.loads(storage.read(path))
+    except (FileNotFoundError, IsADirectoryError):
+        raise UsageError(f"--keys needs a file, and there is none at {path}.") from None
+    except (ValueError, RecursionError):
+        keys = None
+    if not (isinstance(keys, list) and all(isinstance(each, str) for each in keys)):
+        raise UsageError(
+            f'--keys needs a JSON list of keys, such as ["cat/1.jpg", "cat/2.jpg"], and {path} '
+            'is not one. "Save keys" in the report writes such a file.'
+        )
+    return keys
 
 
 def _print(erasure: Erasure, dry_run: bool) -> None:
