@@ -12,5 +12,5 @@ setup(
         for package in find_packages(include=[*FOLDERS, *(f"{name}.*" for name in FOLDERS)])
     ],
     package_dir={f"tensorshard.{name}": name for name in FOLDERS},
-    package_data={"": ["py.typed", "*.jinja", "*.css"]},
+    package_data={"": ["py.typed", "*.jinja", "*.css", "*.js"]},
 )

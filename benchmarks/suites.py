@@ -150,8 +150,7 @@ def on_a_dataset(work, runs, title, kind, count, *arguments):
 
 
 def report(work, runs):
-    on_a_dataset(work, runs, "Report", "thumbnails", 100_000, "report", "-o", work / "report.html")
-    print(f"  the page has {(work / 'report.html').stat().st_size / 1e6:.2f} MB")
+    print(measure([PYTHON, "report.py", str(work), f"--runs={runs}"]).printed)
 
 
 def tiles(work, runs):

@@ -15,6 +15,7 @@ from tensorshard.engine.records.decode import decode_sample
 from tensorshard.formats.input_file import ReadContext
 from tensorshard.formats.part import Part
 from tensorshard.reader import open_dataset
+from tensorshard.reader.report import render_report
 from tensorshard.sources.model.sample import Sample
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -75,6 +76,12 @@ def plain(found):
 
 def rejects(dataset):
     return {reject.key: reject for reject in open_dataset(dataset).rejected()}
+
+
+def report_of(dataset):
+    """What the report's scripts are given to show."""
+    page = render_report(open_dataset(dataset), str(dataset))
+    return json.loads(page.partition('type="application/json">')[2].partition("</script>")[0])
 
 
 def shard_bytes(dataset):

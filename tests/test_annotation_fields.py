@@ -8,7 +8,7 @@ import tensorflow as tf
 from direct import convert
 from downloads import COLOURS, MASK, PICTURE, VOC, coco, write_download
 from pycocotools import mask as coco_mask
-from support import put, records, rejects, run_main
+from support import put, records, rejects, report_of, run_main
 
 from tensorshard.pipeline import DataError
 from tensorshard.reader import open_dataset
@@ -95,9 +95,9 @@ def test_every_field_of_cocos_own_folder(src, dst, capsys, tmp_path):
         == 3 * 32
     )
     run_main(capsys, "verify", dst)
-    run_main(capsys, "report", dst, "-o", tmp_path / "page.html")
-    page = (tmp_path / "page.html").read_text()
-    assert page.count('class="dot') == 1 and "captions: Owls." in page and "box_labels:" not in page
+    (shown,) = (each for each in report_of(dst)["samples"] if each["key"] == "train2017/a.jpg")
+    assert len(shown["points"]) == 1 and ["caption", "Owls."] in shown["facts"]
+    assert "box_labels" not in dict(shown["facts"]) and "mask" in shown["panels"][0]
 
 
 def cvat(shape):

@@ -1,16 +1,13 @@
 """A new role is one file and one row. This file holds two, and adds their rows."""
 
-import re
-
 import direct
 import numpy as np
 import pytest
-from support import put, records
+from support import put, records, report_of
 
 from tensorshard.dataset import roles
 from tensorshard.dataset.roles.role import Overlay, Role
 from tensorshard.reader import open_dataset
-from tensorshard.reader.report import render_report
 
 
 class Spots(Role):
@@ -109,6 +106,13 @@ def test_it_is_resized_and_padded_by_the_loaders(convert):
 
 
 def test_it_is_drawn(convert):
-    page = render_report(open_dataset(dst := convert()), str(dst))
-    dots = re.findall(r'class="dot " style="top:([\d.]+)%;left:([\d.]+)%', page)
-    assert sorted(dots) == [("27.5", "38.12"), ("27.5", "38.12"), ("55.0", "76.25")]
+    points = [point[:2] for each in report_of(convert())["samples"] for point in each["points"]]
+    np.testing.assert_allclose(sorted(points), [[2750, 3812], [2750, 3812], [5500, 7625]], atol=1)
+
+
+def test_a_role_gives_its_own_previews(convert, monkeypatch):
+    dst = convert()
+    previews = {"first frame": np.zeros((4, 12, 3), "u1"), "": np.arange(5.0)}
+    monkeypatch.setattr(type(roles.PICTURE), "previews", lambda self, value: previews)
+    frame, curve = report_of(dst)["samples"][0]["panels"]
+    assert (frame["caption"], frame["ratio"], curve["caption"]) == ("first frame", 3, "0 to 4")

@@ -102,3 +102,11 @@ class Role:
 
     def overlay(self, value: Any) -> Overlay:
         return Overlay()
+
+    def previews(self, value: Any) -> dict[str, Array]:
+        """What the report shows in place of the value, such as a clip's frames, by caption.
+
+        Each is a uint8 picture of [H, W, C], or the values of a curve. With none, the report
+        draws the value by its shape.
+        """
+        return {}

@@ -1,44 +1,96 @@
-"""Gathers the facts about one of our datasets. The indexes answer what needs every record."""
+"""The catalog of one of our datasets, from its indexes."""
 
 from __future__ import annotations
 
-import collections
-import random
-from collections.abc import Iterator
+import functools
+import io
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from PIL.JpegImagePlugin import JpegImageFile
 
-from ...dataset.findings import finding_line
+from ...dataset.features import EncodedPicture, Feature
+from ...dataset.features.base import stored_bytes
+from ...dataset.features.picture import orientation_name
+from ...dataset.findings.cases import cases_in_version
+from ...dataset.hints import with_hints
+from ...dataset.index import Index, SharedMetadata
+from ...dataset.measures import INFORMATION, SKETCH
+from ...dataset.measures.information import PLENTY
+from ...dataset.pixels import upright, with_channels
+from ...dataset.protos.wire import read_example
+from ...dataset.records import NO_DIGEST
+from ...dataset.roles import role_of
+from ...dataset.storage import is_remote
 from ...dataset.units import plural, size_text
+from ...formats.grid import grid_of
 from ..dataset import Dataset
-from .facts import SAMPLED_RECORDS, Alert, Facts, Shown
+from ..records import Chosen, Places, Records
+from .catalog import WORK, Axes, Catalog, Record, Shapes, work_of
+from .history import history_of, new_keys
+
+# Matching more sketches would take longer than all the rest.
+_MOST_MATCHED = 250_000
+# Sketches that the indexes lack are taken only from so many bytes of pictures.
+_MOST_SKETCHED = WORK // 10
 
 
-def facts_of_dataset(data: Dataset) -> Facts:
-    folder, manifest, _ = data.members[0]
+class _Trait(NamedTuple):
+    """What many records share. `size` counts their decoded bytes, and `encoded` some of those."""
+
+    shapes: Shapes
+    axes: Axes
+    size: int
+    encoded: int
+
+
+def catalog_of_dataset(data: Dataset) -> Catalog:
+    folder, manifest, _ = member = data.members[0]
+    places: Places = {}
+    records = Records([Chosen(member, shard) for shard in manifest.shards], places)
+    traits: list[_Trait] = []
     size = size_text(sum(shard.size for shard in manifest.shards))
-    facts = Facts(
+    has_labels = any(feature.holds_classes for feature in manifest.schema.values())
+    catalog = Catalog(
         title=folder.root.rpartition("/")[2],
-        about=f"Version {manifest.version}, made {manifest.created[:10]}. {manifest.records:,} "
-        f"records in {plural(len(manifest.shards), 'shard')}, {size}.",
-        splits=data.splits,
-        classes=data.classes,
-        features={name: str(feature) for name, feature in data.schema.items()},
+        about=f"Version {manifest.version}, made {manifest.created[:10]}. "
+        f"{plural(manifest.records, 'record')} in {plural(len(manifest.shards), 'shard')}, {size}.",
         code=_code(data),
-        class_counts={split: row for split, row in manifest.class_counts.items() if any(row)},
-        roles=data.roles,
+        features={name: str(feature) for name, feature in manifest.schema.items()},
+        roles={name: role_of(name, manifest.roles) for name in manifest.schema},
+        decoders=lambda numbers: (
+            functools.partial(_decoded, records, number, traits[number]) for number in numbers
+        ),
+        is_remote=is_remote(folder.root),
+        classes=manifest.classes,
+        box_classes=manifest.classes,
+        mask_classes=manifest.classes if manifest.options.get("palette") or not has_labels else (),
+        no_data=data.no_data,
+        units=data.units,
+        findings=[
+            {**each, "cases": cases_in_version(folder, manifest, each["code"])}
+            for each in data.findings
+        ],
         rejects=data.rejected(),
-        changes={**manifest.changes, "version": manifest.version},
-        scope="Counts, shapes and duplicates cover every record.",
+        history=history_of(folder, manifest),
     )
-    facts.look_at(_sampled_records(data))
-    _read_indexes(data, facts)
-    facts.check_classes()
-    for finding in data.findings:
-        # The report finds these by itself, also where none were stored.
-        if not finding["code"].startswith("duplicates-"):
-            facts.alerts.append(Alert(finding_line(finding), finding["examples"]))
-    return facts
+    if any(each["code"] == "drift" for each in catalog.findings):
+        catalog.drifted = new_keys(folder, manifest)
+    unsketched = 0
+    with member.explaining_loss():
+        indexes = folder.indexes(with_hints(folder, manifest).shards)
+        for path, index in zip(records.paths, indexes, strict=True):
+            places[path] = np.stack([index.offsets, index.lengths], 1)
+            traits += (own := _add_index(catalog, index))
+            if None in index.measures.get(SKETCH.name, [None]):
+                unsketched += sum(each.size for each in own) * (1 + 7 * catalog.is_remote)
+    has_pictures = any(role.is_picture for role in catalog.roles.values())
+    if has_pictures and 0 < len(catalog) <= _MOST_MATCHED and unsketched <= _MOST_SKETCHED:
+        catalog.alike = data.alike()
+    return catalog
 
 
 def _code(data: Dataset) -> str:
@@ -53,46 +105,85 @@ def _code(data: Dataset) -> str:
     )
 
 
-def _sampled_records(data: Dataset) -> Iterator[Shown]:
-    """At random from each split in proportion, but with the first few from each in turn."""
-    folder = data.members[0].folder
-    rng, total = random.Random(0), sum(data.splits.values())
-    sources = {split: data.source(split) for split in data.splits}
-    picks = []
-    for split, count in data.splits.items():
-        chosen = rng.sample(range(count), min(count, SAMPLED_RECORDS * count // total + 8))
-        picks += [(max(n - 8, 0) / len(chosen), n, split, index) for n, index in enumerate(chosen)]
+def _add_index(catalog: Catalog, index: Index) -> list[_Trait]:
+    """Returns each record's trait."""
+    start, count = len(catalog), len(index.keys)
+    table = list(map(_trait_of, index.trait_table))
+    traits = [table[number] for number in index.traits]
+    information = index.measures.get(INFORMATION.name) or [None] * count
+    catalog.keys += index.keys
+    catalog.splits += [index.shard["split"]] * count
+    catalog.labels += index.classes
+    catalog.shapes += [each.shapes for each in traits]
+    catalog.digests += [
+        digest if digest != NO_DIGEST and bits in (None, PLENTY) else ""
+        for digest, bits in zip(index.digests, information, strict=True)
+    ]
+    # A large JPEG is decoded at a fraction of its size.
+    catalog.work += [
+        work_of(length, each.size - each.encoded * 7 // 8, each.encoded > 0, catalog.is_remote)
+        for length, each in zip(index.lengths, traits, strict=True)
+    ]
+    catalog.largest = max([catalog.largest, *(each.size for each in table)])
+    catalog.blank += [
+        start + position
+        for position, bits in enumerate(information)
+        if bits == 0 and catalog.contents(traits[position].shapes)
+    ]
+    for number, key, piece in zip(
+        itertools.count(start), index.keys, index.id_hashes.get("piece", ())
+    ):
+        if piece:
+            catalog.first_pieces.setdefault(key[: -len(piece) - 1], number)
+    return traits
 
-    def read(pick: tuple[float, int, str, int]) -> Shown:
-        values = sources[pick[2]][pick[3]]
-        ids = (np.ravel(values[n]) for n, feature in data.schema.items() if feature.holds_classes)
-        labels = list(dict.fromkeys(data.classes[i] for each in ids for i in each if i >= 0))
-        return Shown(values["key"].decode("utf-8", "surrogateescape"), pick[2], labels, values)
 
-    return folder.storage.map(read, sorted(picks), folder.root)
-
-
-def _read_indexes(data: Dataset, facts: Facts) -> None:
-    folder, manifest, _ = data.members[0]
-    for values in facts.values.values():
-        values.shapes.clear()
-    first: dict[str, tuple[str, str, tuple[int, ...]]] = {}
-    repeats = collections.defaultdict(list)
-    # Records that hold no tensor have no content to compare.
-    has_content = any(not feature.is_plain for feature in data.schema.values())
-    indexes = folder.indexes(manifest.shards)
-    for shard, index in zip(manifest.shards, indexes, strict=True):
-        for trait, count in collections.Counter(index.traits).items():
-            for name, _, _, shape in index.trait_table[trait].signature:
-                facts.values[name].shapes[tuple(shape)] += count
-        for key, digest, classes in zip(index.keys, index.digests, index.classes, strict=True):
-            record = (key, shard.split, classes)
-            if has_content and first.setdefault(digest, record) is not record:
-                repeats[digest].append(record)
-    facts.check_duplicates(
-        [
-            (key, split, tuple(sorted({data.classes[i] for i in ids})))
-            for key, split, ids in (first[d], *rest)
-        ]
-        for d, rest in repeats.items()
+def _trait_of(shared: SharedMetadata) -> _Trait:
+    sizes = [
+        (kind, math.prod(shape) * np.dtype(dtype).itemsize)
+        for _, kind, dtype, shape in shared.signature
+        if dtype != "string"
+    ]
+    observed = {each.kind: str(each.value) for each in shared.notes.observed}
+    spacing = tuple(map(float, filter(None, observed.get("spacing", "").split(","))))
+    if (codes := observed.get("orientation", "")) and len(spacing) == 3:
+        # It was noted in the order of the world's axes.
+        spacing = tuple(spacing["LRPAIS".index(code) // 2] for code in codes)
+    return _Trait(
+        {name: tuple(shape) for name, _, _, shape in shared.signature},
+        Axes(spacing, codes) if codes or len(spacing) == 3 else Axes(),
+        sum(size for _, size in sizes),
+        sum(size for kind, size in sizes if kind == EncodedPicture.kind),
     )
+
+
+def _decoded(records: Records, number: int, trait: _Trait, side: int) -> Record:
+    ((chosen, offset, payload),) = records.payloads(np.array([number]))
+    try:
+        stored = read_example(payload)
+        schema = chosen.member.manifest.schema
+        values = {name: _value(name, feature, stored, side) for name, feature in schema.items()}
+    except (ValueError, LookupError) as error:
+        chosen.refuse(error, offset)
+    axes = trait.axes
+    is_placed = trait.shapes.get("affine") == (4, 4) and chosen.member.manifest.options.get(
+        "geometry"
+    )
+    if is_placed and (grid := grid_of(values["affine"])):
+        axes = Axes(tuple(grid.spacing.tolist()), grid.axis_codes())
+    return Record(values, trait.shapes, axes)
+
+
+def _value(name: str, feature: Feature, stored: Any, side: int) -> Any:
+    """A JPEG is decoded at the least size that still has this longer side."""
+    if not (isinstance(feature, EncodedPicture) and stored[name][:2] == b"\xff\xd8"):
+        return feature.decode(name, stored)
+    picture = JpegImageFile(io.BytesIO(stored_bytes(name, stored)))
+    picture.draft(None, _shrunk(picture.size, side))
+    pixels = with_channels(np.asarray(picture.convert("RGB")), feature.shape[-1] or 3)
+    return upright(pixels, int(stored[orientation_name(name)]))
+
+
+def _shrunk(size: Sequence[int], side: int) -> tuple[int, int]:
+    width, height = (max(each * side // max(size), 1) for each in size)
+    return width, height

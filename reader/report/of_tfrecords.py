@@ -1,22 +1,25 @@
-"""Gathers the facts about anyone's TFRecords. Folder and file names stand in for splits."""
+"""The catalog of anyone's TFRecords. Folder and file names stand in for splits."""
 
 from __future__ import annotations
 
-import collections
+import functools
+import itertools
 import os
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import xxhash
 
-from ...dataset.splits import split_order
+from ...dataset import framing
+from ...dataset.storage import is_remote
 from ...dataset.units import plural, size_text
 from ...formats import object_detection as detection
-from ..foreign.files import splits_of
+from ..foreign.files import RecordFile, splits_of
+from ..foreign.roles import foreign_columns
 from ..foreign.scan import payloads
 from ..foreign.tfrecords import TFRecords
-from .facts import SAMPLED_RECORDS, Facts, Shown
+from .catalog import Catalog, Decoder, Record, work_of
 
 _LABEL_KEYS = (
     detection.CLASS_TEXT,
@@ -28,44 +31,70 @@ _LABEL_KEYS = (
     "class",
 )
 _NAME_KEYS = ("key", "image/filename", "filename", "file_name")
+# Only decoding tells a record's size. That of a picture is taken as so many times its bytes.
+_EXPANSION = 12
 
 
-def facts_of_tfrecords(data: TFRecords, path: str) -> Facts:
+class _Place(NamedTuple):
+    """`offset` and `length` are those of the framed record, before any compression."""
+
+    file: RecordFile
+    position: int
+    offset: int
+    length: int
+
+
+def catalog_of_tfrecords(data: TFRecords, path: str) -> Catalog:
     import tensorflow as tf
 
     size = size_text(sum(file.size for file in data.record_files))
-    facts = Facts(
+    parse = tf.function(
+        data.parse_fn(), input_signature=[tf.TensorSpec([], tf.string)], autograph=False
+    ).get_concrete_function()
+    places: list[_Place] = []
+    catalog = Catalog(
         title=path.rpartition("/")[2],
-        about=f"{data.records:,} records in {plural(len(data.record_files), 'file')}, {size}.",
-        splits={},
-        classes=[],
-        features={name: str(feature) for name, feature in data.schema.items()},
+        about=f"{plural(data.records, 'record')} in {plural(len(data.record_files), 'file')}, "
+        f"{size}. Splits are told from the files' paths.",
         code="from tensorshard.reader import open_tfrecords\n\n"
         f"data = open_tfrecords({path!r})\n"
         "batches = data.load(batch_size=32, shuffle=True, pad=True)",
-        scope="Counts and duplicates cover every record; splits are told from the files' paths.",
+        features={name: str(feature) for name, feature in data.schema.items()},
+        roles={name: column.role for name, column in foreign_columns(data.schema).items()},
+        decoders=lambda numbers: _decoders(data, parse, [places[number] for number in numbers]),
+        is_remote=any(map(is_remote, data.files())),
+        box_classes=data.classes,
     )
-    picked = _count_everything(data, facts)
-    parse = tf.function(
-        data.parse_fn(), input_signature=[tf.TensorSpec([], tf.string)], autograph=False
-    )
+    places += _count_everything(data, catalog)
+    return catalog
 
-    def decoded() -> Iterator[Shown]:
-        for payload, shown, place in picked:
-            try:
-                values = parse(payload)
-            except (tf.errors.OpError, UnicodeError):  # TensorFlow's message may quote the bytes.
-                undecodable.append(place if place == shown.key else f"{shown.key}, in {place}")
-                continue
-            yield shown._replace(
-                values={n: getattr(v, "flat_values", v).numpy() for n, v in values.items()}
-            )
 
-    undecodable: list[str] = []
-    facts.look_at(decoded())
-    facts.alert("Sampled records that cannot be decoded", undecodable)
-    facts.check_classes()
-    return facts
+def _decoders(data: TFRecords, parse: Any, places: Sequence[_Place]) -> Iterator[Decoder]:
+    """A compressed file is read from its start, and of any other only the records wanted."""
+
+    def read(place: _Place) -> bytes:
+        framed = data.storage.read_range(place.file.path, place.offset, place.length)
+        return bytes(framing.unframe(framed))
+
+    for file, own in itertools.groupby(places, lambda place: place.file):
+        stream = enumerate(payloads(file, data.storage) if file.compression else ())
+        for place in own:
+            fetch = functools.partial(read, place)
+            if file.compression:
+                payload = next(each for position, each in stream if position == place.position)
+                fetch = functools.partial(bytes, payload)
+            yield functools.partial(_decoded, parse, fetch)
+
+
+def _decoded(parse: Any, fetch: Callable[[], bytes], _side: int) -> Record | None:
+    import tensorflow as tf
+
+    try:
+        tensors = parse(tf.constant(fetch()))
+    except (tf.errors.OpError, UnicodeError):  # TensorFlow's message may quote the bytes.
+        return None
+    values = {name: getattr(each, "flat_values", each).numpy() for name, each in tensors.items()}
+    return Record(values, {name: np.shape(value) for name, value in values.items()})
 
 
 def _keys_of(data: TFRecords) -> tuple[str | None, str | None, list[str]]:
@@ -79,40 +108,35 @@ def _keys_of(data: TFRecords) -> tuple[str | None, str | None, list[str]]:
     )
 
 
-def _count_everything(data: TFRecords, facts: Facts) -> list[tuple[bytes, Shown, str]]:
-    """Fills in splits, classes and duplicates, and returns an even sample of the records."""
+def _count_everything(data: TFRecords, catalog: Catalog) -> list[_Place]:
     import tensorflow as tf
 
     label_key, name_key, content_keys = _keys_of(data)
     root = os.path.commonpath([os.path.dirname(path) for path in data.files()])
-    total_size = sum(file.size for file in data.record_files)
-    step = max(1, data.records // SAMPLED_RECORDS, total_size // 200_000_000)
-    splits: collections.Counter[str] = collections.Counter()
-    counts: collections.Counter[tuple[str, str]] = collections.Counter()
-    by_content = collections.defaultdict(list)
-    picked = []
-    for file, named in zip(data.record_files, splits_of(data.record_files), strict=True):
-        relative, split = os.path.relpath(file.path, root), named or "all"
-        for number, payload in enumerate(payloads(file, data.storage)):
+    is_encoded = any(feature.is_picture for feature in data.schema.values())
+    places, labels = [], []
+    for file, split in zip(data.record_files, splits_of(data.record_files), strict=True):
+        relative, offset = os.path.relpath(file.path, root), 0
+        for position, payload in enumerate(payloads(file, data.storage)):
             features = tf.train.SequenceExample.FromString(payload).context.feature
-            labels = tuple(sorted(set(_texts(features, label_key))))
-            place = f"{relative} #{number}"
-            key = "".join(_texts(features, name_key)[:1]) or place
-            if splits[split] % step == 0:
-                picked.append((payload, Shown(key, split, list(labels), {}), place))
-            splits[split] += 1
-            counts.update((split, label) for label in labels)
-            digest = xxhash.xxh3_64_intdigest(_content(features, content_keys) or payload)
-            by_content[digest].append((key, split, labels))
-
-    facts.splits = {split: splits[split] for split in sorted(splits, key=split_order)}
-    facts.classes = sorted(
-        {label for _, label in counts}, key=lambda name: (len(name) * name.isdigit(), name)
+            places.append(_Place(file, position, offset, len(payload) + framing.HEAD_SIZE + 4))
+            offset += places[-1].length
+            labels.append(tuple(_texts(features, label_key)))
+            decoded = len(payload) * (_EXPANSION if is_encoded else 1)
+            content = _content(features, content_keys) or payload
+            catalog.keys.append(
+                "".join(_texts(features, name_key)[:1]) or f"{relative} #{position}"
+            )
+            catalog.splits.append(split or "all")
+            catalog.digests.append(xxhash.xxh3_64_hexdigest(content))
+            catalog.work.append(work_of(len(payload), decoded, is_encoded, catalog.is_remote))
+            catalog.largest = max(catalog.largest, decoded)
+    catalog.classes = sorted(
+        set(itertools.chain(*labels)), key=lambda name: (len(name) * name.isdigit(), name)
     )
-    if facts.classes:
-        facts.class_counts = {s: [counts[s, name] for name in facts.classes] for s in facts.splits}
-    facts.check_duplicates(group for group in by_content.values() if len(group) > 1)
-    return [picked[n] for n in np.random.default_rng(0).permutation(len(picked))]
+    ids = {name: number for number, name in enumerate(catalog.classes)}
+    catalog.labels = [tuple(ids[name] for name in own) for own in labels]
+    return places
 
 
 def _content(features: Any, keys: list[str]) -> bytes:
@@ -123,5 +147,5 @@ def _texts(features: Any, key: str | None) -> list[str]:
     if key is None or key not in features:
         return []
     feature = features[key]
-    texts = [value[:200].decode(errors="replace") for value in feature.bytes_list.value]
+    texts = [value[:1000].decode(errors="surrogateescape") for value in feature.bytes_list.value]
     return texts or list(map(str, feature.int64_list.value))

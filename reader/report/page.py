@@ -1,98 +1,104 @@
-"""Fills the report's template. Every value is escaped, so names and labels stay text."""
+"""Puts the page together. All that comes from the data is JSON, which the scripts show as text."""
 
 from __future__ import annotations
 
-import collections
-import re
-from collections.abc import Mapping
+import base64
+import hashlib
+from collections.abc import Mapping, Sequence
 from importlib import resources
-from typing import Any
 
 import jinja2
-import numpy as np
 
-from ...dataset.manifest import Rejected
-from ...dataset.roles import KEY, LABEL, role_of
-from ...dataset.roles.captions import CAPTIONS
 from ..dataset import Dataset
 from ..foreign.tfrecords import TFRecords
-from .facts import EXAMPLES, Facts, Shown, ValueRange
-from .figures import figures_of
-from .of_dataset import facts_of_dataset
-from .of_tfrecords import facts_of_tfrecords
+from .cases import Topic, topics_of
+from .catalog import Catalog, Json
+from .encoding import json_of
+from .extremes import extremes_of, sizes_of
+from .gallery import gallery_of
+from .of_dataset import catalog_of_dataset
+from .of_tfrecords import catalog_of_tfrecords
+from .plots import balance_of, class_counts, features_of, plots_of, split_counts
+from .survey import survey_of
 
-_MOST_CLASSES = 200
-_MOST_FEATURES = 300
-_MOST_SCALARS = 6
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
+# So many of a finding's records are offered to the gallery, beyond the cases that are listed.
+_MOST_MEMBERS = 500
+_SCRIPTS = ("elements.js", "charts.js", "samples.js", "viewer.js", "gallery.js", "sections.js")
 
 
 def render_report(data: Dataset | TFRecords, path: str) -> str:
-    """`path` is where `data` was opened from, for the code that the page shows."""
-    facts = facts_of_dataset(data) if isinstance(data, Dataset) else facts_of_tfrecords(data, path)
-    for name, values in facts.values.items():
-        if values.nan:
-            count = f"{values.nan:,} values in {facts.looked_at:,} records looked at"
-            facts.alert(f"NaN in {name}", [count])
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters["n"] = "{:,}".format
+    """The page as HTML. `path` is where `data` was opened from, for the code that it shows.
+
+    Path("report.html").write_text(render_report(open_dataset("out"), "out"), "utf-8")
+    """
+    if isinstance(data, Dataset):
+        content = _content(catalog_of_dataset(data))
+    else:
+        content = _content(catalog_of_tfrecords(data, path))
     files = resources.files(__package__)
-    causes: dict[str, list[Rejected]] = collections.defaultdict(list)
-    for reject in facts.rejects:
-        causes[reject.cause].append(reject)
-    page = environment.from_string((files / "report.html.jinja").read_text("utf-8")).render(
-        facts=facts,
-        style=(files / "report.css").read_text("utf-8"),
-        records=sum(facts.splits.values()),
-        cards=[
-            (each, figures_of(each.values, data.classes, facts.roles), _scalars(each, facts.roles))
-            for each in facts.shown
-        ],
-        balance=_balance(facts),
-        features=[
-            (name, kind, *_described(facts.values[name])) for name, kind in facts.features.items()
-        ][:_MOST_FEATURES],
-        causes=sorted(causes.items(), key=lambda item: -len(item[1])),
-        examples=EXAMPLES,
+    style = (files / "report.css").read_text("utf-8")
+    script = "\n".join(['"use strict";', *((files / name).read_text("utf-8") for name in _SCRIPTS)])
+    template: jinja2.Template = jinja2.Template((files / "report.html.jinja").read_text("utf-8"))
+    return template.render(
+        style=style,
+        script=script,
+        policy=f"default-src 'none'; img-src data:; style-src '{_hash(style)}'; "
+        f"script-src '{_hash(script)}'; base-uri 'none'; form-action 'none'",
+        content=json_of(content),
     )
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], page)
 
 
-def _balance(facts: Facts) -> list[tuple[str, list[tuple[int, float]]]]:
-    """Each class's count, and share of the largest, by split. Of many, the commonest and rarest."""
-    rows = list(facts.class_counts.values())
-    numbers = list(range(len(facts.classes) if rows else 0))
-    if len(numbers) > _MOST_CLASSES:
-        numbers.sort(key=lambda number: -sum(row[number] for row in rows))
-        del numbers[_MOST_CLASSES // 2 : -_MOST_CLASSES // 2]
-    tops = [max(row) or 1 for row in rows]
-    bars = [
-        [(n, round(100 * n / top, 1)) for n in row] for row, top in zip(rows, tops, strict=True)
-    ]
-    return [(facts.classes[number], [row[number] for row in bars]) for number in numbers]
+def _hash(source: str) -> str:
+    return f"sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}"
 
 
-def _described(values: ValueRange) -> tuple[str, str, str]:
-    shapes = ", ".join(
-        f"{list(shape)} \xd7 {count:,}" for shape, count in values.shapes.most_common(3)
-    )
-    if len(values.shapes) > 3:
-        shapes += f", and {len(values.shapes) - 3:,} more"
-    span = f"{values.low:.6g} to {values.high:.6g}" if values.low <= values.high else ""
-    odd = f"{values.nan:,}" + (f", and {values.infinite:,} infinite" if values.infinite else "")
-    return shapes if values.shapes.keys() != {()} else "", span, odd if span or values.nan else ""
+def _content(catalog: Catalog) -> Json:
+    survey, counts = survey_of(catalog), class_counts(catalog)
+    sizes = sizes_of(catalog, survey)
+    topics, extremes = topics_of(catalog, survey, counts), extremes_of(catalog, survey, sizes)
+    wanted = [[case.records for case in topic.cases] for topic in topics]
+    wanted += [[[n] for n in sorted(topic.members)[:_MOST_MEMBERS]] for topic in topics]
+    wanted += [[[number] for number in each["records"]] for each in extremes]
+    samples = gallery_of(catalog, wanted, survey.windows)
+    places = {number: place for place, number in enumerate(samples)}
+    for each in extremes:
+        pairs = zip(each.pop("records"), each.pop("notes"), strict=True)
+        each["samples"] = [[places[number], note] for number, note in pairs if number in places]
+    boxes = {box[4] for sample in samples.values() for box in sample.get("boxes", ())}
+    return {
+        "title": catalog.title,
+        "about": catalog.about,
+        "code": catalog.code,
+        "records": len(catalog),
+        "splits": list(split_counts(catalog).items()),
+        "classCount": len(catalog.classes),
+        "rejected": len(catalog.rejects),
+        "classes": _names(catalog.classes, {n for e in samples.values() for n in e["labels"]}),
+        "boxClasses": _names(catalog.box_classes, boxes),
+        "soughtAlike": catalog.alike is not None
+        or not any(role.is_picture for role in catalog.roles.values()),
+        "topics": [_topic(catalog, topic, places) for topic in topics],
+        "extremes": extremes,
+        "balance": balance_of(catalog, counts),
+        "plots": plots_of(catalog, survey, sizes),
+        "history": catalog.history,
+        "features": features_of(catalog, survey),
+        "samples": list(samples.values()),
+    }
 
 
-def _scalars(shown: Shown, roles: Mapping[str, str]) -> list[tuple[str, Any]]:
-    found = []
-    for name, value in shown.values.items():
-        role = role_of(name, roles)
-        is_text = isinstance(value, bytes) or (role is CAPTIONS and len(value) > 0)
-        is_shown_elsewhere = role in (KEY, LABEL) or role.per_object or name.startswith("image/")
-        if not is_shown_elsewhere and (is_text or np.size(value) == 1):
-            item = value if isinstance(value, bytes) else np.ravel(value)[0]
-            text = item[:60].decode(errors="replace") if isinstance(item, bytes) else item
-            found.append((name, text))
-    return found[:_MOST_SCALARS]
+def _names(names: Sequence[str], used: set[int]) -> dict[int, str]:
+    return {number: names[number][:200] for number in sorted(used) if 0 <= number < len(names)}
+
+
+def _topic(catalog: Catalog, topic: Topic, places: Mapping[int, int]) -> Json:
+    """Records become places in the gallery. A case that found no room there keeps its key."""
+    cases = []
+    for text, records, absent in topic.cases:
+        shown = [places[number] for number in records if number in places]
+        if not shown and (topic.level == "copies" or not text):
+            keys = ", ".join(catalog.keys[number] for number in records)[:400]
+            text = f"{text}: {keys}" if text else keys
+        cases.append({"text": text, "samples": shown, "absent": absent})
+    members = sorted(place for number, place in places.items() if number in topic.members)
+    return {**vars(topic), "cases": cases, "members": members, "records": len(topic.members)}
