@@ -20,7 +20,7 @@ from .drawing import Curve, Panel
 
 LONGEST_SIDE = 1024
 # A photo looks good with about this many characters for each pixel, and very good with twice that.
-_PER_PIXEL = 0.14
+_PER_PIXEL = 0.2
 # A picture of so few pixels is shown enlarged, where a lossy codec's marks would pass for data.
 _SMALL = 96 * 96
 _MOST_STRETCHES, _MOST_IN_LEGEND = 300, 12
@@ -64,7 +64,7 @@ def _picture(pixels: Array, budget: int) -> Json:
     scale = min(math.sqrt(side * side * 3 / 4 / area), LONGEST_SIDE / max(picture.size), 1)
     quality = 85 if budget > 2 * _PER_PIXEL * area * scale**2 else 62
     while True:
-        smaller = _scaled(picture, scale, Image.Resampling.BICUBIC)
+        smaller = _scaled(picture, scale, Image.Resampling.HAMMING)
         url = _url(smaller, "webp", quality=quality, method=2)
         excess = len(url) / max(budget, 1)
         if excess <= 1 or max(smaller.size) <= 8:
