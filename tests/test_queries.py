@@ -44,7 +44,7 @@ def checked_table(data):
     rows = [{**row_of(r, data), "split": s} for s in data.splits for r in data.source(s)]
     found = data.table()
     found.validate(full=True)
-    # NaN equals itself as text.
+    rows = [{name: None if v != v else v for name, v in row.items()} for row in rows]
     assert json.dumps(found.to_pylist(), sort_keys=True) == json.dumps(rows, sort_keys=True)
     return found
 
@@ -322,3 +322,14 @@ def test_queries_need_no_tensorflow():
         "assert 'tensorflow' not in sys.modules",
         ROOT / "tests/fixtures/format-2/released/encoded",
     )
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_a_missing_number_is_not_larger_than_all_others(src, dst, dtype):
+    src.mkdir(exist_ok=True)
+    for number, age in enumerate((30, 70, np.nan)):
+        np.savez(src / f"{number}.npz", x=noise(number, (4, 4)), age=np.array(age, dtype))
+    convert(src, dst)
+    rows = open_dataset(dst).table()
+    assert rows["age"].null_count == 1
+    assert pl.from_arrow(rows).filter(pl.col("age") > 60)["key"].to_list() == ["1.npz"]

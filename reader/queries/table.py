@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ...dataset.schema import Schema
 from ...dataset.storage import is_remote
@@ -32,7 +33,7 @@ def table_of(shards: Sequence[Chosen], schema: Schema, has_origin: bool) -> Any:
         arrays = [
             values["key"],
             *(pa.repeat(each, chosen.records) for each in constants),
-            *(values[name] for name in shown),
+            *(_without_nan(values[name]) for name in shown),
             *map(columns.shapes, shaped),
         ]
         return pa.Table.from_arrays(arrays, schema=layout)
@@ -41,6 +42,13 @@ def table_of(shards: Sequence[Chosen], schema: Schema, has_origin: bool) -> Any:
         return layout.empty_table()
     folder = max((each.member.folder for each in shards), key=lambda each: is_remote(each.root))
     return pa.concat_tables(folder.storage.map(rows_of, shards, folder.root))
+
+
+def _without_nan(column: Any) -> Any:
+    """DuckDB and Polars take NaN for the largest number, so `age > 60` would select it."""
+    if not pa.types.is_floating(column.type):
+        return column
+    return pc.if_else(pc.is_nan(column), pa.scalar(None, column.type), column)
 
 
 def _titles(features: Sequence[str], reserved: Iterable[str]) -> dict[str, str]:
