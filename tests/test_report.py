@@ -212,7 +212,7 @@ def test_a_scan_shows_three_planes_through_its_mask(src, dst):
         nibabel.save(nibabel.Nifti1Image(array, np.diag([1, 1, 4, 1])), src / folder / "a.nii")
     convert(src, dst)
     panels = report_of(dst)["samples"][0]["panels"]
-    assert [(each["caption"].split(",")[0], each["ratio"]) for each in panels] == [
+    assert [(each["caption"].split()[0], each["ratio"]) for each in panels] == [
         ("axial", 1.2),
         ("coronal", 0.5),
         ("sagittal", 0.4167),

@@ -96,10 +96,10 @@ def _volume(subject: Subject) -> list[Panel]:
     panels: list[Panel] = []
     for axis, pixels in zip(order, planes, strict=True):
         down, across = _others(axis, worlds)
-        name = f"{_PLANE_NAMES[worlds[axis]]}, " if codes else ""
-        caption = f"{name}axis {axis} at {places[axis]}" + f", {scale}" * (
-            bool(scale) > len(panels)
-        )
+        name = f"{_PLANE_NAMES[worlds[axis]]} " if codes else ""
+        caption = f"{name}slice at index {places[axis]} of axis {axis}"
+        if scale and not panels:
+            caption += f"; {scale}"
         mask = None if regions is None else cut(regions, axis)
         panels.append(Plane(pixels, float(extent[across] / extent[down]), caption, mask))
     return panels
@@ -148,7 +148,8 @@ def _in_bytes(planes: list[Array], subject: Subject) -> tuple[list[Array], str]:
     bands = planes[0].shape[2]
     kept = 3 if bands >= 3 else 1
     planes = [each[..., :kept] for each in planes]
-    remarks = [f"{'channels 0 to 2' if kept > 1 else 'channel 0'} of {bands}"] * (bands > kept)
+    first = "channels 0 to 2 as red, green and blue" if kept > 1 else "channel 0"
+    remarks = [f"{first}, of {bands} channels"] * (bands > kept)
     # Bytes that are no picture may be small counts, which would all look black.
     is_bytes = planes[0].dtype == np.uint8 and subject.no_data is None
     if is_bytes and (subject.role.is_picture or max(each.max() for each in planes) > 63):
@@ -162,7 +163,7 @@ def _in_bytes(planes: list[Array], subject: Subject) -> tuple[list[Array], str]:
             shares = np.nan_to_num((plane - low) / (high - low or 1)).clip(0, 1)
         shares = np.concatenate([shares, ~gaps], 2) if gaps.any() else shares
         shown.append(np.round(255 * shares).astype(np.uint8))
-    return shown, ", ".join([*remarks, f"black {low:.4g}, white {high:.4g}"])
+    return shown, "; ".join([*remarks, f"{low:.4g} is shown as black and {high:.4g} as white"])
 
 
 def window_of(values: Array) -> Window:
