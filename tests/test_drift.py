@@ -145,7 +145,8 @@ def test_boxes_and_masks(tmp_path):
         given = {"annotations": str(tmp_path / "labels"), "masks": str(tmp_path / "masks")}
         summary = convert(str(src / "images"), dst, **given)
     assert cases(summary) == [
-        "boxes: the number for each picture is 4, against 1 before",
+        "boxes: the number for each picture is 4, against 1 before; "
+        "the mean distance from the left is 35% of the picture, against 20% before",
         "mask: the coverage is 50%, against 12.5% before",
     ]
 
@@ -214,3 +215,45 @@ def test_blank_records_are_named_for_as_long_as_they_stay(tmp_path):
     assert cases(convert(str(src), dst), "blank-records") == ["gaps.npy"]
     with pytest.raises(DataError, match="blank-records"):
         convert(str(src), dst, strict=True)
+
+
+def test_swapped_mask_classes_and_boxes_that_moved(tmp_path):
+    src, dst = tmp_path / "src", str(tmp_path / "dst")
+    put(tmp_path / "labels/classes.txt", "cat\n")
+    for first, classes, centre in ((0, (1, 2), 0.5), (25, (2, 1), 0.3)):
+        for number in range(first, first + 25):
+            put(src / f"{number}.png", photo(number))
+            row = np.repeat([0, *classes], [6, 8, 2])
+            put(tmp_path / f"masks/{number}.png", np.uint8(np.tile(row, (12, 1))))
+            put(tmp_path / f"labels/{number}.txt", f"0 {centre} 0.5 0.4 0.4\n")
+        given = {"annotations": str(tmp_path / "labels"), "masks": str(tmp_path / "masks")}
+        summary = convert(str(src), dst, **given)
+    assert cases(summary) == [
+        "boxes: the mean distance from the left is 30% of the picture, against 50% before",
+        "mask: the area of class 1 and class 2 is 12.5% and 50%, against 50% and 12.5% before",
+    ]
+
+
+def test_one_dead_sensor_among_many_but_no_patients_number(tmp_path):
+    src, dst, rows = tmp_path / "src", str(tmp_path / "dst"), ["file,visit,patient"]
+    rng = np.random.default_rng(0)
+    for first in (0, 40):
+        for number in range(first, first + 40):
+            values = rng.normal(size=40)
+            values[7] = np.nan if first else values[7]
+            put(src / f"{number}.npy", values)
+            rows.append(f"{number}.npy,{number // 2},{number // 2 + 100 * first}")
+        table = put(tmp_path / "table.csv", "\n".join(rows))
+        summary = convert(str(src), dst, table=[str(table)], group_by="patient")
+    assert cases(summary) == ["array: the share of gaps of entry 7 is 100%, against 0% before"]
+
+
+def test_a_fourth_patient_is_seldom_drift():
+    rng = np.random.default_rng(1)
+
+    def patients(count):
+        groups = np.arange(25 * count) // 25
+        values = rng.normal(size=count)[groups] + rng.normal(0, 0.1, len(groups))
+        return Profile({Figure("a", VALUE): values}, [f"patient {each}" for each in groups])
+
+    assert sum(any(shifts_between(patients(1), patients(3))) for _ in range(200)) <= 4

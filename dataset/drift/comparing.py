@@ -27,6 +27,8 @@ _EFFORT = 300_000_000
 # A run that renews this share of the records can spare the time for so many.
 _LARGE_SHARE, _MANY = 0.05, 100
 _MOST_PARTS_NAMED = 4
+# The usual steps between serial numbers that two samples may leave between them.
+_MOST_STEPS = 6
 
 
 class Shift(NamedTuple):
@@ -124,8 +126,13 @@ def _counts_on(new: Array, old: Array) -> bool:
     """Whether the values are like serial numbers or times, which grow with each night."""
     both = np.concatenate([new, old])
     is_whole = (both == both.round()).all() or both.min() > 1e9
-    are_distinct = len(np.unique(both)) == len(both)
-    return bool(is_whole and are_distinct and 0 < new.min() - old.max() <= np.ptp(old))
+    gap, span = new.min() - old.max(), np.ptp(old)
+    if len(np.unique(both)) == len(both):
+        return bool(is_whole and 0 < gap <= span)
+    # The records of one patient or study share its number, and the next night counts on from it.
+    numbers = len(np.unique(old))
+    goes_on = new.max() > old.max() and 0 <= gap <= _MOST_STEPS * span / numbers
+    return bool(is_whole and numbers > _MOST_STEPS and goes_on)
 
 
 def _least_change(figure: Figure, old: Profile) -> float:
@@ -142,7 +149,7 @@ def _least_change(figure: Figure, old: Profile) -> float:
         )
         overall = math.hypot(np.nanstd(means), np.nanmean(spreads))
         return max(overall / 10, usual / 4 * (figure.what == figures.SPREAD))
-    if figure.what in (figures.GAPS, figures.CLASS_SHARE):
+    if figure.what in (figures.GAPS, figures.CLASS_SHARE, figures.BOX_PLACE):
         return 0.05
     return usual * {figures.VALUE: 1e-6, figures.SIZE: 0.1}.get(figure.what, 0.2)
 
@@ -151,10 +158,21 @@ def _clauses(shifts: list[Shift], unit: str) -> Iterator[str]:
     kinds = list(dict.fromkeys(each.figure.what for each in shifts))
     # A change in brightness also changes the differences between the channels.
     levels = [each.new - each.old for each in shifts if each.figure.what == figures.MEAN]
-    if len(levels) >= 3 and len(set(np.sign(levels))) == 1 and figures.TINT in kinds:
+    all_moved = len(levels) >= 3 and len(set(np.sign(levels))) == 1
+    if (
+        all_moved or (len(levels) == 1 and shifts[0].figure.part not in figures.COLOURS)
+    ) and figures.TINT in kinds:
         kinds.remove(figures.TINT)
+    # The area of a mask's only class is its coverage.
+    if figures.COVERAGE in kinds and [each.figure.what for each in shifts].count(figures.AREA) == 1:
+        kinds.remove(figures.AREA)
     for what in kinds:
         own = [each for each in shifts if each.figure.what == what]
+        if what == figures.GAPS:
+            # A few channels are named. Of more, the whole feature's share says it best.
+            channels = [each for each in own if each.figure.part]
+            whole = [each for each in own if not each.figure.part]
+            own = channels if 0 < len(channels) <= _MOST_PARTS_NAMED else whole or channels
         own = [each for each in own if not each.share] or own
         yield _clause(own, unit if what in (figures.MEAN, figures.VALUE, figures.SPREAD) else "")
 
@@ -173,6 +191,8 @@ def _clause(shifts: list[Shift], unit: str) -> str:
     parts = _listed([each.figure.part for each in named])
     subject = str(named[0].figure._replace(feature="", part=parts)).removeprefix(": ")
     text = f"the {subject} is {listed([each.new for each in named])}"
+    if what in (figures.BOX_SIZE, figures.BOX_PLACE):
+        text += " of the picture"
     if named[0].share:
         text += f" in {max(each.share or 0 for each in named):.0%} of the new records"
     text += f", against {listed([each.old for each in named])} before"

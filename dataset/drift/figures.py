@@ -24,11 +24,16 @@ from .excerpts import Excerpt, excerpts_of
 MEAN, VALUE, SPREAD, TINT = "mean", "value", "standard deviation", "mean difference"
 SIZE, GAPS, CLASS_SHARE = "size", "share of gaps", "share of the class"
 BOX_COUNT, BOX_SIZE, COVERAGE = "number for each picture", "mean side", "coverage"
-SHARES = (GAPS, CLASS_SHARE, BOX_SIZE, COVERAGE)
+BOX_PLACE, AREA = "mean distance", "area"
+SHARES = (GAPS, CLASS_SHARE, BOX_SIZE, BOX_PLACE, COVERAGE, AREA)
 CLASSES = "classes"
 COLOURS = ("red", "green", "blue", "alpha")
 # A longer axis of an array is one of space or time.
 _MOST_CHANNELS, _MOST_COLUMNS = 16, 64
+# Among more channels, one that is all gaps hardly moves the share of the whole feature.
+_FEW_CHANNELS = 8
+# A mask's higher values are rather the numbers of objects than classes.
+_HIGHEST_CLASS = 255
 # Such a column is expected to grow with each night.
 _COUNTERS = frozenset(
     "id ids uid index idx row seq sequence serial frame timestamp time ts epoch date datetime "
@@ -44,7 +49,7 @@ class Figure(NamedTuple):
     part: str = ""
 
     def __str__(self) -> str:
-        joint = " " if self.what == CLASS_SHARE else " of "
+        joint = {CLASS_SHARE: " ", BOX_PLACE: " from the "}.get(self.what, " of ")
         return f"{self.feature}: {joint.join(filter(None, self[1:]))}"
 
 
@@ -59,7 +64,11 @@ class Profile:
         return len(self.groups)
 
     def column(self, figure: Figure) -> Array | None:
-        """A class that none of these records holds has the share 0."""
+        """A class that none of these records holds has the share 0, and the area 0."""
+        if figure.what == AREA:
+            coverage = self.columns.get(Figure(figure.feature, COVERAGE))
+            areas = np.nan_to_num(self.columns.get(figure, np.zeros(len(self))))
+            return None if coverage is None else areas + coverage * 0
         if figure.what == CLASS_SHARE and figure not in self.columns:
             other = next((v for f, v in self.columns.items() if f.what == CLASS_SHARE), None)
             return None if other is None else other * 0
@@ -96,7 +105,8 @@ def _is_read(name: str, feature: Feature, manifest: Manifest) -> bool:
         return False
     if not feature.shape:
         is_counter = not _COUNTERS.isdisjoint(words_in(name))
-        return not (role.is_annotation or is_counter or name == manifest.options.get("split_by"))
+        divides = name in (manifest.options.get("split_by"), manifest.options.get("group_by"))
+        return not (role.is_annotation or is_counter or divides)
     return role is BOXES or role.is_mask or not role.is_annotation
 
 
@@ -128,6 +138,8 @@ def _of_feature(
         if excerpt.shape[1:] == (4,) and 0 < len(values) == 4 * excerpt.shape[0]:
             sides = np.ptp(values.reshape(-1, 2, 2), axis=1)
             yield Figure(name, BOX_SIZE), np.sqrt(sides.prod(1)).mean()
+            for edge, centre in zip(("top", "left"), values.reshape(-1, 2).mean(0), strict=True):
+                yield Figure(name, BOX_PLACE, edge), centre
     elif role.is_mask:
         # Where the foreground is 255, that is no padding.
         is_padding = values == role.padding(feature.dtype)
@@ -135,6 +147,12 @@ def _of_feature(
             is_padding = np.zeros_like(is_padding)
         if not is_padding.all():
             yield Figure(name, COVERAGE), np.mean(values[~is_padding] != 0)
+            if values.dtype.kind in "iu":
+                for number, count in zip(
+                    *np.unique(values[~is_padding], return_counts=True), strict=True
+                ):
+                    if 0 < number <= _HIGHEST_CLASS:
+                        yield Figure(name, AREA, f"class {number}"), count / np.sum(~is_padding)
     elif len(values):
         yield from _of_values(name, excerpt, role, manifest)
 
@@ -147,11 +165,15 @@ def _of_values(
     is_data = np.isfinite(values)
     if no_data is not None:
         is_data &= ~is_gap(values, no_data)
+    parts, stride = _channels(excerpt.shape, manifest.schema[name], role)
+    all_channels = excerpt.positions // stride % len(parts)
+    channels, values = all_channels[is_data], values[is_data]
+    counts = np.bincount(channels, minlength=len(parts))
     if no_data is not None or stored.dtype.kind in "fc":
         yield Figure(name, GAPS), 1 - is_data.mean()
-    parts, stride = _channels(excerpt.shape, manifest.schema[name], role)
-    channels, values = (excerpt.positions // stride % len(parts))[is_data], values[is_data]
-    counts = np.bincount(channels, minlength=len(parts))
+        if len(parts) > _FEW_CHANNELS:
+            gaps = 1 - counts / np.bincount(all_channels, minlength=len(parts))
+            yield from zip((Figure(name, GAPS, part) for part in parts), gaps, strict=True)
     means = np.bincount(channels, values, len(parts)) / counts
     are_single = len(stored) == len(parts)
     yield from zip(

@@ -18,7 +18,8 @@ _LEAST_LEAD = 0.15
 # Or this share of the new records must lie beyond nearly all of the old ones.
 _LEAST_OUTLIERS, _TAIL = 0.1, 0.02
 # A shift of so many standard deviations counts even if the new records are of one group.
-_FAR = 4
+# Fewer old groups tell less of the usual spread, and the shift must then be larger.
+_FAR, _ENOUGH_GROUPS = 4, 10
 
 
 class Side(NamedTuple):
@@ -58,7 +59,8 @@ def verdict_on(new: Side, old: Side, least: float, chance: float) -> Verdict | N
     lead = abs(new_ranks.mean() - old_ranks.mean())
     score = lead / (ranks.std() * math.sqrt(1 / sizes[0] + 1 / sizes[1]))
     now, before = _typical(new.values), _typical(old.values)
-    is_far = abs(now - before) > _FAR * old.values.std() > 0 and lead > 0.45
+    far = _FAR * max(1, _ENOUGH_GROUPS / sizes[1])
+    is_far = abs(now - before) > far * old.values.std() > 0 and lead > 0.45
     is_sure = is_far or math.erfc(score / math.sqrt(2)) < chance / 2
     has_moved = is_sure and lead >= _LEAST_LEAD and abs(now - before) >= least
     outliers = _outliers(new.values, old.values, sizes, least, chance / 4)

@@ -58,7 +58,8 @@ def _nights(folder: DatasetFolder, manifests: list[Manifest], skip_first: bool) 
             else:
                 draw = Draw.in_shards(folder, manifest.shards)
             records = affordable(draw, manifest, _FEWEST_RECORDS)[:_MOST_RECORDS]
-            columns = profile_of(folder, manifest, records).columns
-            known = {figure: each[np.isfinite(each)] for figure, each in columns.items()}
+            profile = profile_of(folder, manifest, records)
+            columns = {figure: profile.column(figure) for figure in profile.columns}
+            known = {f: each[np.isfinite(each)] for f, each in columns.items() if each is not None}
             means = {figure: float(each.mean()) for figure, each in known.items() if len(each)}
             yield Night(manifest, draw.count, len(records), means)

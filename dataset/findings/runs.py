@@ -26,7 +26,7 @@ RULES = {
     "drift": Rule(
         NOTE,
         "The new records differ from the earlier ones in {n:feature|features}, such as {example}.",
-        "A camera, a sensor or an exporter may have changed.",
+        "A sensor, an exporter or the choice of samples may have changed.",
         "Look at the new files. If the change is meant, any run without --strict publishes it.",
     ),
     "stale-records": Rule(
