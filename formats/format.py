@@ -31,6 +31,9 @@ class Format:
 
     A file of several frames is decoded to `Pieces`, and gives the records KEY#0, KEY#1.
 
+    One that `is_media` is read only if `Options.reads_media`, so that a stray video among photos
+    is a reject, and not thousands of records.
+
     `decode_many` takes the contents of small files, of which `decode` has read the first. It gives
     the array of each that differs from the first in nothing but its values, and None for others.
     """
@@ -42,6 +45,7 @@ class Format:
     members: Callable[[OpenFile], dict[str, Member]] | None = None
     extra: str | None = None
     is_folder: bool = False
+    is_media: bool = False
     decode_many: Callable[[Sequence[bytes]], list[Array | None]] | None = None
     data_file: Callable[[bytes], str | None] | None = None
 

@@ -69,6 +69,11 @@ def _read(
             found := _own_format(part.path, reading.options) or format_of(file.head, part.path)
         ) is None:
             raise _not_readable(file.head, part.path)
+        if found.is_media and not reading.options.reads_media:
+            raise unsupported(
+                f"it is video or sound ({found.name}) among other kinds of data",
+                "Move it out, or add --media to read such files.",
+            )
         if found.decode:
             decoded = found.decode(file)
         else:

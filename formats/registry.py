@@ -34,6 +34,9 @@ FORMATS = (
     jpeg2000.JPEG_2000,
 )
 READABLE_EXTENSIONS = frozenset(extension for each in FORMATS for extension in each.extensions)
+MEDIA_EXTENSIONS = frozenset(
+    extension for each in FORMATS if each.is_media for extension in each.extensions
+)
 SCAN_EXTENSIONS = frozenset(
     nifti.NIFTI.extensions + nrrd.NRRD.extensions + metaimage.METAIMAGE.extensions
 )

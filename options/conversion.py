@@ -350,6 +350,23 @@ class Options:
         "arrays and scans", "A,B", "header fields to keep, by keyword", parsers.names, unset=()
     )
 
+    fps: float | None = _reading(
+        "video and sound",
+        "N",
+        "the frames to take from each second of a video; unless given, 1",
+        parsers.rate,
+        shown=lambda rate: f"{rate:.15g}",
+    )
+    clip: int | None = _reading(
+        "video and sound", "N", "make one record, `video`, of every N frames", parsers.count
+    )
+    sample_rate: int | None = _reading(
+        "video and sound", "HZ", "resample sound to this rate", parsers.count
+    )
+    media: bool = _reading(
+        "video and sound", None, "read video and sound even where the source holds other data"
+    )
+
     decimal: str | None = _reading(
         "tables",
         ".|,",
@@ -489,6 +506,11 @@ class Options:
         return bool(self.resize or self.short_side or self.long_side or is_named)
 
     @property
+    def reads_media(self) -> bool:
+        """Whether video and sound are samples, and not strays among other files."""
+        return any(getattr(self, name) for name in MEDIA_OPTIONS)
+
+    @property
     def own_extensions(self) -> tuple[str, ...]:
         """The endings of the files that --decoder reads."""
         return tuple(f".{extension}" for extension, _ in self.decoder)
@@ -547,6 +569,7 @@ FLAGS_BY_TOPIC = {
     topic: [each for each in FLAGS.values() if each.topic == topic] for topic in TOPICS
 }
 SIZES = ("resize", "short_side", "long_side")
+MEDIA_OPTIONS = ("media", "fps", "clip", "sample_rate")
 # Options of which only one may be given. A flag replaces its rival in a config file.
 RIVALS = (("shard_size", "num_shards"), SIZES)
 # The options that decide how samples are divided.

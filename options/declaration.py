@@ -18,6 +18,7 @@ TOPICS = (
     "labels and splits",
     "boxes and masks",
     "arrays and scans",
+    "video and sound",
     "tables",
     "shards",
     "limits",

@@ -313,6 +313,14 @@ def _numbers(value: Any, separators: str) -> list[float]:
     return []
 
 
+def rate(value: Any) -> float:
+    """A number, or a ratio such as 1/60 or 30000/1001."""
+    numbers = _numbers(str(value), "/")
+    if len(numbers) not in (1, 2) or not 1e-6 <= numbers[0] / [*numbers, 1][1] <= 1e4:
+        raise WrongValueError("a rate above zero, such as 5, 0.5 or 1/60")
+    return numbers[0] / [*numbers, 1][1]
+
+
 def band_numbers(value: Any) -> tuple[int, ...]:
     if not (numbers := _numbers(value, ",")) or not all(each.is_integer() for each in numbers):
         raise WrongValueError("band numbers from 1, such as 4,3,2")

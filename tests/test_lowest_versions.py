@@ -14,7 +14,7 @@ from packaging.version import Version
 from specimens import SPECIMENS, encoded, parquet
 from support import ROOT, noise, plain, put, records
 
-EXTRAS = ("heic", "hdf5", "medical", "geo", "science")
+EXTRAS = ("heic", "hdf5", "medical", "geo", "science", "media")
 SCRIPT = """
 import json, sys
 

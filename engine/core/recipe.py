@@ -11,7 +11,7 @@ from ...dataset.errors import DataError
 from ...dataset.manifest import Manifest
 from ...dataset.storage import Storage
 from ...formats.input_file import ReadContext
-from ...options.conversion import OPTIONS
+from ...options.conversion import MEDIA_OPTIONS, OPTIONS
 from ...options.stored import flags_of
 from ...sources.layouts.detect import detect_recipe
 from ...sources.listers.registry import folder_of
@@ -36,11 +36,20 @@ class Recipe(NamedTuple):
 
 
 def recipe_for(
-    path: str, reading: ReadContext, continued: Manifest | None, skipped: tuple[str, ...]
+    path: str,
+    reading: ReadContext,
+    continued: Manifest | None,
+    skipped: tuple[str, ...],
+    base: Manifest | None = None,
 ) -> Recipe:
     refuse_own_dataset(path, reading.storage)
     if continued is None:
-        return Recipe(detect_recipe(path, reading, skipped), source=path)
+        kept = {}
+        if base and any(map(base.options.get, MEDIA_OPTIONS)) and not reading.options.reads_media:
+            # A stray picture must not turn a rebuild against the dataset's videos.
+            kept = {"media": True}
+            reading = ReadContext(dataclasses.replace(reading.options, media=True), reading.storage)
+        return Recipe(detect_recipe(path, reading, skipped) | kept, source=path)
     missed = []
     with contextlib.suppress(DataError):
         missed = _missed(detect_recipe(path, reading, skipped, is_quick=True), continued, reading)

@@ -11,7 +11,7 @@ from ...dataset.findings.splits import TWO_LABELS
 from ...dataset.manifest import DROPPED, Manifest, Rejected
 from ...formats.input_file import UNSUPPORTED
 from ...formats.names import extension_of
-from ...formats.registry import READABLE_EXTENSIONS
+from ...formats.registry import MEDIA_EXTENSIONS, READABLE_EXTENSIONS
 from ...options.conversion import Options
 from ...options.values import Limit
 from .continuing import widened_schema
@@ -121,6 +121,8 @@ def is_worth_retrying(reject: Rejected, base: Manifest | None, options: Options)
         reject.cause == "annotations-lost" and options.policy.may_shrink
     ):
         return True
-    is_readable = extension_of(reject.key) in READABLE_EXTENSIONS
+    extension = extension_of(reject.key)
+    is_stray = extension in MEDIA_EXTENSIONS and not options.reads_media
+    is_readable = extension in READABLE_EXTENSIONS and not is_stray
     is_wider = base is not None and widened_schema(base, options) != base.schema
     return reject.retry or is_wider or (reject.cause == UNSUPPORTED and is_readable)

@@ -91,7 +91,7 @@ def _open(path: str, job: Job) -> Inputs:
     continued = continued_version(job.pending, given)
     if continued and any(OPTIONS[name].is_path for name in continued.given.keys() & OPTIONS):
         given = with_remembered_paths(given, continued, folder_of(path, storage), storage)
-    recipe = recipe_for(path, ReadContext(given, storage), continued, own)
+    recipe = recipe_for(path, ReadContext(given, storage), continued, own, job.base)
     job = dataclasses.replace(
         job,
         settings=with_recipe(given, recipe, path, storage),

@@ -15,7 +15,7 @@ from ...dataset.storage import is_remote, join
 from ...formats.arrays.dicom import DICOM
 from ...formats.input_file import ReadContext
 from ...formats.names import extension_of
-from ...formats.registry import READABLE_EXTENSIONS, is_data, stem_of
+from ...formats.registry import MEDIA_EXTENSIONS, READABLE_EXTENSIONS, is_data, stem_of
 from ..annotations.pairing import split_of_name
 from ..model.words import is_telling, names_aside
 from ..patterns.pattern import parse_pattern
@@ -196,17 +196,19 @@ def _place_of(
             may_be_dicom = extension in DICOM.extensions or (
                 is_data(extension) and extension not in READABLE_EXTENSIONS
             )
-            kinds[ending] = None if may_be_dicom else is_data(extension)
+            is_stray = extension in MEDIA_EXTENSIONS and not reading.options.reads_media
+            kinds[ending] = None if may_be_dicom or is_stray else is_data(extension)
             if name.lower().endswith(reading.options.own_extensions):
                 kinds[ending] = True
         if not is_clutter(name):
             by_kind[kinds[ending]].append(name)
     files = []
-    for name in _varied(unclear, sniffed) if not place.data else ():
+    may_hide_data = all(extension_of(name) in MEDIA_EXTENSIONS for name in place.data)
+    for name in _varied(unclear, sniffed) if may_hide_data else ():
         with contextlib.suppress(OSError):
             files.append(tree.storage.stat(join(tree.root, path, name))._replace(name=name))
     if files and (samples := samples_in_folder(tree.root, path, files, reading).samples):
-        place.data, place.is_series = unclear, samples[0].key == path
+        place.data, place.is_series = sorted(place.data + unclear), samples[0].key == path
     else:
         place.others += unclear
     return place

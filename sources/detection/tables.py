@@ -8,7 +8,7 @@ import functools
 import itertools
 import posixpath
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from ...dataset.errors import DataError, SampleError
@@ -39,6 +39,7 @@ from ..tables.split_column import renames_for, split_of_path
 from ..tables.uses import SizeFinder, UseFinder, column_flags
 from ..walking.label_files import label_files_among, possible_label_files
 from ..walking.tree import Tree
+from .media import are_all_media
 from .survey import SurveyedFolder, survey
 
 _MOST_TABLES = 24
@@ -262,17 +263,21 @@ def recipe_of_table(path: str, reading: ReadContext, skipped: tuple[str, ...]) -
         tree = Tree.of(folder, reading.storage, skipped)
         return _Files(survey(tree, reading).leaves(), tree)
 
+    names: Iterable[str] = ()
     if key:
+        names = [str(cell).strip() for cell in sheet.cells()[key] if cell]
         _find_uses(finder, lambda row: files().size_of(row, str(key), name))
         if finder.columns.boxes or not sheet.has_titles:
             finder.find_classes()
     elif table := _matched(name, sheet, files()):
         key, finder.uses = table.key, column_uses_in(table, options)
         folders = [place.path for place in table.places if place]
+        names = (name for place in table.places if place for name in place.data)
         if not options.root:
             found["root"] = _folder_of_split(posixpath.commonpath(folders)) or "."
     if key and not finder.columns.split and _lie_in_split_folders(sheet.cells()[key], options):
         found["pattern"] = ["**"]
+    found["media"] = not options.reads_media and are_all_media(names, options)
     found |= {"column": column_flags(finder.uses), "rename_split": flag_renames(finder.uses)}
     return {option: value for option, value in found.items() if value}
 

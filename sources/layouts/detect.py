@@ -12,11 +12,13 @@ from ..annotations.captions import CaptionList
 from ..annotations.registry import is_annotation_table, open_annotations
 from ..annotations.yolo import Yolo
 from ..detection.clutter import clutter_in, folders_set_aside
+from ..detection.media import are_all_media, chosen_files, has_media
 from ..detection.mirrors import with_named_splits
 from ..detection.packed import opened_up
 from ..detection.pictures import Pictures
 from ..detection.split_lists import as_tables, declared_splits
 from ..detection.structures import has_structures
+from ..detection.survey import survey as survey_tree
 from ..detection.tables import recipe_of_table
 from ..listers.table import is_table
 from ..patterns.pattern import chooses_files, parse_pattern
@@ -43,6 +45,13 @@ def detect_recipe(
     is_stated = bool(options.no_labels or chooses_files(options.pattern) or options.masks)
     found, tree, reading, root = opened_up(path, tree, reading, is_quick or is_stated)
     found |= structures
+    if not options.reads_media and has_media(root, options):
+        with_media = dataclasses.replace(
+            reading, options=dataclasses.replace(reading.options, media=True)
+        )
+        seen = survey_tree(tree, with_media, is_quick or is_stated)
+        if _holds_only_media(Survey(seen, tree, with_media, Pictures(tree)), is_stated):
+            found, reading, root = found | {"media": True}, with_media, seen
     survey = Survey(root, tree, reading, Pictures(tree), is_quick)
     if not (is_stated or options.containers or "containers" in found):
         survey = survey.without(*clutter_in(root, tree))
@@ -58,6 +67,13 @@ def detect_recipe(
         skipped += folders_set_aside((*options.pattern, *found.get("pattern", ())), tree.root)
         found |= _about_annotations(annotations, survey, skipped, found.get("rename_split", []))
     return {name: value for name, value in found.items() if value}
+
+
+def _holds_only_media(survey: Survey, is_stated: bool) -> bool:
+    """What detection leaves out anyway, such as a README's picture, does not count."""
+    if not is_stated:
+        survey = survey.without(*clutter_in(survey.root, survey.tree))
+    return are_all_media(chosen_files(survey.root, survey.options), survey.options)
 
 
 def _about_structures(tree: Tree, options: Options) -> Recipe:
