@@ -1,5 +1,7 @@
 """The time that the report of many photos takes, its size, and how soon Chromium shows it.
 
+It also times the comparison for drift that the night of the last 1% of the photos made.
+
 python report.py FOLDER [--count 100000] [--runs 3]
 
 The dataset stays in FOLDER for the next run. 100,000 photos need 11 GB while it is made.
@@ -19,6 +21,10 @@ from inputs import picture
 from measure import measure
 from PIL import Image
 from playwright.sync_api import sync_playwright
+
+from tensorshard.dataset.diff import differences
+from tensorshard.dataset.drift import drift_between
+from tensorshard.dataset.folder import DatasetFolder
 
 COMMAND = [
     sys.executable,
@@ -64,6 +70,16 @@ def dataset(work, count):
     return out
 
 
+def seconds_for_drift(path, runs):
+    folder = DatasetFolder(str(path))
+    old, new = map(folder.manifest, folder.versions())
+    found = differences(folder, old, new)
+    for _ in range(runs):
+        start = time.perf_counter()
+        assert drift_between(DatasetFolder(str(path)), old, new, found).new
+        yield time.perf_counter() - start
+
+
 def seconds_to_open(path, runs):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
@@ -92,3 +108,5 @@ if __name__ == "__main__":
         f"{max(each.memory for each in results):.2f} GB, has "
         f"{(work / 'report.html').stat().st_size / 1e6:.1f} MB, and opens in {opening:.2f} s."
     )
+    drift = statistics.median(seconds_for_drift(dataset(work, options.count), options.runs))
+    print(f"Looking for drift takes {drift:.2f} s.")
