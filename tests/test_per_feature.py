@@ -201,7 +201,8 @@ def test_the_summary_names_what_would_make_tensors_smaller(src, dst, capsys, kin
         np.savez_compressed(src / "a.npz", x=np.zeros((400, 400)))
     else:
         put(src / "a.jpg", Image.new("RGB", (400, 400), "teal"))
-    flags = ["--strict", "--no-labels", *["--resize", "300x300"] * (kind == "resized")]
+    flags = ["--strict", "--accept=blank-records", "--no-labels"]
+    flags += ["--resize", "300x300"] * (kind == "resized")
     said = run_main(capsys, "convert", src, dst, *flags)
     assert "--resize" in said
     advised = shlex.split(re.search(r"--store [\w=]+", said)[0])

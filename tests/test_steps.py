@@ -243,7 +243,8 @@ def test_scans_agree_with_nibabel(src, dst, name):
 def test_mixed_scans_are_findings_until_they_are_resampled(src, dst):
     series(src / "p1", 1, range(4), PixelSpacing=[1, 1])
     series(src / "p2", 2, range(0, 8, 2), PixelSpacing=[0.5, 0.5])
-    nibabel.save(nibabel.Nifti1Image(np.ones((4, 4, 4), "u2"), np.eye(4)), src / "p3.nii")
+    values = np.arange(64, dtype="u2").reshape(4, 4, 4)
+    nibabel.save(nibabel.Nifti1Image(values, np.eye(4)), src / "p3.nii")
     assert codes(convert(src, dst, accept="mixed-orientation")).keys() == {
         "mixed-spacing",
         "mixed-orientation",
