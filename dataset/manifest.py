@@ -91,6 +91,7 @@ class Manifest:
     no_data: NoData = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)
     source_units: dict[str, str] = field(default_factory=dict)
+    sample_rates: dict[str, int] = field(default_factory=dict)
     dimensions: dict[str, list[str]] = field(default_factory=dict)
     cases: str | None = None
     accepted: list[str] = field(default_factory=list)

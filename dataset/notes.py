@@ -10,6 +10,7 @@ MENDED, NO_DATA, OVERHANGING = "mended", "no-data", "overhanging"
 UNIT, DIMENSIONS = "unit", "dimensions"
 # Of a record, where those are of its files.
 STORED_UNIT, STORED_DIMENSIONS = "stored unit", "stored dimensions"
+SAMPLE_RATE, SOUND_CHANNELS = "sample rate", "sound channels"
 TOUCHED = "touched"
 # What the absent chunks of a feature's store were read as.
 UNWRITTEN = "unwritten"

@@ -69,6 +69,7 @@ def _from_format_2(fields: dict[str, Any]) -> dict[str, Any]:
         "keypoint_names": {},
         "units": {},
         "source_units": {},
+        "sample_rates": {},
         "dimensions": {},
         "cases": None,
         "has_ids": False,

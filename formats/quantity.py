@@ -23,6 +23,8 @@ class Quantity(NamedTuple):
     first_axis: str = ""
     # The number that stands for the chunks that a store lacks, as text, since NaN equals nothing.
     unwritten: str = ""
+    # In Hz, for sound.
+    sample_rate: int = 0
 
 
 UNKNOWN = Quantity()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import io
 import itertools
+import re
 from collections.abc import Iterator
 from functools import partial
 
@@ -23,6 +24,10 @@ from .rows import read_row
 
 # One member of a huge file may be all that is read, and hashing would read the rest.
 LARGEST_HASHED = 2 << 30
+_PLAYLIST = re.compile(
+    rb"(?i)(\xef\xbb\xbf)?\s{0,9}"
+    rb"(#EXT|\[playlist\]|\w{2,9}://|[^\0\n<]{1,300}\.(mp3|wav|flac|ogg|m4a)\r?(\n|$))"
+)
 
 
 def read_part(
@@ -124,6 +129,11 @@ def _own_format(path: str, options: Options) -> Format | None:
 def _not_readable(head: bytes, path: str) -> SampleError:
     if not head:
         return SampleError("empty", "the file is empty", "Copy or download it again, or remove it.")
+    if _PLAYLIST.match(head):
+        return unsupported(
+            "it is a playlist, and what it points to is never followed",
+            "Put the files themselves into the source, and move it out.",
+        )
     if head.lstrip()[:1] == b"<" or head.startswith(b"version https://git-lfs"):
         return SampleError(
             "corrupt", "it holds a web page or a Git LFS pointer, not data", "Download it again."

@@ -6,6 +6,7 @@ from .arrays import dicom, hdf5, matlab, metaimage, netcdf, nifti, npy, nrrd, za
 from .format import Format
 from .names import extension_of, is_plain_name
 from .pictures import avif, bmp, gif, heic, jpeg, jpeg2000, netpbm, png, tiff, webp
+from .sound.sound import SOUND
 
 FORMATS = (
     jpeg.JPEG,
@@ -32,6 +33,8 @@ FORMATS = (
     avif.AVIF,
     heic.HEIC,
     jpeg2000.JPEG_2000,
+    # Before video, whose container M4A files share.
+    SOUND,
 )
 READABLE_EXTENSIONS = frozenset(extension for each in FORMATS for extension in each.extensions)
 MEDIA_EXTENSIONS = frozenset(
@@ -47,7 +50,7 @@ DATA_EXTENSIONS = (
     | frozenset(
         "jxl pbm pfm exr psd tga pcx svs ndpi czi raw "
         "pkl pickle pt pth safetensors fits mgz img img.gz npy.gz "
-        "mp4 mov avi mkv webm wav mp3 flac ogg".split()
+        "mp4 mov avi mkv webm".split()
     )
 )
 _OTHER_EXTENSIONS = frozenset(

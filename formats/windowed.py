@@ -19,11 +19,15 @@ _WHOLE_BYTES = 64 << 20
 
 @dataclasses.dataclass(frozen=True)
 class Windowed:
-    """`read` takes slices of the first axes, which lie inside the shape and have no step."""
+    """`read` takes slices of the first axes, which lie inside the shape and have no step.
+
+    One that `is_sequential` decodes all that lies before its first window.
+    """
 
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     read: Callable[[Window], Array]
+    is_sequential: bool = False
 
     @property
     def ndim(self) -> int:
@@ -42,6 +46,7 @@ class Windowed:
             (*self.shape[:axes], *corner.shape[axes:]),
             corner.dtype,
             lambda window: change(self.read(window)),
+            self.is_sequential,
         )
 
 

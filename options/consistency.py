@@ -98,8 +98,7 @@ def _about_all(given: Mapping[str, Any]) -> Iterator[str]:
     has_jpeg = "jpeg" in by_feature(given.get("store")).values()
     if given.get("quality", Options.quality) != Options.quality and not has_jpeg:
         yield "--quality needs --store jpeg."
-    if len(tile := given.get("tile", ())) == 1:
-        yield "--tile needs two to four sizes, such as 512x512."
+    tile = given.get("tile", ())
     stride = given.get("stride", tile)
     if tile and (
         len(stride) not in (1, len(tile))

@@ -103,7 +103,11 @@ class Options:
     )
 
     channels: int = _per_feature(
-        "pictures and values", "1|3|4", "grey, RGB or RGBA", parsers.one_of(1, 3, 4), "3"
+        "pictures and values",
+        "1|3|4",
+        "grey, RGB or RGBA; 1 also mixes sound down",
+        parsers.one_of(1, 3, 4),
+        "3",
     )
     dtype: str | None = _shaping(
         "pictures and values",
@@ -151,15 +155,15 @@ class Options:
     )
     tile: tuple[int, ...] = _reading(
         "steps",
-        "HxW[xD]",
-        "cut pictures and volumes into records of this size",
+        "HxW[xD]|N",
+        "cut pictures and volumes into records of this size, or sound into N samples each",
         parsers.extent,
         unset=(),
         shown=_extent,
     )
     stride: tuple[int, ...] = _reading(
         "steps",
-        "HxW[xD]",
+        "HxW[xD]|N",
         "the step from one tile to the next, if it is not their size",
         parsers.extent,
         unset=(),

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 from ..dataset.errors import DataError
 from ..dataset.features import shape_text
-from ..dataset.roles import KEYPOINTS
+from ..dataset.manifest import Manifest
+from ..dataset.roles import KEYPOINTS, SOUND
 from ..dataset.schema import Schema
 from ..formats.conversions import differ, is_reordered
 from .opened_version import OpenedVersion
@@ -26,6 +27,7 @@ class Opened(Protocol):
 def check_compatible(first: Opened, second: Opened) -> list[str]:
     """Each difference in features, dtypes, shapes and class ids. Empty if interchangeable."""
     differences = _feature_differences(first.schema, second.schema, compare_sizes=True)
+    differences += _rate_differences(first, second)
     for number in range(max(len(first.classes), len(second.classes))):
         one, other = (
             repr(classes[number]) if number < len(classes) else "unused"
@@ -72,10 +74,29 @@ def _convention_differences(first: OpenedVersion, second: OpenedVersion) -> list
         for name, unit in one.units.items()
         if differ(unit, theirs := other.units.get(name, unit))
     ]
+    units += _sound_differences(one, other)
     return units + [
         f"{name} has the dimensions {names} in the first and {others} in the second"
         for name, names in one.dimensions.items()
         if is_reordered(",".join(names), ",".join(others := other.dimensions.get(name, names)))
+    ]
+
+
+def _sound_differences(one: Manifest, other: Manifest) -> Iterator[str]:
+    yield from _rate_differences(one, other)
+    for name in one.schema.keys() & other.schema.keys():
+        mine, theirs = (each.schema[name].shape[1:] for each in (one, other))
+        if one.roles.get(name) == SOUND.name and mine != theirs:
+            yield f"{name} has another number of channels in the first than in the second"
+
+
+def _rate_differences(first: object, second: object) -> list[str]:
+    """TFRecords of another program state none."""
+    one, other = (getattr(each, "sample_rates", {}) for each in (first, second))
+    return [
+        f"{name} is at {rate} Hz in the first and at {other[name]} Hz in the second"
+        for name, rate in one.items()
+        if other.get(name, rate) != rate
     ]
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..dataset.errors import DamageError, SampleError
 from ..dataset.notes import UNIT, Observation
-from ..dataset.roles import role_of
+from ..dataset.roles import SOUND, role_of
 from ..options.conversion import Options
 from ..sources.patterns.pattern import parse_pattern
 from ..steps.one_grid import FIRST_PLACED, is_placed
@@ -62,6 +62,8 @@ class Conventions:
         for name, value in values.items():
             if not options.file_units:
                 self._check_unit(name, value)
+            if value.role is SOUND:
+                self._check_sound(name, value, options)
             if not (value.grid and value.grid.is_scan):
                 continue
             if options.tile:
@@ -85,6 +87,18 @@ class Conventions:
         if own and wanted and own != wanted:
             reason = f"its {name} has the unit {own}, where the dataset has {wanted}"
             raise SampleError("other unit", reason, _LIKE_THE_OTHERS)
+
+    def _check_sound(self, name: str, value: Value, options: Options) -> None:
+        own, rate = value.quantity.sample_rate, self.manifest.sample_rates.get(name)
+        if rate not in (None, own):
+            reason = f"its {name} is at {own} Hz, where the dataset has {rate} Hz"
+            raise SampleError("other rate", reason, _LIKE_THE_OTHERS)
+        if options.map or self.manifest.roles.get(name) != SOUND.name:
+            return
+        own, wanted = value.data.shape[1], self.manifest.schema[name].shape[1]
+        if wanted not in (None, own):
+            reason = f"its number of channels is {own}, where the dataset has {wanted}"
+            raise SampleError("other channels", reason, _LIKE_THE_OTHERS)
 
     def _take_unit(self, name: str, value: Value) -> None:
         """Some formats name none, and it decides what a tile is padded with."""

@@ -119,6 +119,10 @@ class Dataset:
             for name, unit in members[0].manifest.units.items()
             if all(each.manifest.units.get(name) == unit for each in members)
         }
+        self.sample_rates = dict(members[0].manifest.sample_rates)
+        # That of all its sound, if it has any and they agree.
+        rates = set(self.sample_rates.values())
+        self.sample_rate = rates.pop() if len(rates) == 1 else None
         self.source_class_ids = dict(
             collections.ChainMap(*(member.manifest.source_class_ids for member in members))
         )

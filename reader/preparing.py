@@ -17,7 +17,7 @@ from ..dataset.features.kinds import signature_of
 from ..dataset.manifest import Manifest
 from ..dataset.measures import Measures
 from ..dataset.notes import Notes
-from ..dataset.roles import role_of
+from ..dataset.roles import SOUND, role_of
 from ..dataset.roles.key import IDENTITY
 from ..dataset.storage import Storage, locate
 from ..formats.conversions import differ
@@ -37,7 +37,7 @@ from ..steps.step import Value, Values
 from .conforming import Conventions
 
 # These shape a record's inputs too, beside the options of the steps and of pictures.
-_ALSO_SHAPING = ("resize", "invert_monochrome1", "suv")
+_ALSO_SHAPING = ("resize", "invert_monochrome1", "suv", "sample_rate")
 
 
 def prepare(
@@ -144,14 +144,25 @@ def _options(manifest: Manifest, functions: Mapping[str, Any], storage: Storage)
     except WrongValueError as error:
         raise UsageError(f"`decoder` needs {error}.") from error
     function = functions.get("map") and UserFunction.of(functions["map"], "map", storage)
+    options, rates = options_from(manifest.options), set(manifest.sample_rates.values())
     return dataclasses.replace(
-        options_from(manifest.options),
+        options,
+        # A model knows only the rate at which it was trained.
+        sample_rate=rates.pop() if len(rates) == 1 else options.sample_rate,
+        named=(*options.named, *_mono_features(manifest)),
         map=function,
         decoder=own,
         rows=False,
         accept=tuple(manifest.accepted),
         conventions=manifest.conventions,
     )
+
+
+def _mono_features(manifest: Manifest) -> Iterator[tuple[str, str, int]]:
+    """A stereo file is mixed down for them. What a function was given is not known."""
+    for name, role in () if manifest.options.get("map") else manifest.roles.items():
+        if role == SOUND.name and manifest.schema[name].shape[1] == 1:
+            yield "channels", name, 1
 
 
 def _parts(

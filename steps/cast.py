@@ -74,6 +74,24 @@ def rescale_range(pixels: Array, dtype: str, notes: Notes, white: int | None = N
     return unit.astype(wanted)
 
 
+def scale_amplitude(sound: Array, dtype: str, notes: Notes) -> Array:
+    """An integer's range stands for -1..1, so a file of that depth gets its own numbers back."""
+    wanted = np.dtype(dtype)
+    if wanted.kind == "f":
+        return cast_values(sound, dtype, notes)
+    if wanted.kind != "i" or wanted.itemsize > 4:
+        raise SampleError(
+            "wrong dtype",
+            f"sound cannot be stored as {dtype}",
+            "Give --dtype a float, int8, int16 or int32.",
+        )
+    full = -float(np.iinfo(wanted).min)
+    scaled: Array = np.rint(sound.astype(np.float64) * full)
+    if np.abs(scaled).max() > full:
+        notes.add("sound clipped by --dtype")
+    return scaled.clip(-full, full - 1).astype(wanted)
+
+
 def _overflow(reason: str, dtype: str) -> SampleError:
     return SampleError(
         "overflow", f"{reason}, which would overflow {dtype}", "Give a wider --dtype."
@@ -98,7 +116,8 @@ def _cast(values: Values, options: Options, notes: Notes) -> list[str]:
             if white or (data.dtype != dtype and {data.dtype.kind, value.data.dtype.kind} != {"f"}):
                 value.quantity = value.quantity._replace(unit="")
         else:
-            _convert(value, dtype, cast_values, notes)
+            convert = scale_amplitude if casting == "amplitude" else cast_values
+            _convert(value, dtype, convert, notes)
     return changed
 
 

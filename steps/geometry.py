@@ -9,6 +9,8 @@ from ..dataset.features import storable
 from ..dataset.notes import (
     DIMENSIONS,
     NO_DATA,
+    SAMPLE_RATE,
+    SOUND_CHANNELS,
     STORED_DIMENSIONS,
     STORED_UNIT,
     UNIT,
@@ -16,6 +18,7 @@ from ..dataset.notes import (
     Notes,
 )
 from ..dataset.roles.key import IDENTITY
+from ..dataset.roles.sound import SOUND
 from ..formats.grid import Grid
 from ..options.conversion import Options
 from .conventions import conform_no_data
@@ -35,6 +38,8 @@ def _place(values: Values, options: Options, notes: Notes) -> list[str]:
             conform_no_data(name, value, options, notes)
         if unit := value.quantity.unit:
             notes.observe(UNIT, unit, name)
+        if rate := value.quantity.sample_rate:
+            notes.observe(SAMPLE_RATE, rate, name)
         if unwritten := value.quantity.unwritten:
             notes.observe(UNWRITTEN, unwritten, name)
         if len(dimensions := value.quantity.dimensions) > 1:
@@ -66,6 +71,8 @@ def observe_stored(values: Values, notes: Notes) -> None:
             notes.observe(STORED_UNIT, unit, name)
         if dimensions := value.quantity.dimensions:
             notes.observe(STORED_DIMENSIONS, ",".join(dimensions), name)
+        if value.role is SOUND:
+            notes.observe(SOUND_CHANNELS, value.data.shape[1], name)
 
 
 def _observe(grid: Grid, is_volume: bool, options: Options, notes: Notes) -> None:

@@ -16,6 +16,7 @@ from ..dataset.roles import role_of
 from ..dataset.roles.array import ARRAY
 from ..dataset.roles.captions import CAPTIONS
 from ..dataset.roles.label import RESPONSE
+from ..dataset.roles.sound import SOUND
 from ..formats.own import value_of, yielded
 from ..formats.pieces import Pieces
 from ..formats.quantity import UNKNOWN, Quantity
@@ -121,7 +122,14 @@ def _value(name: str, data: Any, before: Value | None, class_ids: Mapping[str, i
     data = storable(np.array(data)) if isinstance(data, np.ndarray) else data
     if role.holds_classes or (role.is_picture and np.ndim(data) != 3):
         role = RESPONSE if role.holds_classes else ARRAY
+    if before and role is SOUND and not _is_still_sound(before.data.shape, np.shape(data)):
+        role = ARRAY
     return Value(role, data)
+
+
+def _is_still_sound(old: tuple[int, ...], new: tuple[int, ...]) -> bool:
+    """Unlike a spectrogram, it has no more channels than before, or two."""
+    return len(new) == 2 and new[1] <= max(old[1], 2)
 
 
 def _still_true(before: Value, new: Any) -> Quantity:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..dataset.features import storable
 from ..dataset.notes import Notes
-from ..dataset.roles import MASK
+from ..dataset.roles import MASK, SOUND
 from ..formats.input_file import check_size
 from ..options.conversion import SIZES, Options
 from .cutting import cut, lies_on_grid
@@ -79,7 +79,8 @@ def size_for(name: str, shapes: Mapping[str, tuple[int, ...]], options: Options)
 
 def _is_resizable(value: Value) -> bool:
     data = value.data
-    return is_array(value) and data.ndim in (2, 3) and data.size > 0 and data.dtype.kind != "c"
+    is_grid = is_array(value) and value.role is not SOUND
+    return is_grid and data.ndim in (2, 3) and data.size > 0 and data.dtype.kind != "c"
 
 
 def _follows(name: str, value: Value, main: Value) -> bool:

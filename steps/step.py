@@ -19,6 +19,7 @@ from ..dataset.roles.array import ARRAY
 from ..dataset.roles.label import RESPONSE
 from ..dataset.roles.picture import PICTURE
 from ..dataset.roles.role import Role
+from ..dataset.roles.sound import SOUND
 from ..formats.format import Decoded
 from ..formats.grid import Grid
 from ..formats.pictures.picture import Picture
@@ -158,6 +159,8 @@ def values_of(decoded: Decoded, feature: str = "") -> Values:
             for value in values_of(each, name).values()
         }
     data, quantity = decoded if isinstance(decoded, Volume) else (decoded, UNKNOWN)
+    if quantity.sample_rate:
+        return {feature or "audio": Value(SOUND, data, None, quantity)}
     role = RESPONSE if role_of(feature).casting == RESPONSE.casting else ARRAY
     return {
         feature or "array": Value(

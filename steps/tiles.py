@@ -14,6 +14,7 @@ from ..dataset.features import storable
 from ..dataset.notes import Notes
 from ..dataset.roles.key import IDENTITY
 from ..dataset.roles.role import Window
+from ..dataset.roles.sound import SOUND
 from ..formats.input_file import check_size
 from ..formats.pieces import Pieces, check_count
 from ..formats.windowed import Windowed
@@ -21,6 +22,7 @@ from ..options.conversion import Options
 from .cutting import cut, cut_cells, lies_on_grid
 from .step import Value, Values, add_value, main_value
 
+OTHER_TILE = "other kind of tile"
 _HORIZONTAL = re.compile("(?i)r?(lat|lon)(itude|gitude)?|[xy]c?|(east|north)ing")
 _NOT_SPATIAL = re.compile("(?i)t|.*time.*|date|step|bands?|channels?|member|ensemble|n?bnds|nv")
 # For each axis of a value that is cut, the axis of the tile.
@@ -31,17 +33,19 @@ def tiles_of(
     values: Values, options: Options, notes: Notes, prepare: Callable[[Values], None]
 ) -> Pieces[Values]:
     """`prepare` runs on the whole sample or, if that is read by window, on each tile."""
-    if not (is_windowed := any(isinstance(each.data, Windowed) for each in values.values())):
+    windowed = [each.data for each in values.values() if isinstance(each.data, Windowed)]
+    if not windowed:
         prepare(values)
     tiles = _Tiles(values, options, notes)
 
     def make(number: int) -> Values:
         tile = tiles.tile(number)
-        if is_windowed:
+        if windowed:
             prepare(tile)
         return tile
 
-    return Pieces.by_number(make, len(tiles), tiles.tile_bytes, is_decoded=not is_windowed)
+    is_decoded = not windowed or any(each.is_sequential for each in windowed)
+    return Pieces.by_number(make, len(tiles), tiles.tile_bytes, is_decoded)
 
 
 @dataclasses.dataclass
@@ -52,6 +56,8 @@ class _Tiles:
 
     def __post_init__(self) -> None:
         extent, main = self.options.tile, main_value(self.values)
+        if (len(extent) == 1) != bool(main and main.role is SOUND):
+            raise _other_axes(len(extent))
         if main is None or main.data.ndim - main.role.is_picture < len(extent):
             raise SampleError(
                 "wrong shape",
@@ -102,6 +108,8 @@ class _Tiles:
     def _keep_whole(self, name: str, value: Value) -> None:
         if value.role.on_picture and not value.role.per_object:
             raise _mismatch(name, "Add --resize.")
+        if value.role is SOUND:
+            raise _mismatch(name, "Give its files one length, or leave --tile out.")
         if isinstance(data := value.data, Windowed):
             check_size(math.prod(data.shape) * data.dtype.itemsize, self.options, f"its {name} has")
             value.data = storable(data[slice(0, data.shape[0]),])
@@ -152,6 +160,14 @@ def _along(axes: _Axes, value: Value, window: Window) -> Window:
     for axis, n in axes.items():
         origin[axis], extent[axis] = window.origin[n], window.extent[n]
     return Window(size, origin, extent)
+
+
+def _other_axes(count: int) -> SampleError:
+    if count == 1:
+        remedy = "For pictures and arrays, --tile needs two to four sizes, such as 512x512."
+        return SampleError(OTHER_TILE, "it is no sound, and --tile has one size", remedy)
+    remedy = "For sound, --tile needs one size: the samples of a window, such as 16000."
+    return SampleError(OTHER_TILE, f"it is sound, and --tile has {count} sizes", remedy)
 
 
 def _mismatch(name: str, remedy: str) -> SampleError:

@@ -13,11 +13,12 @@ from ..folder import DatasetFolder
 from ..index import Index
 from ..manifest import Manifest
 from ..measures import INFORMATION, Measure
-from ..roles import PICTURE, role_of
+from ..roles import PICTURE, SOUND, role_of
 from ..roles.array import ARRAY
 from ..schema import Signature
 from ..stored_records import RecordReader, StoredRecord, records_in
 
+_MEASURED = (PICTURE, SOUND, ARRAY)
 _VALUES_AT_ONCE = 1 << 22
 # Fewer values are often all equal by chance.
 _FEWEST_IN_BLANK = 16
@@ -63,7 +64,7 @@ def _main_feature(signature: Signature, roles: Mapping[str, str]) -> tuple[str |
     sizes = {
         (role is PICTURE, name): math.prod(shape)
         for name, _, dtype, shape in signature
-        if (role := role_of(name, roles)) in (PICTURE, ARRAY) and shape and dtype != "string"
+        if (role := role_of(name, roles)) in _MEASURED and shape and dtype != "string"
     }
     best = max(sizes, key=lambda each: math.inf if each[0] else sizes[each], default=None)
     return (best[1], sizes[best]) if best else (None, 0)

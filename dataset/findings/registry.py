@@ -3,7 +3,7 @@
 import difflib
 
 from ..errors import UsageError
-from . import annotations, classes, drawn, layouts, runs, scans, splits, tables, values
+from . import annotations, classes, drawn, layouts, runs, scans, sound, splits, tables, values
 
 RULES_BY_TOPIC = {
     "Layouts": layouts.RULES,
@@ -13,6 +13,7 @@ RULES_BY_TOPIC = {
     "Annotations": annotations.RULES,
     "Pictures and masks": values.RULES,
     "Scans and rasters": scans.RULES,
+    "Sound": sound.RULES,
     "Structures and polygons": drawn.RULES,
     "Later runs and transforms": runs.RULES,
 }
@@ -24,3 +25,5 @@ def check_code(code: str, flag: str) -> None:
         close = difflib.get_close_matches(code, RULES, 1)
         hint = f"Did you mean {close[0]}?" if close else "docs/findings.md lists the codes."
         raise UsageError(f"{flag}: there is no finding {code!r}. {hint}")
+    if flag == "--accept" and RULES[code].is_binding:
+        raise UsageError(f"{flag}: {code} cannot be accepted. Run without it to see the remedy.")

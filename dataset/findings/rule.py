@@ -31,6 +31,7 @@ class Rule(NamedTuple):
     In the first two, {example} is the first case, and {n:row has|rows have} gives "1 row has" or
     "2 rows have". {s:it|they} makes the same choice without the number. `fixes` hold for every case
     of a stop. `accept` introduces its --accept command, and is empty if that would never be right.
+    One that `is_binding` cannot be accepted at all, since a dataset could not describe the result.
     """
 
     level: Level
@@ -39,6 +40,7 @@ class Rule(NamedTuple):
     remedy: str = ""
     fixes: tuple[Fix, ...] = ()
     accept: str = ""
+    is_binding: bool = False
 
     def all_fixes(self, code: str) -> list[Fix]:
         return [*self.fixes, Fix(self.accept, {"accept": [code]})] if self.accept else [*self.fixes]

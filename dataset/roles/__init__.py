@@ -12,9 +12,10 @@ from .label import LABEL, LABELS, RESPONSE
 from .mask import MASK
 from .picture import PICTURE
 from .role import Role
+from .sound import SOUND
 
 # Of several targets, a model is given the first.
-ROLES = (PICTURE, ARRAY, BOXES, BOX_LABELS, BOX_FLAGS, MASK, LABEL, LABELS, RESPONSE, KEY)
+ROLES = (PICTURE, SOUND, ARRAY, BOXES, BOX_LABELS, BOX_FLAGS, MASK, LABEL, LABELS, RESPONSE, KEY)
 # Only annotations give these. A column or a member of the same name is plain data.
 DETAILS = (KEYPOINTS, INSTANCES, BOX_AREA, CAPTIONS, IDENTITY)
 ROLES_BY_NAME = {role.name: role for role in ROLES + DETAILS}
@@ -54,6 +55,7 @@ __all__ = [
     "RESPONSE",
     "ROLES",
     "ROLES_BY_NAME",
+    "SOUND",
     "Role",
     "role_in_annotations",
     "role_of",

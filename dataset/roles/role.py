@@ -49,8 +49,8 @@ class Role:
     resampling: Literal["smooth", "nearest"] | None = None
     # Whether that grid is the picture's, so that it is resized and padded with the picture.
     on_picture: bool = False
-    # What --dtype does. "floats" casts all but integers.
-    casting: Literal["rescale", "cast", "floats"] | None = None
+    # What --dtype does. "floats" casts all but integers, and "amplitude" scales -1..1 to them.
+    casting: Literal["rescale", "cast", "floats", "amplitude"] | None = None
     # The options for pictures apply, and its last axis holds channels.
     is_picture: bool = False
     # The options for masks apply.

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...dataset.changes import EXAMPLES
-from ...dataset.errors import DataError
+from ...dataset.errors import DataError, UsageError
 from ...dataset.forgotten import Forgotten
 from ...dataset.index import class_list_digest
 from ...dataset.manifest import Manifest, Rejected
@@ -26,6 +26,7 @@ from ...dataset.tensor_headers import TensorType
 from ...formats.input_file import ReadContext
 from ...options.conversion import Options
 from ...sources.model.listing import ListingFacts
+from ...steps.tiles import OTHER_TILE
 from ..compare.bucket import BucketReport, Comparison
 from ..core.continuing import widened_schema
 from ..core.edits import Row, in_order
@@ -217,6 +218,8 @@ def _settle_schema(
                 "No sample has a label. Check the recipe with `tensorshard detect`, or use "
                 "--no-labels."
             )
+        if other := next((each for each in rejects if each.cause == OTHER_TILE), None):
+            raise UsageError(other.remedy)
         raise none_readable(rejects)
     declared = options.schema or Schema({})
     seen = dict(probed.usual_schema(declared))

@@ -24,6 +24,7 @@ _ACTS_ON = {
     "files of named arrays": ("members",),
     "DICOM files": ("dicom", "dicom_fields", "invert_monochrome1"),
     "PET series in DICOM": ("suv",),
+    "sound": ("sample_rate",),
     "files of its extension": ("decoder",),
 }
 # What an option acts on if it names the feature.

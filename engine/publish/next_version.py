@@ -9,7 +9,7 @@ from ...dataset.commit import PendingVersion
 from ...dataset.forgotten import forgotten_before
 from ...dataset.manifest import Manifest, class_count_rows
 from ...dataset.no_data import agreed
-from ...dataset.notes import NO_DATA, STORED_DIMENSIONS, STORED_UNIT, UNIT, Observation
+from ...dataset.notes import NO_DATA, SAMPLE_RATE, STORED_DIMENSIONS, STORED_UNIT, UNIT, Observation
 from ...dataset.schema import Schema
 from ...options.conversion import Options
 from ...options.stored import stored_options
@@ -37,6 +37,8 @@ def next_manifest(tally: Tally, pending: PendingVersion, options: Options) -> Ma
         source_units=_units(_stated(observed, UNIT), before.source_units, before, options)
         if options.map
         else {},
+        sample_rates=before.sample_rates
+        | {name: int(rate) for name, rate in _stated(observed, SAMPLE_RATE)},
         dimensions={name: each.split(",") for name, each in _stated(observed, STORED_DIMENSIONS)}
         | before.dimensions,
         foregrounds=sorted({*before.foregrounds, *foregrounds}),

@@ -35,6 +35,7 @@ from .growth import growth_advice
 from .names import check_names
 from .next_version import next_manifest
 from .reporting import Reporter
+from .sound import with_sound_remedies
 from .storing import store
 from .tally import Tally
 
@@ -151,7 +152,7 @@ class _Publishing:
         tally, options, base = self.tally, self.options, self.pending.base()
         self._reporter.check_stops()
         tally.check_complete()
-        self._reporter.add(tally.findings)
+        self._reporter.add(with_sound_remedies(tally, base, options))
         self._check_rejects()
         check_reused_names(tally.reused_names, options)
         manifest = dataclasses.replace(

@@ -12,8 +12,10 @@ from msgspec.structs import replace
 
 from ...dataset.errors import SampleError
 from ...dataset.features import Feature
+from ...dataset.findings import sample_stop
+from ...dataset.findings.sound import MIXED_CHANNELS
 from ...dataset.records import Record, signature_of_values
-from ...dataset.roles import KEYPOINTS, MASK, role_of
+from ...dataset.roles import KEYPOINTS, MASK, SOUND, role_of
 from ...dataset.schema import Schema
 from ...options.conversion import Options
 from ...steps.encode import array_in, stored_as
@@ -57,6 +59,15 @@ def _zeros(feature: Feature, size: Sequence[int]) -> Any:
     sides = zip(feature.shape, itertools.chain(size, itertools.repeat(1)), strict=False)
     zeros = np.zeros([own if side is None else side for side, own in sides], feature.dtype)
     return stored_as(feature, zeros)
+
+
+def check_sound_channels(record: Record, schema: Schema) -> None:
+    """Otherwise it would be one reject among many, for a shape that --channels 1 can mend."""
+    shapes = {name: shape for name, _, _, shape in record.signature}
+    for name, role in record.roles:
+        wanted = schema[name].shape[1:] if role == SOUND.name and name in schema else ()
+        if wanted and wanted[0] not in (None, own := shapes[name][1]):
+            raise sample_stop(MIXED_CHANNELS, f"its number of channels is {own}, not {wanted[0]}")
 
 
 def with_mask_dtypes(record: Record, schema: Schema) -> Record:

@@ -23,7 +23,7 @@ from ...sources.model.sample import Sample, place_of
 from ..core.edits import Row
 from ..workers.worker import watched
 from .alike import records_like
-from .conforming import with_blank_labels, with_mask_dtypes
+from .conforming import check_sound_channels, with_blank_labels, with_mask_dtypes
 from .decode import Deferred, decode_sample, decode_span, redescribed
 from .spool import Spool, spooled
 
@@ -158,6 +158,8 @@ class Encoder:
             )
         if record.signature not in self._fitting:
             record = with_mask_dtypes(record, self.schema)
+            if self.is_published:
+                check_sound_channels(record, self.schema)
             self.schema.check(record.signature, self.is_published)
             self._fitting.add(record.signature)
         return record

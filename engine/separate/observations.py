@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping
 from ...dataset import notes
 from ...dataset.copies.measuring import blank_keys
 from ...dataset.findings import MENDED, RULES, Finding, Findings, Fix
+from ...dataset.findings.sound import MIXED_CHANNELS, MIXED_RATES
 from ...dataset.index import Index
 from ...dataset.no_data import AIR
 from ...dataset.notes import Observation
@@ -42,6 +43,7 @@ _OVERHANGING, _UNTOUCHED = Observation(notes.OVERHANGING), Observation(notes.TOU
 _WHITE, _PADDED = Observation("foreground", 255), Observation(PADDED_AS_UNKNOWN)
 _BLANK = Observation("blank")
 _KINDS_WITH_CASES = (PADDED_WITHOUT_UNIT, MEASURES)
+_OF_SOUND = (notes.SAMPLE_RATE, notes.SOUND_CHANNELS)
 
 
 def _code_of(observation: Observation) -> str | None:
@@ -59,6 +61,7 @@ class Observations:
         self._firsts: dict[Observation, str] = {}
         self._cases: dict[Observation, Finding] = collections.defaultdict(Finding)
         self._labelled = 0
+        self._sounds: collections.Counter[Observation] = collections.Counter()
 
     def see(self, index: Index, roles: Mapping[str, str]) -> None:
         self._labelled += sum(map(bool, index.classes))
@@ -72,6 +75,8 @@ class Observations:
             first = min(own)
             for each in observed[trait]:
                 self._note(each, first)
+                if each.kind in _OF_SOUND:
+                    self._sounds[each] += len(own)
                 has_cases = each in (_OVERHANGING, _UNTOUCHED, _WHITE, _PADDED)
                 if has_cases or _code_of(each) or each.kind in _KINDS_WITH_CASES:
                     self._cases[each] += Finding(len(own), own)
@@ -82,6 +87,7 @@ class Observations:
 
     def take_over(self, other: Observations) -> None:
         self._labelled += other._labelled
+        self._sounds.update(other._sounds)
         for each, key in other._firsts.items():
             self._note(each, key)
         for each, cases in other._cases.items():
@@ -108,6 +114,7 @@ class Observations:
         self._report(findings, "blank-records", _BLANK)
         self._compare_values(findings, options)
         self._compare_conventions(findings)
+        self._compare_sounds(findings)
         self._compare_gaps(findings, options)
         self._compare_foregrounds(findings)
         self._compare_palettes(findings)
@@ -142,6 +149,20 @@ class Observations:
                 findings.add_all(
                     code, (f"{value} in {key} ({feature})" for value, key in keys.items())
                 )
+
+    def _compare_sounds(self, findings: Findings) -> None:
+        """Against the commonest value, or the highest of several that are as common."""
+        usual: dict[tuple[str, str], Observation] = {}
+        for each in sorted(self._sounds, key=lambda e: (self._sounds[e], e), reverse=True):
+            if (rest := usual.setdefault((each.kind, each.subject), each).value) == each.value:
+                continue
+            code, unit, fixes = MIXED_CHANNELS, "", []
+            if each.kind == notes.SAMPLE_RATE:
+                code, unit = MIXED_RATES, " Hz"
+                fixes = [Fix(f"To resample all sound to {rest} Hz", {"sample_rate": rest})]
+            key = self._firsts[each].removesuffix("#0")
+            case = f"{key} ({each.value}{unit}, not {rest}{unit})"
+            findings += Findings({code: Finding(self._sounds[each], [case], fixes)})
 
     def _compare_gaps(self, findings: Findings, options: Options) -> None:
         for each in self._first_keys(MEASURES):

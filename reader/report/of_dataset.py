@@ -59,7 +59,11 @@ def catalog_of_dataset(data: Dataset) -> Catalog:
         about=f"Version {manifest.version}, made {manifest.created[:10]}. "
         f"{plural(manifest.records, 'record')} in {plural(len(manifest.shards), 'shard')}, {size}.",
         code=_code(data),
-        features={name: str(feature) for name, feature in manifest.schema.items()},
+        features={
+            name: f"{feature} at {rate:,} Hz" if rate else str(feature)
+            for name, feature in manifest.schema.items()
+            for rate in [data.sample_rates.get(name)]
+        },
         roles={name: role_of(name, manifest.roles) for name in manifest.schema},
         decoders=lambda numbers: (
             functools.partial(_decoded, records, number, traits[number]) for number in numbers

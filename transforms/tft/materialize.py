@@ -148,6 +148,7 @@ def _publish(
         roles={name: role for name, role in base.roles.items() if name in schema},
         no_data=_of_passed(base.no_data, stored),
         units=_of_passed(base.units, stored),
+        sample_rates=_of_passed(base.sample_rates, stored),
         dimensions=_of_passed(base.dimensions, stored),
         foregrounds=base.foregrounds,
         unlabelled=base.unlabelled,

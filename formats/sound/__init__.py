@@ -1,0 +1,1 @@
+"""Sound files. libsndfile decodes them, once a walk over their structure has found them whole."""
