@@ -29,12 +29,15 @@ class PendingVersion:
     """The version that one run prepares. `base_version` is the one that it builds on, or 0.
 
     If that version's manifest is damaged, `stand_in` is the one read in its place, or 0.
+    A dataset that is made from another knows groups only by their hashes, so it takes over that
+    one's salt as its `origin_salt`.
     """
 
     folder: DatasetFolder
     run: str
     base_version: int = 0
     stand_in: int | None = None
+    origin_salt: str = ""
     started: str = field(default_factory=now)
     started_ns: int = field(default_factory=time.time_ns)
 
@@ -56,7 +59,7 @@ class PendingVersion:
     @property
     def salt(self) -> str:
         base = self.base()
-        return base.salt if base else id_hash("salt", self.run)
+        return self.origin_salt or (base.salt if base else id_hash("salt", self.run))
 
     @property
     def change_times_from(self) -> int:

@@ -52,6 +52,11 @@ class Forgotten:
     def __bool__(self) -> bool:
         return bool(self.marks)
 
+    @property
+    def digest(self) -> str:
+        """It changes whenever more is forgotten."""
+        return id_hash(" ".join(sorted(self.marks)), self.salt) if self else ""
+
     def id_hash(self, what: str, value: str) -> str:
         return (group_hash if what == "group" else id_hash)(value, self.salt + what)
 

@@ -17,7 +17,8 @@ class IdHashes(NamedTuple):
 
     `sample` is the name under which the source lists it, if that is not the record's key.
     `series` tells a DICOM series from its neighbours. `row` covers the cells of a table's row.
-    `piece` follows # in the key of a tile or a yielded record.
+    `piece` follows # in the key of a tile or a yielded record. `origin` is the sample's id in the
+    dataset that is this one's source.
     """
 
     sample: str = ""
@@ -26,9 +27,14 @@ class IdHashes(NamedTuple):
     series: str = ""
     row: str = ""
     piece: str = ""
+    origin: str = ""
 
 
 NO_ID_HASHES = IdHashes()
+
+
+class Hashed(str):
+    """A group or patient of which only its hash is known, under the dataset's own salt."""
 
 
 def id_hash(text: str, salt: str) -> str:
@@ -41,6 +47,8 @@ def group_hash(group: str | None, salt: str) -> str:
     """007, 7 and 7.0 are one group, since a spreadsheet turns each into the others."""
     if not group:
         return ""
+    if isinstance(group, Hashed):
+        return str(group)
     number = _WHOLE_NUMBER.fullmatch(group := group.strip())
     return id_hash(number[1] if number else group, salt)
 

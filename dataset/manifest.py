@@ -100,6 +100,7 @@ class Manifest:
     keypoint_names: dict[str, list[str]] = field(default_factory=dict)
     has_ids: bool = True
     foregrounds: list[str] = field(default_factory=list)
+    origin: dict[str, Any] = field(default_factory=dict)
     format: int = field(default=FORMAT, compare=False)
 
     @property

@@ -14,6 +14,8 @@ SAMPLE_RATE, SOUND_CHANNELS = "sample rate", "sound channels"
 TOUCHED = "touched"
 # What the absent chunks of a feature's store were read as.
 UNWRITTEN = "unwritten"
+# A picture's largest value where its depth is less than its dtype's, and an array named like one.
+WHITE, NO_PICTURE = "white", "no picture"
 
 
 class Observation(NamedTuple):

@@ -75,6 +75,7 @@ def _from_format_2(fields: dict[str, Any]) -> dict[str, Any]:
         "has_ids": False,
         "foregrounds": ["other"],
         "accepted": [],
+        "origin": {},
         "given": _given(options, recipe),
         "change_times_from": None,
         **fields,

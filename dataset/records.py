@@ -213,6 +213,15 @@ def payload_of(stored: Buffer, gzip: bool) -> memoryview:
     return framing.unframe(_inflate(stored) if gzip else stored)
 
 
+def checked_payload(stored: Buffer, gzip: bool, crc: int) -> memoryview:
+    """`payload_of`, for a record that must also have its index's `crc`, unless that is 0."""
+    plain = _inflate(stored) if gzip else stored
+    payload = framing.unframe(plain)
+    if crc and crc != crc_of(plain):
+        raise ValueError("it is not the record that the index describes")
+    return payload
+
+
 def decode_record(payload: Buffer, features: Mapping[str, Feature]) -> dict[str, Any]:
     stored = wire.read_example(payload)
     try:

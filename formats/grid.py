@@ -69,6 +69,14 @@ class Grid(NamedTuple):
             affine[:, axis] *= -1
         return self._replace(affine=affine)
 
+    @classmethod
+    def from_stored(cls, stored: Array, crs: str | None) -> Grid:
+        if stored.shape == (4, 4):
+            return cls(stored)
+        affine = np.eye(4)
+        affine[np.ix_((0, 1, 3), (1, 0, 3))] = stored
+        return cls(affine, crs or "").shifted((0.5, 0.5))
+
     def stored(self) -> Array:
         """A raster's is GDAL's 3x3, from the column and row of a pixel's corner."""
         return (

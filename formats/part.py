@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
+from .stored import StoredSample
+
 
 class Series(NamedTuple):
     """A DICOM series, or those that a file of structures refers to.
@@ -36,6 +38,9 @@ class Part(NamedTuple):
     the property `attribute`. Of a series' slices, the first has its `series`.
 
     Rows that are staged have `blocks`: the number of rows in one, and the bytes set aside for each.
+
+    A sample of another dataset is `stored` in the shard at `path`. Its size and version are those
+    of its records.
     """
 
     path: str
@@ -50,6 +55,12 @@ class Part(NamedTuple):
     classes: tuple[str, ...] | None = None
     attribute: str | None = None
     blocks: tuple[int, int] | None = None
+    stored: StoredSample | None = None
+
+    @property
+    def is_file(self) -> bool:
+        """Whether it is the whole of its path, and not a row or some records."""
+        return self.row is None and self.stored is None
 
     @property
     def is_drawn(self) -> bool:

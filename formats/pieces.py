@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Generic, TypeVar
 
 from ..dataset.errors import SampleError
@@ -29,6 +29,8 @@ class Pieces(Generic[T_co]):
     size: int = 0
     # Whether the whole was decoded to give them, so that each further range costs that again.
     is_decoded: bool = False
+    # What follows # in their keys, where that is not their number.
+    names: Sequence[str] = ()
 
     @staticmethod
     def by_number(
@@ -41,9 +43,10 @@ class Pieces(Generic[T_co]):
         return Pieces(lambda numbers: itertools.islice(pieces, len(numbers)))
 
     def then(self, change: Callable[[T_co], T]) -> Pieces[T]:
-        return Pieces(
-            lambda numbers: map(change, self.read(numbers)), self.count, self.size, self.is_decoded
-        )
+        def read(numbers: range) -> Iterable[T]:
+            return map(change, self.read(numbers))
+
+        return Pieces(read, self.count, self.size, self.is_decoded, self.names)
 
     def numbered(self, span: range | None = None) -> Iterator[tuple[int, T_co]]:
         """Those of the span, or all."""

@@ -465,6 +465,8 @@ class Options:
     has_plain_masks: bool = False
     # What --palette's file holds: each class, and its colour or its one value.
     legend: tuple[tuple[str, tuple[int, ...]], ...] = ()
+    # The `Origin` of the samples, if the source is a dataset.
+    origin: Any = None
     # The options that detection supplied. A pattern among them must cover every data file.
     found: tuple[str, ...] = ()
     # The version that is being written has several splits.

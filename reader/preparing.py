@@ -73,6 +73,12 @@ def read_context(conventions: Conventions, functions: Mapping[str, Any]) -> Read
             "This dataset holds transformed records. Prepare with its original, and apply "
             "the transform."
         )
+    if steps := manifest.origin.get("steps"):
+        raise UsageError(
+            f"This dataset was made from another, whose records had been through {steps}. Its own "
+            "steps alone would give a file other values. To prepare files, convert the original "
+            "ones into a dataset with all the steps."
+        )
     return ReadContext(_options(manifest, functions, storage), SourceStorage.of(storage))
 
 

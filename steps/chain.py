@@ -133,7 +133,8 @@ def _flattened(
         yield piece, content
         return
     for number, inner in content.numbered(span):
-        yield from _flattened(inner, f"{piece}#{number}".lstrip("#"))
+        name = content.names[number] if content.names else number
+        yield from _flattened(inner, f"{piece}#{name}".lstrip("#"))
 
 
 class AnyClasses(dict[str, int]):

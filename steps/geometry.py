@@ -9,16 +9,17 @@ from ..dataset.features import storable
 from ..dataset.notes import (
     DIMENSIONS,
     NO_DATA,
+    NO_PICTURE,
     SAMPLE_RATE,
     SOUND_CHANNELS,
     STORED_DIMENSIONS,
     STORED_UNIT,
     UNIT,
     UNWRITTEN,
+    WHITE,
     Notes,
 )
-from ..dataset.roles.key import IDENTITY
-from ..dataset.roles.sound import SOUND
+from ..dataset.roles import ARRAY, IDENTITY, SOUND, role_of
 from ..formats.grid import Grid
 from ..options.conversion import Options
 from .conventions import conform_no_data
@@ -40,6 +41,8 @@ def _place(values: Values, options: Options, notes: Notes) -> list[str]:
             notes.observe(UNIT, unit, name)
         if rate := value.quantity.sample_rate:
             notes.observe(SAMPLE_RATE, rate, name)
+        if value.picture and value.picture.white and _keeps_range(name, options):
+            notes.observe(WHITE, value.picture.white, name)
         if unwritten := value.quantity.unwritten:
             notes.observe(UNWRITTEN, unwritten, name)
         if len(dimensions := value.quantity.dimensions) > 1:
@@ -61,9 +64,15 @@ def _place(values: Values, options: Options, notes: Notes) -> list[str]:
     return ["affine"]
 
 
+def _keeps_range(name: str, options: Options) -> bool:
+    return not options.map and (options.values == "keep" or not options.of(name).dtype)
+
+
 def observe_stored(values: Values, notes: Notes) -> None:
     """What the manifest says of each feature. It holds for what the user's function returns."""
     for name, value in values.items():
+        if value.role is ARRAY and role_of(name).is_picture:
+            notes.observe(NO_PICTURE, subject=name)
         # NaN is always a gap, so it need not be noted.
         if (no_data := value.no_data) is not None and np.isfinite(no_data):
             notes.observe(NO_DATA, float(no_data), name)

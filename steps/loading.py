@@ -31,6 +31,7 @@ from .drawing import drawn_masks
 from .one_grid import put_on_one_grid
 from .planes import in_order_of
 from .step import Value, Values, add_value, main_value, values_of
+from .stored import load_stored
 
 
 def load_parts(
@@ -41,6 +42,8 @@ def load_parts(
     checksums: dict[str, str] | None = None,
 ) -> tuple[Values | Pieces[Values], tuple[int, int] | None]:
     """With the upright size of the first picture among them. `checksums` gets each file's."""
+    if parts and parts[0].stored:
+        return load_stored(parts[0], reading, class_ids, notes, checksums), None
     values: Values = {}
     options = reading.options
     unplaced: list[tuple[str, Decoded | None]] = []

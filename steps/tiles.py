@@ -132,6 +132,9 @@ class _Tiles:
             )
         # A box that is not in this tile is in another, so nothing is counted.
         self.notes.observed |= own.observed
+        if (outer := values.get("tile_origin")) and outer.role is IDENTITY:
+            # A tile of a tile lies in the same whole.
+            origin = values.pop("tile_origin").data + origin
         add_value(values, "tile_origin", Value(IDENTITY, np.array(origin, np.int64)))
         return values
 

@@ -1,12 +1,14 @@
 """Findings about the step from one version to the next, and about fitting a transform."""
 
-from .rule import NOTE, STOP, Fix, Rule
+from .rule import MENDED, NOTE, STOP, Fix, Rule
 
 # A further run does not repeat these.
 ABOUT_A_CHANGE = frozenset(
     {
         "drift",
+        "forgotten-in-source",
         "moved",
+        "not-all-erased",
         "class-vanished",
         "classes-renumbered",
         "annotations-lost",
@@ -28,6 +30,15 @@ RULES = {
         "The new records differ from the earlier ones in {n:feature|features}, such as {example}.",
         "A sensor, an exporter or the choice of samples may have changed.",
         "Look at the new files. If the change is meant, any run without --strict publishes it.",
+    ),
+    "forgotten-in-source": Rule(
+        MENDED,
+        "What the source dataset has forgotten was erased from every version: {example}.",
+    ),
+    "not-all-erased": Rule(
+        NOTE,
+        "What the source dataset has forgotten may not be all gone: {example}.",
+        "Someone may have asked for its erasure.",
     ),
     "stale-records": Rule(
         NOTE,

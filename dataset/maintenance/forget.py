@@ -17,7 +17,7 @@ import numpy as np
 from ..errors import ConflictError, DamageError, UsageError
 from ..folder import DatasetFolder
 from ..forgotten import Forgotten, name_in
-from ..id_hashes import is_numbered
+from ..id_hashes import group_hash, is_numbered
 from ..index import Entry, entries_by_sample
 from ..leases import Lease, alone_in
 from ..records import NO_DIGEST
@@ -59,7 +59,8 @@ class Erasure:
 
 
 def forget(folder: DatasetFolder, request: Request, dry_run: bool = False) -> Erasure:
-    if not (asked := (*request.patterns, *request.groups)) or not all(asked):
+    asked = (*request.patterns, *request.groups, *request.ids, *request.classes)
+    if not asked or not all(asked):
         raise UsageError("forget needs a key, a glob or --group, and none of them may be empty.")
     folder.manifest()
     folders = [folder, *_copies(folder, {folder.root})]
@@ -105,6 +106,8 @@ class _Forgetting:
         self._forgotten = forgotten = copy.deepcopy(self._before)
         self._selection = selection = select(self._datasets, request, forgotten, self._lineage)
         self._note_requests(selection.asked)
+        if request.ids or request.classes:
+            forgotten.add_request("", own.latest.version, ())
         erased = forgotten.erased_by((*request.patterns, *request.groups))
         survivors = survivors_of(
             own,
@@ -171,6 +174,8 @@ class _Forgetting:
             linked = set()
             if word in self._request.groups:
                 forgotten.add("group", word)
+                # A dataset that is made from another is given its groups in this form.
+                forgotten.add("group", group_hash(word, own.latest.salt))
             elif word not in selection.words.globs:
                 is_key = word in selection.words.keys
                 forgotten.add("literal key" if is_key else "literal folder", word.rstrip("/"))
@@ -182,6 +187,8 @@ class _Forgetting:
             names = {manifest.classes[number] for each in entries for number in each.classes}
             for name in names - survivors.classes:
                 forgotten.add("class", name)
+        for name in self._request.classes - survivors.classes:
+            forgotten.add("class", name)
         stored = {name for each in self._datasets for m in each.manifests for name in m.classes}
         return {name for name in stored - survivors.classes if forgotten.has("class", name)}
 

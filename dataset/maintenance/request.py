@@ -15,11 +15,14 @@ class Request:
     """Each of the `patterns` is a key, a folder, a file whose rows are records, or a glob.
 
     Those that are also in `only_keys` are never taken as a folder or a glob.
+    `ids` are those of samples, and `classes` are names that go unless a record stays with them.
     """
 
     patterns: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
     only_keys: frozenset[str] = frozenset()
+    ids: frozenset[str] = frozenset()
+    classes: frozenset[str] = frozenset()
 
 
 class Words:

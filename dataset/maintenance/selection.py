@@ -92,7 +92,7 @@ def select(
     _add_named(selection, datasets, request, forgotten)
     lineage.extend(own)
     _add_rejects(selection, own, request)
-    wanted = selection.ids.union(*selection.asked.values())
+    wanted = selection.ids.union(request.ids, *selection.asked.values())
     while wanted:
         selection.ids = lineage.linked_to(selection.ids | wanted)
         selection.found = list(_records_of(selection.ids, datasets))

@@ -93,9 +93,8 @@ def bucket_listing(listing: Listing, pending: PendingVersion, options: Options) 
             batch = batch._replace(model=(sample := _with_group(sample, options.group_by)))
         if options.split_by:
             batch = batch._replace(model=(sample := with_split_by_value(sample, options, facts)))
-        id_hashes = (
-            _id_hashes_of(sample, salt) if sample.group or sample.line or sample.scan else None
-        )
+        is_marked = sample.group or sample.line or sample.scan or options.origin
+        id_hashes = _id_hashes_of(sample, salt) if is_marked else None
         if options.rows and sample.parts and sample.parts[0].row == 0:
             # An earlier reject of the whole file lies in the bucket of the file's own key.
             buckets.add("row files", file := sample.key.rpartition("#")[0], options.seed, file)
@@ -190,6 +189,7 @@ def _id_hashes_of(sample: Sample, salt: str) -> IdHashes | None:
         group_hash(patient, salt),
         series and id_hash(series, salt),
         row,
+        origin=sample.stored.sample_id if sample.stored else "",
     )
     return id_hashes if any(id_hashes) else None
 

@@ -89,7 +89,7 @@ def _background(published: list[str], options: Options) -> list[str]:
 def _kept_by_rebuild(base: Manifest, needed: Collection[str], options: Options) -> list[str]:
     """A model knows the ids, so they stay unless an option gives them or orders them anew."""
     is_reordered = options.class_order and options.class_order != base.given.get("class_order")
-    if options.classes or options.legend or is_reordered:
+    if options.classes or options.legend or options.origin or is_reordered:
         return []
     renames = {old: new for old, new in options.rename_class if old not in needed}
     kept = renamed_classes(base.classes, renames)

@@ -188,6 +188,7 @@ def _unlabelled_splits(facts: ListingFacts, continued: Manifest | None) -> list[
     labelled = {"", "train", *+facts.labelled, *(s for s in lacking if lacking.count(s) > 1)}
     if continued:
         labelled |= continued.splits.keys() - continued.unlabelled
+    labelled -= facts.unlabelled_splits - {"train"}
     return sorted(facts.unlabelled.keys() - labelled, key=split_order)
 
 

@@ -42,6 +42,7 @@ def next_manifest(tally: Tally, pending: PendingVersion, options: Options) -> Ma
         dimensions={name: each.split(",") for name, each in _stated(observed, STORED_DIMENSIONS)}
         | before.dimensions,
         foregrounds=sorted({*before.foregrounds, *foregrounds}),
+        origin=options.origin.noted if options.origin else {},
         append=options.policy.is_archive,
         shards=shards,
         accepted=list(options.accept),

@@ -101,6 +101,8 @@ class _Publishing:
             summary.describe(published)
             summary.outcome = "published"
             summary.growth = growth_advice(summary, tally.report.plan, self.options)
+        elif self._found.facts.erased:
+            summary.outcome = "published"
         self._tidy_up()
         afterwards(summary, self._found.facts, tally.rejects)
 

@@ -31,6 +31,7 @@ def store(
     folder, base = pending.folder, continued_version(pending, options)
     if (
         base
+        and base.salt == pending.salt
         and not _differs(manifest, base, options)
         and _are_same(tally.rejects, folder.rejects(base))
     ):

@@ -119,6 +119,7 @@ class Tally:
         summary.written = max(self.totals.written - unwanted, 0)
         summary.conversions = dict(sorted((+self.totals.notes).items()))
         summary.ignored = found.facts.ignored
+        summary.removed += found.facts.erased
         summary.waiting = found.waiting + len(found.facts.unsettled)
         summary.forgotten, summary.kept_out = found.forgotten.count, found.forgotten.examples
         summary.newly_rejected = summary.rejected = len(self.new_rejects)

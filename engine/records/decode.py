@@ -121,7 +121,7 @@ def _blamed(error: Exception) -> SampleError:
 
 def _as_it_is_now(part: Part, reading: ReadContext, may_be_replaced: bool = False) -> Part:
     # An object is read in the version that was listed, or not at all.
-    if is_remote(part.path) and not may_be_replaced:
+    if part.stored or (is_remote(part.path) and not may_be_replaced):
         return part
     try:
         _, size, file_version, _ = reading.storage.stat(part.path)

@@ -111,7 +111,7 @@ class Encoder:
         place, done = place_of([tasks[0].sample]), 0
         if not is_remote(place) and isinstance(tasks[0], Row):
             parts = (part for task in tasks for part in task.sample.parts)
-            read_ahead((part.path, part.size) for part in parts if part.row is None)
+            read_ahead((part.path, part.size) for part in parts if part.is_file)
             (first,) = watched(self._decode, tasks[:1])
             if isinstance(batch := first[0], list) and not self._rejects_by_name:
                 rest = cast(Sequence[Row], tasks[1:])

@@ -44,6 +44,7 @@ from ..core.recipe import recipe_for, with_recipe
 from ..core.remembering import to_remember, with_remembered_paths
 from .job import Job
 from .mask_survey import recipe_for_masks
+from .origin import open_origin
 
 
 class Inputs(NamedTuple):
@@ -87,6 +88,8 @@ def _cleaning_up(job: Job) -> Iterator[None]:
 
 
 def _open(path: str, job: Job) -> Inputs:
+    if opened := open_origin(path, job):
+        return Inputs(*opened, {})
     given, storage, own = job.given_settings, job.folder.storage, (job.folder.root,)
     continued = continued_version(job.pending, given)
     if continued and any(OPTIONS[name].is_path for name in continued.given.keys() & OPTIONS):

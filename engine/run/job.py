@@ -19,6 +19,7 @@ from ...formats.input_file import ReadContext
 from ...options.conversion import OPTIONS
 from ...sources.containers.storage import SourceStorage
 from ..core.continuing import check_same_options
+from ..core.inheriting import INHERITED
 from ..core.recipe import Recipe
 from ..core.remembering import to_remember, with_remembered
 from ..core.settings import Settings
@@ -87,7 +88,8 @@ class Job:
         if base is None or not settings.policy.keeps_records:
             return job
         paths = [name for name in base.given if name in OPTIONS and OPTIONS[name].is_path]
-        check_same_options(settings, base, job.folder.root, [*base.recipe, *paths])
+        inherited = INHERITED if base.origin else ()
+        check_same_options(settings, base, job.folder.root, [*base.recipe, *paths, *inherited])
         return dataclasses.replace(job, recipe=Recipe(base.recipe))
 
     def _past_damage(self) -> Job:

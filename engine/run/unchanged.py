@@ -27,6 +27,7 @@ from ...dataset.storage.base import as_columns
 from ...options.folders import installed_folders
 from ...sources.annotations.yolo import Yolo
 from ...sources.archives.names import ARCHIVE_NAME
+from ...sources.listers.dataset import DatasetSource
 from ...sources.listers.folder import FolderSource
 from ...sources.model.listing import ListingFacts
 from ...sources.walking.remembered_tree import RememberedTree
@@ -74,6 +75,11 @@ def surveyed(inputs: Inputs) -> Inputs:
             settled = [each.settled() for each in joined_inputs.values()]
             stated = repr((options, job.to_remember, settled, job.recipe.missed))
             digest = _digest([source.tree.root, source.tree.pattern, listed, stated, _own_code()])
+    elif isinstance(source, DatasetSource):
+        # Shards and indexes are named by their content.
+        files = max(files, source.manifest.records)
+        state = repr((source.manifest, source.forgotten.digest, options, job.to_remember))
+        digest = _digest([source.folder.root, state, _own_code()])
     job = dataclasses.replace(_sized(job, files), source_digest=digest * is_comparable)
     return Inputs(job, source, joined_inputs)
 

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Mapping
 
+from ...dataset.errors import DataError, SampleError
 from ...formats.input_file import ReadContext
 from ...formats.part import Part
 from ...formats.read import LARGEST_HASHED
+from ...formats.stored import read_stored, values_hash
 from .fingerprint import boxes_text, short_hash
 from .sample import Sample
 
@@ -30,6 +33,10 @@ def with_content_hashes(samples: list[Sample], reading: ReadContext) -> list[Sam
 def identity_of(sample: Sample, checksums: Mapping[str, str]) -> tuple[str, str]:
     """A hash of the sample's own files, and one of its masks and boxes. Names do not enter."""
     parts = sample.parts
+    if stored := sample.stored:
+        # Pieces are not read twice, so their checksums stand for their values.
+        values = parts[0].file_version if stored.places[0].piece else checksums.get(parts[0].path)
+        return stored.digest or values or "", values or ""
     if not parts or not all(part.path in checksums for part in parts):
         return "", ""
     if len(parts) == 1 and not parts[0].feature and not sample.boxes:
@@ -45,6 +52,14 @@ def identity_of(sample: Sample, checksums: Mapping[str, str]) -> tuple[str, str]
 
 def read_identity(sample: Sample, reading: ReadContext) -> tuple[str, str]:
     """`identity_of`, for a sample that is not being decoded. Rows of a file have none."""
+    if stored := sample.stored:
+        path, origin, hashes = sample.parts[0].path, reading.options.origin, {}
+        # Decoding reports what is wrong with the record.
+        with contextlib.suppress(SampleError, DataError, OSError):
+            if not stored.places[0].piece:
+                values = read_stored(path, stored.places[0], origin, reading.storage)
+                hashes[path] = values_hash(values, stored, origin)
+        return identity_of(sample, hashes)
     whole = (part for part in sample.parts if part.row is None and part.size <= LARGEST_HASHED)
     checksums = {part.path: part.content or _hash_file(part, reading) for part in whole}
     return ("", "") if _UNREADABLE in checksums.values() else identity_of(sample, checksums)

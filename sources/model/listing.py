@@ -58,6 +58,10 @@ class ListingFacts:
     unread: list[str] = field(default_factory=list)
     # Whether a table names files that no listing of a folder need show.
     names_files: bool = False
+    # Of a dataset as the source: its splits with unlabelled records, and the records that this run
+    # has taken out of the latest version, since they were forgotten there.
+    unlabelled_splits: set[str] = field(default_factory=set)
+    erased: int = 0
 
     def report(self, code: str, case: str, *fixes: Fix) -> None:
         self.findings.add(code, case, *fixes)

@@ -51,7 +51,7 @@ def values_of_rows(sample: Sample, reading: ReadContext) -> RowValues:
     return RowValues(
         count,
         tuple(part for _, part in planned),
-        None if groups is None else list(map(_group_text, groups.tolist())),
+        None if groups is None else list(map(group_text, groups.tolist())),
         None if split_values is None else list(map(value_text, split_values)),
     )
 
@@ -79,7 +79,7 @@ def _values_now(parts: tuple[Part, ...], reading: ReadContext) -> RowValues | No
         return None
 
 
-def _group_text(value: Any) -> str:
+def group_text(value: Any) -> str:
     """Empty for NaN, which names no group."""
     if isinstance(value, float):
         return "" if math.isnan(value) else str(int(value) if value.is_integer() else value)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from ...dataset.errors import SampleError
 from ...dataset.manifest import Rejected
 from ...formats.part import Part
+from ...formats.stored import StoredSample
 from .packed_column import Place, packed
 
 WAITING = SampleError("waiting", "it has not arrived whole", "A later run takes it.")
@@ -154,6 +155,11 @@ class Sample(NamedTuple):
         return Sample(key, (Part(path, size, file_version),), self.split, self.label)
 
     @property
+    def stored(self) -> StoredSample | None:
+        """Its records, if the source is a dataset."""
+        return self.parts[0].stored if self.parts else None
+
+    @property
     def holds_structures(self) -> bool:
         """Whether it is a DICOM-SEG or an RTSTRUCT, which is still to be paired with its series."""
         return len(self.parts) == 1 and self.parts[0].classes is not None
@@ -177,6 +183,8 @@ class Sample(NamedTuple):
         for value in self.values.values() if self.values else ():
             if isinstance(value, ClassNames):
                 labels += value
+        if stored := self.stored:
+            return labels + stored.class_names
         return labels + self.boxes.labels if self.boxes else labels
 
     def class_features(self) -> tuple[str, ...]:
@@ -186,6 +194,7 @@ class Sample(NamedTuple):
         ]
         if self.label is not None:
             names.append("label" if isinstance(self.label, str) else "labels")
+        names += self.stored.class_features if self.stored else ()
         has_boxes = self.boxes and (not self.boxes.details or self.boxes.details.has_boxes)
         return (*names, "box_labels") if has_boxes else tuple(names)
 

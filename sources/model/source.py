@@ -23,9 +23,9 @@ class Source(abc.ABC):
     divisions: ClassVar[int] = 0
 
     @classmethod
-    @abc.abstractmethod
     def open(cls, path: str, context: SourceContext) -> Source | None:
         """The source at this path, or None if it is some other sort of source."""
+        return None
 
     @abc.abstractmethod
     def start(self) -> Iterable[Any]: ...

@@ -190,9 +190,8 @@ def refuse_own_dataset(source: str, storage: Storage) -> None:
         is_folder = storage.size(folder) is None and not _WILDCARD.search(folder)
         if is_folder and storage.size(join(folder, MARKER)) is not None:
             raise DataError(
-                f"{folder} is a tensorshard dataset, and cannot be converted again: its shards "
-                "also hold the records that later versions removed. Give the folder that it was "
-                "made from as SRC."
+                f"{folder} is a tensorshard dataset, whose shards also hold the records that later "
+                f"versions removed. To convert its latest version, give {folder} as SRC."
             )
 
 
