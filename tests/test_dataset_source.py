@@ -1,15 +1,21 @@
 """A dataset as the source gives what its own files would have given."""
 
+import json
+import random
+
 import numpy as np
 import pytest
 from direct import convert
 from downloads import DOWNLOADS, lay_out_download
-from support import ROOT, records
+from PIL import Image
+from released import arguments
+from specimens import nifti
+from structures import block, scan, seg
+from support import ROOT, noise, photos, put, records, table
 
 from tensorshard.dataset.folder import DatasetFolder
 
 FIXTURES = ROOT / "tests/fixtures"
-SOURCES = FIXTURES / "format-2/released/sources"
 DESCRIBED = (
     *("schema", "classes", "class_counts", "roles", "unlabelled", "source_class_ids"),
     *("keypoint_names", "units", "no_data", "dimensions"),

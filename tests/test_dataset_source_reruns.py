@@ -122,7 +122,7 @@ def test_other_class_ids_need_a_rebuild(src, big, dst):
     assert convert(big, dst).classes == ["dog", "cat"]
     convert(big, dst, rebuild=True)
     convert(src, big, rebuild=True, classes="dog")
-    with pytest.raises(DataError, match="renumbered.*--rebuild"):
+    with pytest.raises(DataError, match=r"renumbered.*--rebuild"):
         convert(big, dst)
     convert(big, dst, rebuild=True)
     assert_follows(big, dst)
@@ -254,7 +254,7 @@ def test_a_damaged_record_costs_one_sample(src, tmp_path, dst, compression):
     index = folder.index(shard.index_path)
     position = index.offsets[index.keys.index("cat/0.png")] + 120
     flip_a_bit(big / shard.path, position)
-    with pytest.raises(DataError, match="is damaged.*verify"):
+    with pytest.raises(DataError, match=r"is damaged.*verify"):
         convert(big, dst)
     assert convert(big, dst, max_rejected=1).removed == 0
     assert plain(records(dst)) == before and rejects(dst)["cat/0.png"].kept
@@ -279,7 +279,7 @@ def test_one_version_is_read_or_none(src, big, dst, monkeypatch, stage, keep):
 
     monkeypatch.setattr(f"{module}.{stage}", publishing_meanwhile)
     if keep:
-        with pytest.raises(DataError, match="version 1 of .* are missing.*again"):
+        with pytest.raises(DataError, match=r"version 1 of .* are missing.*again"):
             convert(big, dst, max_rejected="100%")
         assert not DatasetFolder(str(dst)).versions()
     else:
