@@ -213,7 +213,7 @@ def payload_of(stored: Buffer, gzip: bool) -> memoryview:
     return framing.unframe(_inflate(stored) if gzip else stored)
 
 
-def checked_payload(stored: Buffer, gzip: bool, crc: int) -> memoryview:
+def intact_payload(stored: Buffer, gzip: bool, crc: int) -> memoryview:
     """`payload_of`, for a record that must also have its index's `crc`, unless that is 0."""
     plain = _inflate(stored) if gzip else stored
     payload = framing.unframe(plain)

@@ -12,7 +12,7 @@ import xxhash
 from ..dataset.errors import DataError, SampleError
 from ..dataset.notes import FrozenNotes
 from ..dataset.protos.wire import StoredValue, read_example
-from ..dataset.records import checked_payload
+from ..dataset.records import intact_payload
 from ..dataset.schema import Schema
 from ..dataset.storage import Storage
 from ..options.conversion import Options
@@ -79,7 +79,7 @@ def read_stored(
     """Raises SampleError for a damaged record, and DataError if its shard has gone."""
     try:
         stored = storage.read_range(path, place.offset, place.length)
-        return read_example(checked_payload(stored, origin.options.gzip, place.crc))
+        return read_example(intact_payload(stored, origin.options.gzip, place.crc))
     except FileNotFoundError as error:
         raise origin.changed_meanwhile() from error
     except ValueError as error:

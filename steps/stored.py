@@ -10,9 +10,18 @@ import numpy as np
 
 from ..dataset.errors import SampleError
 from ..dataset.features import EncodedPicture, Feature, PictureBytes, Tensor, storable
-from ..dataset.notes import NO_DATA, NO_PICTURE, STORED_DIMENSIONS, STORED_UNIT, WHITE, Notes
+from ..dataset.notes import (
+    NO_DATA,
+    NO_PICTURE,
+    SAMPLE_RATE,
+    STORED_DIMENSIONS,
+    STORED_UNIT,
+    WHITE,
+    Notes,
+)
 from ..dataset.protos.wire import StoredValue
-from ..dataset.roles import ARRAY, IDENTITY, PICTURE, RESPONSE, Role, role_of
+from ..dataset.roles import ARRAY, IDENTITY, PICTURE, RESPONSE, SOUND, Role, role_of
+from ..formats.drawn.regions import BACKGROUND
 from ..formats.grid import Grid
 from ..formats.input_file import InputFile, ReadContext
 from ..formats.masks import mask_indices
@@ -26,10 +35,11 @@ from .channels import KEPT_BANDS
 from .cutting import lies_on_grid
 from .one_grid import FIRST_PLACED, put_on_one_grid, size_on_grid
 from .own_annotations import tie_to_picture
+from .sound import conform_sound
 from .step import Value, Values, main_value
 
 # What says something of single values, and what still holds for the whole record after the steps.
-_OF_VALUES = (NO_DATA, STORED_UNIT, STORED_DIMENSIONS, WHITE, NO_PICTURE)
+_OF_VALUES = (NO_DATA, STORED_UNIT, STORED_DIMENSIONS, WHITE, NO_PICTURE, SAMPLE_RATE)
 _LASTING = ("foreground", "orientation", FIRST_PLACED)
 KEPT_OBSERVATIONS = frozenset(_OF_VALUES + _LASTING)
 # A table's column goes through no step.
@@ -111,6 +121,8 @@ class _Loading:
                 role, data.decode("utf-8", "surrogateescape") if isinstance(data, bytes) else data
             )
         value = Value(role, storable(feature.decode(name, stored)), None, self._quantity(name))
+        if role is SOUND:
+            conform_sound(name, value, self._options, self.notes)
         value.beside_boxes = role is _COLUMN and role_of(name, self._origin.roles).follows_boxes
         return value
 
@@ -172,6 +184,7 @@ class _Loading:
         quantity = Quantity(
             unit=str(stated.get((STORED_UNIT, name), self._origin.units.get(name, ""))),
             no_data=None if no_data is None else float(no_data),
+            sample_rate=int(stated.get((SAMPLE_RATE, name), 0)),
             dimensions=tuple(str(dimensions).split(",")) if dimensions else (),
         )
         return UNKNOWN if quantity == UNKNOWN else quantity
@@ -206,22 +219,23 @@ class _Loading:
         return self.class_ids[name] if name else None
 
     def _in_mask(self, mask: Any) -> Any:
-        """A value that is no class, and a class that is dropped, stand for unknown."""
+        """A value that is no class stands for unknown."""
         dtype = np.promote_types(mask.dtype, np.min_scalar_type(len(self.class_ids)))
         unknown, count = role_of("mask").padding(dtype.name), len(self._origin.classes)
+        # Where structures were drawn, one that is left out shows the background.
+        dropped = 0 if self._origin.classes[0] == BACKGROUND else unknown
         is_class = (mask >= 0) & (mask < count)
         ids = np.zeros(count, dtype)
         for number in np.flatnonzero(np.bincount(mask[is_class].astype(np.intp))).tolist():
-            ids[number] = unknown if (own := self._id(number)) is None else own
+            ids[number] = dropped if (own := self._id(number)) is None else own
         others = mask if dtype == mask.dtype else unknown
         return storable(np.where(is_class, ids.take(mask.astype(np.intp), mode="clip"), others))
 
 
 def _is_blank_mask(value: Value) -> bool:
     role, data = value.role, value.data
-    return role.is_mask and np.array_equal(
-        data, role.blank(data.shape, data.dtype.name, data.shape)
-    )
+    blank = role.blank(data.shape, data.dtype.name, data.shape) if role.is_mask else None
+    return blank is not None and np.array_equal(data, blank)
 
 
 def _place(values: Values) -> None:

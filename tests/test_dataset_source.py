@@ -18,7 +18,7 @@ from tensorshard.dataset.folder import DatasetFolder
 FIXTURES = ROOT / "tests/fixtures"
 DESCRIBED = (
     *("schema", "classes", "class_counts", "roles", "unlabelled", "source_class_ids"),
-    *("keypoint_names", "units", "no_data", "dimensions"),
+    *("keypoint_names", "units", "no_data", "dimensions", "sample_rates"),
 )
 
 
@@ -163,7 +163,9 @@ def scans(src):
     for n in range(3):
         nifti(put(src / f"{n}/ct.nii", b""), noise(n, (6, 7, 3), np.int16) // 40, affine)
         nifti(put(src / f"{n}/seg.nii", b""), noise(n, (6, 7, 3)) % 3, affine)
-    return src, {"pattern": ["image={id}/ct.nii", "mask={id}/seg.nii"], "geometry": True}
+        nifti(put(src / f"{n}/t2.nii", b""), noise(9 + n, (6, 7, 3)), affine)
+    patterns = ["ct={id}/ct.nii", "t2={id}/t2.nii", "mask={id}/seg.nii"]
+    return src, {"pattern": patterns, "geometry": True}
 
 
 def structures(src):
@@ -175,13 +177,20 @@ def structures(src):
 
 
 def grids(src):
-    import h5netcdf
+    from scipy.io import netcdf_file
 
     for n in range(2):
-        with h5netcdf.File(put(src / f"{n}.nc", b""), "w") as file:
-            file.dimensions = {"time": 2, "lat": 7, "lon": 9}
-            values = noise(n, (2, 7, 9)).astype("f4")
-            file.create_variable("t", ("time", "lat", "lon"), data=values).attrs["units"] = "K"
+        with netcdf_file(put(src / f"{n}.nc", b""), "w") as file:
+            for name, size in {"time": 2, "lat": 7, "lon": 9}.items():
+                file.createDimension(name, size)
+            variable = file.createVariable("t", "f4", ("time", "lat", "lon"))
+            variable[:], variable.units = noise(n, (2, 7, 9)), "K"
+    return src, {}
+
+
+def members(src):
+    for n in range(3):
+        np.savez(put(src / f"{n}.npz", b""), image=noise(n, (8, 6, 3)), y=n / 2, scale=n / 3)
     return src, {}
 
 
@@ -192,6 +201,15 @@ def shallow(src):
         values = noise(n, (10, 12), np.uint16) >> 4
         tifffile.imwrite(put(src / f"{n}.tif", b""), values, bitspersample=12)
     return src, {"channels": 1}
+
+
+def sounds(src):
+    import soundfile
+
+    for n, name in enumerate(("owl", "owl", "bat")):
+        samples = noise(n, (900 + 70 * n, 2), np.int16) // 4
+        soundfile.write(put(src / f"{name}/{n}.wav", b""), samples, 8000)
+    return src, {}
 
 
 def brighter(sample):
@@ -211,7 +229,7 @@ SHAPES = [
 VALUES = [{}, {"dtype": "float32"}, {"channels": 1}, {"map": brighter}]
 CLASSES = [{}, {"classes": "bat"}, {"rename_class": ["owl=ant"]}, {"rename_class": ["bat="]}]
 STORES = [{}, {"store": "png"}, {"store": "encoded"}, {"compression": "gzip", "num_shards": 2}]
-VOLUMES = [{}, {"orient": "RAS"}, {"spacing": "1,1,2"}, {"tile": "4x8x2"}, {"grid": "image"}]
+VOLUMES = [{}, {"orient": "RAS"}, {"spacing": "1,1,2"}, {"tile": "4x8x2"}, {"grid": "ct"}]
 # Each kind of source, and lists of options of which one each is taken. The last are the store's.
 KINDS = {
     pictures: (SHAPES, VALUES, [*CLASSES, {"no_labels": True}], STORES),
@@ -222,8 +240,18 @@ KINDS = {
     columns: (SHAPES, VALUES, CLASSES, [{}, {"split": "a=50,b=50", "group_by": "site"}], STORES),
     rasters: (SHAPES[:4] + SHAPES[5:], [{}, {"bands": "3,1"}, {"dtype": "float32"}], STORES[::3]),
     scans: (VOLUMES, [{}, {"dtype": "float32"}], STORES[::3]),
-    structures: (VOLUMES[:4], CLASSES, STORES[::3]),
+    structures: (
+        VOLUMES[:4],
+        [{"classes": "owl"}, {"rename_class": "owl=eel"}, CLASSES[3]],
+        STORES[::3],
+    ),
     grids: ([{"tile": "4x4"}, {"tile": "8x4"}, {"dtype": "float64"}], STORES[::3]),
+    sounds: (
+        [{}, {"sample_rate": 6000}, {"channels": 1}, {"tile": "400", "sample_rate": 11025}],
+        [{"dtype": "float32"}, {"dtype": "int16"}],
+        [{}, {"dtype": "int16"}],
+    ),
+    members: ([{"dtype": "float32"}, {"tile": "4x4"}, {"resize": "image=4x4"}], STORES[::3]),
     shallow: (SHAPES[:2], [{"dtype": "uint8"}], STORES[:1]),
 }
 

@@ -48,10 +48,14 @@ def _with_recipe_of(listed: Job, job: Job) -> Job:
             f"PlanShards has another job than ListSamples: {'; '.join(differences.values())}. "
             "Give it `listing.job`."
         )
-    names = (*listed.settings.found, "found", "legend")
-    settings = dataclasses.replace(
-        given, **{name: getattr(listed.settings, name) for name in names}
-    )
+    stated = vars(listed.given_settings)
+    found = {name: each for name, each in vars(listed.settings).items() if each != stated[name]}
+    settings = dataclasses.replace(given, **found)
+    if settings.origin and job.folder.root == listed.folder.root:
+        # Opening a dataset as the source may have erased what that has forgotten.
+        job = dataclasses.replace(job, pending=listed.pending, has_forgotten=listed.has_forgotten)
+    elif settings.origin:
+        raise UsageError("PlanShards has another dataset than ListSamples. Give it `listing.job`.")
     return dataclasses.replace(job, settings=settings, given=given, recipe=listed.recipe)
 
 

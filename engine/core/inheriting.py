@@ -23,7 +23,15 @@ from .settings import Settings
 INHERITED = ("channels", "geometry", "mask_padding", "palette", "file_units")
 _STEP_TOPICS = ("steps", "pictures and values")
 # Of the other options for files, these also apply to records.
-_FOR_RECORDS = ("resize", "pattern", "column", "mask_values", "mask_foreground", "mask_padding")
+_FOR_RECORDS = (
+    "resize",
+    "pattern",
+    "column",
+    "mask_values",
+    "mask_foreground",
+    "mask_padding",
+    "sample_rate",
+)
 # Besides the steps, these make a record's values differ from those of its file.
 _CHANGING = ("resize", "members", "rows", "dicom", "suv", "invert_monochrome1", "fps", "clip")
 _NEED_GEOMETRY = ("spacing", "orient", "grid", "geometry")
@@ -192,7 +200,7 @@ def _check_geometry(settings: Settings, origin: Origin, manifest: Manifest, is_k
 def _check_tiles(settings: Settings, origin: Origin) -> None:
     if not (settings.tile and "tile_origin" in origin.schema):
         return
-    moves = any(map(settings.value_of, (*SIZES, "spacing", "orient")))
+    moves = any(map(settings.value_of, (*SIZES, "spacing", "orient", "sample_rate")))
     if moves or origin.schema["tile_origin"].shape != (len(settings.tile),):
         raise UsageError(
             f"The records of {origin.root} are tiles, and `tile_origin` says where each lies in "

@@ -78,7 +78,8 @@ def surveyed(inputs: Inputs) -> Inputs:
     elif isinstance(source, DatasetSource):
         # Shards and indexes are named by their content.
         files = max(files, source.manifest.records)
-        state = repr((source.manifest, source.forgotten.digest, options, job.to_remember))
+        stated = repr((job.given_settings, job.to_remember))
+        state = repr((source.manifest, source.forgotten.digest, stated))
         digest = _digest([source.folder.root, state, _own_code()])
     job = dataclasses.replace(_sized(job, files), source_digest=digest * is_comparable)
     return Inputs(job, source, joined_inputs)

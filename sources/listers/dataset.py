@@ -68,6 +68,8 @@ class DatasetSource(Source):
         self._has_columns = any(role_of(name, roles).is_picture for name in schema) or bool(
             self._origin.options.dicom_fields or self.manifest.format == 1
         )
+        has_lost_labels = self._options.no_labels and not (self._taken or self._has_masks)
+        self._unlabelled = [] if has_lost_labels else self.manifest.unlabelled
         partly = (self.manifest.findings or {}).get("partly-labelled")
         self._lacks = NO_MASK if self._has_masks and not (partly or whole) else _NO_LABEL
 
@@ -109,7 +111,7 @@ class DatasetSource(Source):
             if not kept:
                 return None
             run, classes = [run[n] for n in kept], [classes[n] for n in kept]
-        is_unlabelled = shard.split in self.manifest.unlabelled and not any(
+        is_unlabelled = shard.split in self._unlabelled and not any(
             each.entry.classes for each in run
         )
         label = None if is_unlabelled or self._label not in self._taken else classes[0][0]
