@@ -137,7 +137,7 @@ class _Loading:
             return role if name in self._pictures else ARRAY
         if role.coordinates and not self._pictures:
             return ARRAY
-        if role not in (ARRAY, RESPONSE) or not self._sample.has_columns:
+        if role not in (ARRAY, RESPONSE) or not (self._sample.has_columns or self._pictures):
             return role
         # A list is a column only beside something larger.
         rank = max(len(each.shape) for each in self._origin.schema.values())

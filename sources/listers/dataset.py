@@ -64,10 +64,8 @@ class DatasetSource(Source):
         self._label = whole[0] if whole in (["label"], ["labels"]) else ""
         self._taken = [name for name in with_classes if name in self._origin.schema]
         self._has_masks = any(role_of(name, roles).is_mask for name in self._origin.schema)
-        # No short array comes from a picture's file. Format 1 did not mark a table's rows.
-        self._has_columns = any(role_of(name, roles).is_picture for name in schema) or bool(
-            self._origin.options.dicom_fields or self.manifest.format == 1
-        )
+        # Format 1 did not mark a table's rows.
+        self._has_columns = bool(self._origin.options.dicom_fields) or self.manifest.format == 1
         has_lost_labels = self._options.no_labels and not (self._taken or self._has_masks)
         self._unlabelled = [] if has_lost_labels else self.manifest.unlabelled
         partly = (self.manifest.findings or {}).get("partly-labelled")
