@@ -125,7 +125,10 @@ def test_windows_share_their_split_and_silence_ties_no_files(src, dst):
     found = splits(dst)
     assert len(found) == 40 and set(found.values()) == {"train", "test"}
     assert all(split == found[f"{key[:-1]}0"] for key, split in found.items())
-    assert not codes(summary).keys() - {"blank-records", "uneven-splits", "small-split"}
+    assert codes(summary).keys() == {"blank-records"}
+    for number in range(2):
+        keys = [each["key"] for each in open_dataset(dst).fold(number, of=2).source("val")]
+        assert 0 < len(keys) == 2 * len({key[:-2] for key in keys})
 
 
 def test_one_sound_in_two_formats_stays_in_one_split(src, dst):
@@ -195,3 +198,34 @@ def test_a_table_names_the_files_and_a_model_gets_only_the_sound(src, dst):
     assert [each["label"] for _, each in sorted(records(dst).items())] == [*"abab"]
     audio, _ = next(iter(open_dataset(dst).load("train", batch_size=4, as_supervised=True)))
     assert sorted(audio.numpy().tolist()) == sorted(each.tolist() for each in made.values())
+
+
+def test_common_voice_gives_its_three_splits_and_no_other_clip(src, dst):
+    sounds(src, *(f"en/clips/{n}.mp3" for n in range(30)), length=100)
+    rows = [f"c{n}\t{n}.mp3\tSay {n}.\t2\t0\t{'teens' * (n < 2)}\ten" for n in range(30)]
+    lists = {"train": rows[:4], "dev": rows[4:6], "test": rows[6:9], "validated": rows[:20]}
+    header = "client_id\tpath\tsentence\tup_votes\tdown_votes\tage\tlocale"
+    for name, own in (lists | {"other": rows[20:]}).items():
+        table(src / f"en/{name}.tsv", header, *own)
+    table(src / "en/clip_durations.tsv", "clip\tduration[ms]", *(f"{n}.mp3\t6" for n in range(30)))
+    summary = convert(src, dst)
+    assert summary.splits == {"train": 4, "val": 2, "test": 3} and not summary.classes
+    assert codes(summary)["in-no-split"]["count"] == 21
+    assert records(dst)["en/clips/5.mp3"]["sentence"] == b"Say 5."
+    assert convert(src, dst).outcome == "unchanged"
+
+
+def test_digits_in_file_names_are_offered_as_classes(src, dst):
+    sounds(src, *(f"{d}_{who}_{n}.wav" for d in "01" for who in ("al", "bo") for n in range(4)))
+    with pytest.raises(DataError, match=r"--pattern '\{label\}_\{speaker\}_\*'"):
+        convert(src, dst)
+
+
+def test_drift_finds_a_quieter_night(src, dst):
+    def night(first, gain):
+        for number in range(first, first + 60):
+            put(src / f"{number}.wav", saved(signal(number, 300) * gain))
+        return codes(convert(src, dst)).get("drift")
+
+    assert not (night(0, 1) or night(60, 1))
+    assert "audio: the standard deviation" in night(120, 0.1)["examples"][0]

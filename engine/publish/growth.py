@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from ...dataset.features import Tensor
-from ...dataset.roles import role_of
+from ...dataset.roles import SOUND, role_of
 from ...dataset.units import size_text
 from ...options.conversion import Options
 from ...steps.channels import KEPT_BANDS
@@ -45,6 +45,10 @@ def growth_advice(summary: Summary, plan: Plan, options: Options) -> str | None:
 
 def _remedy(name: str, plan: Plan, options: Options, has_bands: bool) -> str:
     feature, own = plan.seen[name], options.of(name)
+    if role_of(name, plan.roles) is SOUND:
+        smaller = ["--dtype int16"] * (np.dtype(feature.dtype).itemsize > 2)
+        smaller += ["--channels 1"] * (feature.shape[1] != 1)
+        return " or ".join([*smaller, "a lower --sample-rate"])
     if not role_of(name, plan.roles).is_picture:
         resize = f", or --resize {name}=HxW" * (len(feature.shape) < 4)
         return f"--store {name}=encoded{resize}"

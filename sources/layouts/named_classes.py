@@ -22,6 +22,8 @@ _FORMS = {
     "{label}_*": rf"{_WORDS}_\d+\.\w+",
     "{label}-*": rf"{_WORDS}-\d+\.\w+",
     "{label} (*": rf"{_WORDS} \(\d+\)\.\w+",
+    # The Free Spoken Digit Dataset's 7_jackson_32.wav.
+    "{label}_{speaker}_*": r"(\d)_[a-z]+_\d+\.(?:wav|flac|ogg|mp3)",
     "{label}.*": r"([^\W\d_]+\d+)\.[a-z]{4,}",
 }
 _NO_CLASS = re.compile(r"(?i)_?dsc.?|dji|pxl|gopr|pic(ture)?|frame|scan|screenshot|sample|tile")

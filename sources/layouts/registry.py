@@ -5,6 +5,7 @@ from __future__ import annotations
 from .annotated import annotated, captioned
 from .cityscapes import cityscapes
 from .class_folders import class_folders, listed_classes
+from .common_voice import common_voice
 from .decathlon import decathlon
 from .dicomdir import dicomdir
 from .imagenet import imagenet
@@ -41,6 +42,7 @@ LAYOUTS: tuple[Layout, ...] = (
     imagenet,
     oxford_pets,
     img2dataset,
+    common_voice,
     *WITH_ANNOTATIONS,
     market,
     mvtec,

@@ -23,6 +23,7 @@ from ..model.source import SourceContext
 from ..walking.arriving import is_young
 from .archived import GONE, stand_ins, without_files
 from .columns import Columns, assign_columns
+from .common_voice import OTHER_TABLES, is_common_voice
 from .files import FileFinder, id_in, with_listed_files
 from .matching import JoinedRow, best_for, files_of, has_other_extension, is_of_other_split
 from .reading import read_start
@@ -51,12 +52,15 @@ class JoinedTables(JoinedInput):
     context: SourceContext
     gives: _Gives = "names"
     lists_train: bool = False
+    # The files beside the tables that add nothing to them.
+    superseded: frozenset[str] = frozenset()
 
     @classmethod
     def open(
         cls, stated: Sequence[tuple[str, str]], root: str, context: SourceContext
     ) -> JoinedTables:
         reading, tables, gives = context.reading, [], []
+        superseded: set[str] = set()
         for split, path in stated:
             if reading.storage.size(path) is None:
                 raise missing_source(path, "Give --table a file.")
@@ -68,8 +72,14 @@ class JoinedTables(JoinedInput):
                 if (sheet := read_start(path, reading)) and sheet.rows:
                     columns = assign_columns(sheet, path, reading.options, context.schema or {})
                     gives.append((_what_it_gives(columns), tables[-1].split))
+                    if is_common_voice(sheet) and tables[-1].split:
+                        # Its splits leave out most clips on purpose.
+                        gives.append(("names", "train"))
+                        superseded.update(join(parent(path), name) for name in OTHER_TABLES)
         most: Any = max((each for each, _ in gives), key=get_args(_Gives).index, default="names")
-        return cls(tuple(tables), root, context, most, ("names", "train") in gives)
+        return cls(
+            tuple(tables), root, context, most, ("names", "train") in gives, frozenset(superseded)
+        )
 
     @property
     def _field(self) -> str:
@@ -79,7 +89,8 @@ class JoinedTables(JoinedInput):
         # Pascal VOC keeps many more lists beside those of the splits.
         sets = (table.path.partition("/ImageSets/") for table in self.tables)
         beside_lists = any(found and path.startswith(start + found) for start, found, _ in sets)
-        return beside_lists or any(path == table.path for table in self.tables)
+        is_table = any(path == table.path for table in self.tables)
+        return beside_lists or is_table or path in self.superseded
 
     def batches(self) -> Iterator[list[FileInfo]]:
         storage = self.context.reading.storage

@@ -14,6 +14,7 @@ from .box_columns import LikelyBoxes, likely_boxes
 from .box_numbers import decimal_mark_of, fitting_forms, readable_boxes
 from .class_column import are_flags, class_candidates, label_use, names_classes
 from .columns import Columns, assign_columns
+from .common_voice import is_common_voice
 from .sheet import ROW_NUMBER, Row, Sheet
 from .split_column import split_column_among
 
@@ -126,7 +127,9 @@ class UseFinder:
         columns, free, cells = self.columns, self.free, self.sheet.cells()
         if columns.label or columns.one_hot or self.options.no_labels:
             return
-        if columns.boxes and columns.boxes.hold_objects(self.sheet):
+        if is_common_voice(self.sheet) or (
+            columns.boxes and columns.boxes.hold_objects(self.sheet)
+        ):
             return
         if likely := likely_boxes(self.sheet, free):
             free = [name for name in free if name not in likely.columns.names]
