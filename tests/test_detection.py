@@ -279,9 +279,9 @@ def test_pairs_are_found_inside_an_archive(src, dst, tmp_path):
     assert records(dst).keys() == expected.keys()
 
 
-@pytest.mark.parametrize("below", ["", "shards", "shards/train"])
+@pytest.mark.parametrize("below", ["shards", "shards/train"])
 @pytest.mark.parametrize("containers", [False, True])
-def test_a_dataset_is_refused_as_the_source(src, dst, tmp_path, below, containers):
+def test_a_datasets_shards_are_refused_as_the_source(src, dst, tmp_path, below, containers):
     lay_out_download("wrapped classes", src)
     convert(src, dst)
     with pytest.raises(DataError, match="is a tensorshard dataset"):
