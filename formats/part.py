@@ -26,6 +26,19 @@ class Series(NamedTuple):
         return not (self.frame and other.frame) or self.frame == other.frame
 
 
+class Meaning(NamedTuple):
+    """What a file holds that `export` wrote. Its values are taken as they are.
+
+    A picture `has_colours` if it is grey, RGB or RGBA, and not a raster of bands.
+    """
+
+    role: str
+    has_colours: bool
+    unit: str
+    no_data: float | None
+    dimensions: tuple[str, ...]
+
+
 class Part(NamedTuple):
     """A file, or one row of it.
 
@@ -56,6 +69,7 @@ class Part(NamedTuple):
     attribute: str | None = None
     blocks: tuple[int, int] | None = None
     stored: StoredSample | None = None
+    meaning: Meaning | None = None
 
     @property
     def is_file(self) -> bool:

@@ -21,7 +21,7 @@ SUB_LAYERS = {
         ("walking", "patterns"),
         ("tables",),
         ("annotations",),
-        ("containers",),
+        ("containers", "exports"),
         ("listers", "detection"),
         ("layouts",),
     ),

@@ -88,10 +88,14 @@ def export(
     beam_args: Sequence[str] = (),
     wait: bool = True,
 ) -> Summary:
-    """Writes a version for other tools. `layout` is "tfds" or "object-detection"."""
+    """Writes a version for other tools.
+
+    `layout` is "folders", "coco", "yolo", "tfds" or "object-detection". The summary's `left_out`
+    counts the records that lose a feature, by its name.
+    """
     from ..dataset.storage import locate
     from ..engine.core.progress import Progress
-    from ..engine.export.stages import Export
+    from ..engine.export.registry import export_of
     from ..engine.run.job import Job
     from ..transforms.export_dataset import ExportDataset
     from .runners.launch import Launcher
@@ -101,7 +105,7 @@ def export(
         launcher.runner.check_visible(places)
         job = Job.unopened(dst, None, launcher.storage, launcher.execution)
         job = job.on_version(job.folder.manifest(version).version)
-        planned = Export(job.pending, places["OUT"], layout)
+        planned = export_of(job.pending, places["OUT"], layout)
         planned.check()
         if not launcher.only_builds:
             planned.staging.open()

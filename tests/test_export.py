@@ -139,7 +139,7 @@ def test_what_cannot_be_exported_is_refused(src, dst, tmp_path):
         (tmp_path / "out", "object-detection", "needs image, boxes"),
         (src, "tfds", "holds other files"),
         (dst / "x", "tfds", "lies in the dataset"),
-        (tmp_path / "out", "coco", "tfds or"),
+        (tmp_path / "out", "voc", "tfds or"),
     ):
         with pytest.raises(UsageError, match=message):
             export(dst, out, layout)

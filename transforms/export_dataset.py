@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from typing import Any
 
 import apache_beam as beam
 
@@ -14,7 +15,7 @@ from .shuffle import Regroup, emit_keyed
 
 @beam.typehints.with_output_types(Summary)
 class ExportDataset(beam.PTransform):
-    def __init__(self, export: Export, workspace: Workspace) -> None:
+    def __init__(self, export: Export[Any], workspace: Workspace) -> None:
         super().__init__()
         self._export, self._workspace = export, workspace
 

@@ -11,7 +11,7 @@ from ...dataset.errors import DataError
 from ...dataset.manifest import Manifest
 from ...dataset.storage import Storage
 from ...formats.input_file import ReadContext
-from ...options.conversion import MEDIA_OPTIONS, OPTIONS
+from ...options.conversion import MEDIA_OPTIONS, OPTIONS, fields_of
 from ...options.stored import flags_of
 from ...sources.layouts.detect import detect_recipe
 from ...sources.listers.registry import folder_of
@@ -98,11 +98,15 @@ def with_recipe(settings: Settings, recipe: Recipe, path: str, storage: Storage)
         given, value = getattr(settings, name), parse_value(OPTIONS[name], written)
         if name == "pattern" and not chooses_files(given):
             supplied[name] = given + value
-        elif name in _ADDING or not given:
+        elif name == "accept":
+            supplied[name] = tuple(sorted({*given, *value}))
+        elif name in _ADDING or not given or name not in settings.stated:
             supplied[name] = (
                 tuple(sorted((dict(value) | dict(given)).items())) if name in _ADDING else value
             )
-    settings = dataclasses.replace(settings, found=tuple(supplied), **supplied)
+    fields = fields_of(supplied)
+    fields["named"] = tuple(sorted(settings.named + fields["named"]))
+    settings = dataclasses.replace(settings, found=tuple(supplied), **fields)
     return settings.with_legend(storage) if "palette" in supplied else settings
 
 

@@ -53,6 +53,8 @@ class Summary(Mapping[str, Any]):
     unchecked: str | None = None
     growth: str | None = None
     first_rejects: list[str] = dataclasses.field(default_factory=list)
+    left_out: dict[str, int] = dataclasses.field(default_factory=dict)
+    remarks: list[str] = dataclasses.field(default_factory=list)
 
     def __getitem__(self, name: str) -> Any:
         return vars(self)[name]

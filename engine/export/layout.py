@@ -17,14 +17,15 @@ from ...dataset.protos.wire import StoredValue
 
 
 @dataclasses.dataclass(frozen=True)
-class ExportLayout(abc.ABC):
-    """`name` is the exported dataset's.
-
-    Making one raises UsageError if the dataset does not fit.
-    """
+class ExportLayout:
+    """`name` is the exported dataset's."""
 
     manifest: Manifest
     name: str
+
+
+class ShardLayout(ExportLayout, abc.ABC):
+    """A file of records for each shard. `descriptions` raises UsageError if they do not fit."""
 
     @abc.abstractmethod
     def shard_name(self, split: str, number: int, count: int) -> str: ...

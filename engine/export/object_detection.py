@@ -12,12 +12,12 @@ from ...dataset.errors import UsageError
 from ...dataset.manifest import Shard
 from ...dataset.protos.wire import StoredValue
 from ...formats import object_detection as keys
-from .layout import ExportLayout, plain_picture
+from .layout import ShardLayout, plain_picture
 
 _PER_OBJECT = {"box_crowd": "is_crowd", "box_difficult": "difficult"}
 
 
-class ObjectDetection(ExportLayout):
+class ObjectDetection(ShardLayout):
     def shard_name(self, split: str, number: int, count: int) -> str:
         return f"{split}-{number:05}-of-{count:05}.tfrecord"
 

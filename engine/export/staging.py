@@ -7,22 +7,28 @@ import dataclasses
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from ...dataset.errors import ConflictError, TensorshardError, blaming
 from ...dataset.storage import FileInfo, Storage, is_remote, join
 from ...dataset.storage.local import PARTIAL_PREFIX
+from .name_set import NameSet, hashes_of
 
 MARKER = ".tensorshard-export"
+# The hashes of the names of an export that has a file for each record.
+FILE_LIST = ".tensorshard-files"
 _FOLDER_PREFIX = ".export-"
 # A run may write and publish only while its folder holds this file. No step makes it anew, so
 # one that is repeated after the end changes nothing.
 _OPEN = "open"
-_BACKUP_PREFIX = "earlier-"
+BACKUP_PREFIX = "earlier-"
 _OWN_FILE = re.compile(
     r".*-\d{5,}-of-\d{5,}(\.tfrecord)?|.*\.labels\.txt|features\.json|dataset_info\.json"
     r"|label_map\.pbtxt"
 )
+# What systems and trainers leave in an export's folders, and nobody misses.
+_LEFT_BEHIND = re.compile(r".*/(\.DS_Store|Thumbs\.db|desktop\.ini|\._[^/]*|[^/]*\.cache)")
 
 
 class StagedFile(NamedTuple):
@@ -69,15 +75,52 @@ class Staging:
         with self._unless_closed():
             if self._is_open():
                 self._replace(files, descriptions)
+        self._close()
+        self._require(files, self._own_files())
+        # A repeat that ran at the same time may have taken the descriptions away again.
+        self._describe(descriptions)
+        self.storage.delete(join(self.out, FILE_LIST))
+        self._remove_closed_runs()
+
+    def own_files(self) -> Iterator[FileInfo]:
+        """Those of the earlier export, in whichever layout."""
+        hashes = b""
+        with contextlib.suppress(FileNotFoundError):
+            hashes = self.storage.read(join(self.out, FILE_LIST))
+        listed = NameSet(hashes)
+        files, folders = self.storage.list_folder(self.out)
+        yield from (e for e in files if _OWN_FILE.fullmatch(e.name) or e.name in listed)
+        for folder in sorted(folders) if hashes else ():
+            inside = partial(self.files_in, [folder])
+            if not folder.startswith(".") and any(each.name in listed for each in inside()):
+                yield from (
+                    e for e in inside() if e.name in listed or _LEFT_BEHIND.fullmatch(e.name)
+                )
+
+    def files_in(self, top_names: Iterable[str]) -> Iterator[FileInfo]:
+        """The files of these names in `out`, and those below the folders of these names."""
+        for top in top_names:
+            path = join(self.out, top)
+            with contextlib.suppress(FileNotFoundError):
+                yield self.storage.stat(path)._replace(name=top)
+            yield from (e._replace(name=f"{top}/{e.name}") for e in self.storage.walk(path))
+
+    def first_stranger(self, top_names: Iterable[str]) -> str | None:
+        """A file that no export wrote, and that would be overwritten or mixed with the new ones."""
+        has_export = self.storage.size(join(self.out, MARKER)) is not None
+        own = NameSet(hashes_of(each.name for each in self.own_files()) if has_export else b"")
+        names = (each.name for each in self.files_in(top_names))
+        return next((n for n in names if n not in own and not _LEFT_BEHIND.fullmatch(n)), None)
+
+    def _close(self) -> None:
         if not self._holds(MARKER, self.digest):
             raise ConflictError(
                 f"Another export to {self.out} was started after this one, and takes its place. "
                 "Let it finish, or give another folder."
             )
         self.storage.delete(join(self.folder, _OPEN))
-        self._require(files, self._own_files())
-        # A repeat that ran at the same time may have taken the descriptions away again.
-        self._describe(descriptions)
+
+    def _remove_closed_runs(self) -> None:
         for folder in self._folders():
             if self.storage.size(join(folder, _OPEN)) is None:
                 self.storage.delete_tree(folder)
@@ -87,25 +130,25 @@ class Staging:
         with contextlib.suppress(OSError, TensorshardError):
             self.storage.delete(join(self.folder, _OPEN))
             names = self.storage.names_in(self.folder)
-            if not any(name.startswith(_BACKUP_PREFIX) for name in names):
+            if not any(name.startswith(BACKUP_PREFIX) for name in names):
                 self.storage.delete_tree(self.folder)
 
     def _add(self, name: str, write: Callable[[str], None], scratch: str) -> StagedFile:
         storage, path = self.storage, join(self.out, name)
         place = scratch if is_remote(self.out) else self.folder
-        partial = join(place, PARTIAL_PREFIX + os.urandom(8).hex())
+        temporary = join(place, PARTIAL_PREFIX + os.urandom(8).hex())
         try:
-            with blaming(partial):
-                write(partial)
-            size = os.path.getsize(partial)
+            with blaming(temporary):
+                write(temporary)
+            size = os.path.getsize(temporary)
             with contextlib.suppress(OSError):
                 earlier = storage.stat(path)
-                if earlier.size == size and storage.checksum(path) == storage.checksum(partial):
+                if earlier.size == size and storage.checksum(path) == storage.checksum(temporary):
                     return StagedFile(name, size, earlier.modified)
-            storage.move_in(partial, join(self.folder, name))
+            storage.move_in(temporary, join(self.folder, name))
         finally:
             # Also since renaming a link onto another of the same file does nothing.
-            storage.delete(partial)
+            storage.delete(temporary)
         if not self._is_open():
             self.discard()
         return StagedFile(name, size)
@@ -139,7 +182,7 @@ class Staging:
         self, earlier: Mapping[str, FileInfo], kept: set[str]
     ) -> Iterator[None]:
         """No store swaps many files at once, so those that leave are first copied aside."""
-        backup, leaving = join(self.folder, _BACKUP_PREFIX + os.urandom(8).hex()), {*earlier} - kept
+        backup, leaving = join(self.folder, BACKUP_PREFIX + os.urandom(8).hex()), {*earlier} - kept
         try:
             with contextlib.suppress(FileNotFoundError):
                 self._copy(leaving, self.out, backup)
@@ -161,8 +204,20 @@ class Staging:
     def _remove(self, names: Iterable[str]) -> None:
         """The descriptions go first, so that no reader meets a mixture."""
         for group in _descriptions_and_shards(names):
-            paths = [join(self.out, name) for name in group]
-            list(self.storage.map(self.storage.delete, paths, self.out))
+            self._delete(group)
+
+    def _delete(self, names: Iterable[str]) -> None:
+        """With the folders that this empties, since tools would take those for classes."""
+
+        def delete(name: str) -> str:
+            self.storage.delete(join(self.out, name))
+            return name.rpartition("/")[0]
+
+        folders = set(self.storage.map(delete, names, self.out))
+        for folder in () if is_remote(self.out) else filter(None, folders):
+            # It stops at `out`, which holds the marker.
+            with contextlib.suppress(OSError):
+                os.removedirs(join(self.out, folder))
 
     def _copy(self, names: Iterable[str], origin: str, destination: str) -> None:
         def copy(name: str) -> None:
@@ -170,14 +225,14 @@ class Staging:
 
         list(self.storage.map(copy, names, self.out))
 
-    def _describe(self, texts: Mapping[str, str]) -> None:
+    def _describe(self, texts: Mapping[str, str | bytes]) -> None:
         for name, text in texts.items():
             if not self._holds(name, text):
-                self.storage.write(join(self.out, name), text.encode())
+                self.storage.write(join(self.out, name), _encoded(text))
 
-    def _holds(self, name: str, text: str) -> bool:
+    def _holds(self, name: str, text: str | bytes) -> bool:
         try:
-            return self.storage.read(join(self.out, name)) == text.encode()
+            return self.storage.read(join(self.out, name)) == _encoded(text)
         except FileNotFoundError:
             return False
 
@@ -198,14 +253,17 @@ class Staging:
         return [join(self.out, name) for name in names if name.startswith(_FOLDER_PREFIX)]
 
     def _own_files(self) -> dict[str, FileInfo]:
-        files = self.storage.list_folder(self.out)[0]
-        return {each.name: each for each in files if _OWN_FILE.fullmatch(each.name)}
+        return {each.name: each for each in self.own_files()}
 
 
 def _descriptions_and_shards(names: Iterable[str]) -> tuple[list[str], list[str]]:
     ordered = sorted(names)
     shards = [name for name in ordered if "-of-" in name]
     return [name for name in ordered if "-of-" not in name], shards
+
+
+def _encoded(text: str | bytes) -> bytes:
+    return text.encode() if isinstance(text, str) else text
 
 
 def _times(files: Mapping[str, FileInfo]) -> dict[str, float]:

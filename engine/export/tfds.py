@@ -17,14 +17,14 @@ from ...dataset.manifest import Shard
 from ...dataset.protos.wire import StoredValue
 from ...formats.drawn.regions import BACKGROUND
 from ...steps.upright import TURNED
-from .layout import ExportLayout, as_png, is_plain_rgb, plain_picture
+from .layout import ShardLayout, as_png, is_plain_rgb, plain_picture
 
 _CLASSES = "tensorflow_datasets.core.features."
 # TensorFlow cannot take these from raw bytes.
 _WIDENED = {"uint32": "int64"}
 
 
-class Tfds(ExportLayout):
+class Tfds(ShardLayout):
     def shard_name(self, split: str, number: int, count: int) -> str:
         return f"{self.name}-{split}.tfrecord-{number:05}-of-{count:05}"
 

@@ -16,7 +16,7 @@ from ...dataset.index import Entry
 from ...dataset.manifest import DROPPED
 from ...dataset.notes import NO_NOTES, Notes
 from ...dataset.records import Record, class_ids_in, signature_of_values
-from ...dataset.roles import role_in_annotations, role_of
+from ...dataset.roles import ROLES_BY_NAME, role_in_annotations, role_of
 from ...dataset.roles.array import ARRAY
 from ...dataset.roles.captions import CAPTIONS
 from ...dataset.roles.label import LABEL, LABELS, RESPONSE
@@ -29,7 +29,7 @@ from ...formats.read import cannot_be_paired
 from ...sources.annotations.boxes import box_features
 from ...sources.model.hashing import identity_of
 from ...sources.model.rows import is_divided_as_listed
-from ...sources.model.sample import NO_MASK, ClassNames, Sample
+from ...sources.model.sample import NO_MASK, ClassNames, Sample, WithRole
 from ...steps.chain import AnyClasses, StepChain
 from ...steps.loading import header_fields, load_parts
 from ...steps.one_grid import check_boxes_stay
@@ -301,6 +301,8 @@ def described_values(sample: Sample, class_ids: Mapping[str, int]) -> Values:
                 name,
                 Value(role_of(name), np.array([class_ids[each] for each in value], np.int64)),
             )
+        elif isinstance(value, WithRole):
+            add_value(values, name, Value(ROLES_BY_NAME[value.role], value.data))
         elif not isinstance(value, np.ndarray):
             add_value(
                 values, name, Value(CAPTIONS if isinstance(value, TextList) else ARRAY, value)

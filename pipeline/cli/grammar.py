@@ -141,15 +141,21 @@ def build_parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argumen
     transform = command("transform", "fit a full-pass preprocessing", _TRANSFORM_EXAMPLES)
     _add_transform_options(transform)
     export = command(
-        "export", "write a version for other tools", "out/photos out/for-tfds --as tfds"
+        "export", "write a version for other tools", "out/photos out/pictures --as folders"
     )
     for child in (verify, history, diff, tag, rollback, forget, collect, transform, export):
         child.add_argument("dst", metavar="DST", help="the dataset")
     for child in (inspect, report, verify, tag, transform, export):
         child.add_argument("--version", type=_version, metavar="N|TAG", help="default: the latest")
     export.add_argument("out", metavar="OUT", help="a new folder, or an earlier export's")
-    layouts = ("tfds", "object-detection")
-    export.add_argument("--as", dest="layout", required=True, choices=layouts, help="the layout")
+    layouts = ("folders", "coco", "yolo", "tfds", "object-detection")
+    export.add_argument(
+        "--as",
+        dest="layout",
+        required=True,
+        choices=layouts,
+        help="the layout; folders holds any dataset, and `convert` reads the first three back",
+    )
     export.switch("--no-wait", "submit to a remote runner, and return")
     diff.add_argument("old", metavar="OLD", nargs="?", help="default: the version before NEW")
     diff.add_argument("new", metavar="NEW", nargs="?", help="default: the latest")

@@ -139,7 +139,8 @@ def _detail_features(
     if captions is not None:
         features["captions"] = TextList(captions)
     if ids is not None:
-        features |= {"image_id": ids[0], "original_size": np.array(size, np.int64)}
+        original_size = np.array(boxes.original_size or size, np.int64)
+        features |= {"image_id": ids[0], "original_size": original_size}
     if ids is not None and has_boxes:
         extents = np.diff(np.reshape(boxes.corners, (-1, 2, 2)), axis=1)[:, 0] * scale
         areas = np.where(np.array(ids[1]) < 0, extents.prod(axis=1), ids[1])

@@ -20,6 +20,7 @@ from ..detection.split_lists import as_tables, declared_splits
 from ..detection.structures import has_structures
 from ..detection.survey import survey as survey_tree
 from ..detection.tables import recipe_of_table
+from ..exports.description import description_of
 from ..listers.table import is_table
 from ..patterns.pattern import chooses_files, parse_pattern
 from ..walking.tree import Tree
@@ -38,6 +39,8 @@ def detect_recipe(
     options = reading.options
     if is_table(path, reading.storage):
         return {} if is_quick else recipe_of_table(path, reading, skipped)
+    if description := description_of(path, reading.storage, options):
+        return description.recipe(options)
     tree = Tree.of(path, reading.storage, skipped)
     structures = {} if is_quick else _about_structures(tree, options)
     if structures:

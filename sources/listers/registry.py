@@ -5,11 +5,12 @@ from __future__ import annotations
 from ...dataset.storage import Storage
 from ..model.source import Source, SourceContext
 from ..walking.tree import Tree
+from .export import ExportSource
 from .folder import FolderSource
 from .table import TableSource
 
 # The first that opens a path is used. A folder comes last, as it refuses what does not exist.
-SOURCES: tuple[type[Source], ...] = (TableSource, FolderSource)
+SOURCES: tuple[type[Source], ...] = (TableSource, ExportSource, FolderSource)
 
 
 def open_source(path: str, context: SourceContext) -> Source:

@@ -13,7 +13,7 @@ import xxhash
 
 from ...dataset.storage.base import is_remote, without_change_time, without_place
 from ...formats.part import Part
-from .sample import Boxes, Sample
+from .sample import Boxes, Sample, WithRole
 
 _LENGTH = 16
 _COLUMNS_LENGTH = 6
@@ -99,6 +99,8 @@ def short_hash(text: str) -> str:
 
 
 def _digest(value: Any) -> Any:
+    if isinstance(value, WithRole):
+        return _digest(value.data)
     if isinstance(value, np.ndarray):
         return value.dtype.str, value.shape, xxhash.xxh3_128_hexdigest(value.tobytes())
     return value

@@ -61,6 +61,8 @@ class Boxes(NamedTuple):
     stops: tuple[tuple[str, str], ...] = ()
     flag_features: tuple[str, ...] | None = None
     ignores_flags: bool = False
+    # The picture's height and width before an earlier conversion resized it.
+    original_size: Sequence[int] | None = None
 
     def with_stop(self, code: str, reason: str) -> Boxes:
         return self._replace(stops=(*self.stops, (code, reason)))
@@ -109,6 +111,13 @@ class Scan(NamedTuple):
 
 class ClassNames(tuple[str, ...]):
     """A value that is stored as class ids."""
+
+
+class WithRole(NamedTuple):
+    """A number or a text whose role the source states."""
+
+    role: str
+    data: Any
 
 
 class Sample(NamedTuple):

@@ -25,6 +25,12 @@ def run(arguments: argparse.Namespace) -> int:
             f"{plural(summary.records, 'record')}, {size_text(summary.size)}; "
             f"{summary.written:,} rewritten"
         )
+        for name, count in summary.left_out.items():
+            say(f"Left out of {plural(count, 'record')}, as the layout cannot hold it: {name}")
+        for change, count in summary.conversions.items():
+            say(f"Changed in {plural(count, 'record')}: {change}")
+        for remark in summary.remarks:
+            say(remark)
     elif summary.outcome == "submitted":
         say(f"Submitted {summary.job or 'the job'}.")
     else:

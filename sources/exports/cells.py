@@ -1,0 +1,69 @@
+"""The cells of an export's tables, in which no text is a spreadsheet's formula."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+import urllib.parse
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from ...dataset.features import Feature, Integer
+
+FILE_NAME, KEY, GROUP = "file_name", "key", "group"
+# Spreadsheets skip leading spaces, and some take full-width signs for the plain ones.
+_NEEDS_APOSTROPHE = re.compile(r"['\t\r\n]|\s*[-+=@\uff0d\uff0b\uff1d\uff20]")
+_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?(e[-+]?[0-9]+)?")
+# A reader of CSV fails on these, or drops them. The surrogates stand for bytes that are not UTF-8.
+_UNWRITABLE = re.compile("[\0\ufeff\ud800-\udfff]")
+_QUOTED = "'%"
+EMPTY = "'"
+
+
+def escaped(text: str) -> str:
+    if _UNWRITABLE.search(text):
+        return _QUOTED + urllib.parse.quote(text, errors="surrogateescape")
+    return f"'{text}" if _NEEDS_APOSTROPHE.match(text) and not _NUMBER.fullmatch(text) else text
+
+
+def unescaped(cell: str) -> str:
+    if cell.startswith(_QUOTED):
+        return urllib.parse.unquote(cell.removeprefix(_QUOTED), errors="surrogateescape")
+    return cell.removeprefix("'")
+
+
+def path_cell(path: str) -> str:
+    """Other tools open it as it stands, so an apostrophe will not do."""
+    return f"./{path}" if _NEEDS_APOSTROPHE.match(path) else path
+
+
+def line_of(cells: Iterable[str]) -> bytes:
+    csv.writer(text := io.StringIO()).writerow(cells)
+    return text.getvalue().encode()
+
+
+def text_of(value: bytes) -> str:
+    return value.decode("utf-8", "surrogateescape")
+
+
+def scalar_cell(value: Any) -> str:
+    if isinstance(value, bytes):
+        return escaped(text_of(value))
+    text = str(np.asarray(value)[()])
+    # A spreadsheet would work -inf out as a formula.
+    return "-1e999" if text == "-inf" else escaped(text)
+
+
+def scalar_in(text: str, feature: Feature) -> Any:
+    """Raises ValueError or OverflowError if the text does not fit the feature."""
+    if feature.dtype == "string":
+        return text
+    kind = np.dtype(feature.dtype).kind
+    if kind == "b":
+        return np.array(bool(["false", "true"].index(text.lower())))
+    number = int(text) if kind in "iu" else (complex if kind == "c" else float)(text or "nan")
+    value = np.array(number, feature.dtype)
+    return int(value) if isinstance(feature, Integer) else value

@@ -1,0 +1,139 @@
+"""An export as the source. Its files count as they are now, so it can be edited first."""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+import itertools
+import posixpath
+from collections.abc import Iterable, Iterator, Mapping
+
+from ...dataset.errors import REFUSALS, SampleError
+from ...dataset.storage import FileInfo, join
+from ...formats.names import extension_of
+from ...formats.registry import is_data
+from ..exports.annotations import SplitAnnotations
+from ..exports.description import Description, description_of
+from ..exports.rows import Row, RowReader, path_in, read_rows
+from ..model.listing import Listing, ListingFacts
+from ..model.sample import Sample
+from ..model.source import Source, SourceContext
+from ..walking.arriving import Markers, is_young
+from ..walking.files import BATCH_SIZE
+from ..walking.tree import Tree, in_clutter
+
+_NO_LABEL = SampleError("not annotated", "it has no label", "Give it one, or remove it.")
+
+
+@dataclasses.dataclass
+class ExportSource(Source):
+    """One task lists the files and reads the tables, as for a table that is the source."""
+
+    root: str
+    description: Description
+    context: SourceContext
+
+    @classmethod
+    def open(cls, path: str, context: SourceContext) -> ExportSource | None:
+        description = description_of(path, context.reading.storage, context.reading.options)
+        return cls(path, description, context) if description else None
+
+    def start(self) -> Iterator[Listing]:
+        facts, description = ListingFacts(names_files=True), self.description
+        if not self.context.reading.options.no_labels:
+            facts.class_orders[""] = description.classes
+        facts.source_class_ids |= description.source_class_ids
+        facts.keypoint_names |= description.keypoint_names
+        try:
+            samples = self._samples(facts)
+            while batch := list(itertools.islice(samples, BATCH_SIZE)):
+                yield Listing(batch)
+        except REFUSALS as error:
+            facts.refusals.append(error)
+        yield Listing([], facts)
+
+    def samples(self, work: Iterable[Listing]) -> Iterable[Listing]:
+        return work
+
+    def _samples(self, facts: ListingFacts) -> Iterator[Sample]:
+        reading, description = self.context.reading, self.description
+        skipped = tuple(f"{each.removeprefix(f'{self.root}/')}/" for each in self.context.skipped)
+        files = {
+            file.name: file
+            for file in reading.storage.walk(self.root)
+            if not (in_clutter(file.name) or file.name.startswith(skipped))
+        }
+        is_ready = Markers(self.root, reading).admit(self.root)
+        if not is_ready or any(is_young(file, reading.options) for file in files.values()):
+            facts.unsettled.append(self.root)
+            return
+        reader = RowReader(self.root, description, files, reading)
+        reader.learn_added_columns()
+        moved, added = self._without_rows(files)
+        for split, own in description.splits.items():
+            samples: Iterator[Sample] = itertools.chain(
+                self._of_rows(split, reader, moved),
+                (self._placed({}, path, reader) for path in added if self._split_of(path) == split),
+            )
+            if description.layout != "folders":
+                tree = Tree.of(self.root, reading.storage)
+                found = SplitAnnotations(tree, description, split, files, reading, facts)
+                samples = (e if e.problem else found.given_to(e, facts) for e in samples)
+            yield from (self._finished(each, own.is_unlabelled) for each in samples)
+        for path in added:
+            if not self._split_of(path):
+                yield Sample(path).with_problem(
+                    "misplaced",
+                    "it lies in none of the export's splits",
+                    "Move it into one, or say how the folder is to be read with --pattern.",
+                )
+
+    def _of_rows(self, split: str, reader: RowReader, moved: Mapping[str, str]) -> Iterator[Sample]:
+        """Those of this split's table that are still in it, and those that were moved into it."""
+        for name, own in self.description.splits.items():
+            for line, row in self._rows(own.table) if name == split or moved else ():
+                if (path := path_in(row, own.folder)) in moved:
+                    if self._split_of(moved[path]) == split:
+                        yield self._placed(row, moved[path], reader)
+                elif name == split:
+                    yield reader.sample(row, path, split, line)
+
+    def _rows(self, table: str) -> Iterator[tuple[int, Row]]:
+        return read_rows(join(self.root, table), self.context.reading)
+
+    def _without_rows(self, files: Mapping[str, FileInfo]) -> tuple[dict[str, str], list[str]]:
+        """Where the files are now that are not where their rows say, and the files that are new."""
+        beside = tuple(f"{each}/" for each in self.description.feature_folders.values())
+        unlisted = {n for n in files if is_data(extension_of(n)) and not n.startswith(beside)}
+        lost, found = collections.defaultdict(list), collections.defaultdict(list)
+        for own in self.description.splits.values():
+            for _, row in self._rows(own.table):
+                unlisted.discard(path := path_in(row, own.folder))
+                if path not in files:
+                    lost[posixpath.basename(path)].append(path)
+        for path in filter(self._split_of, unlisted):
+            found[posixpath.basename(path)].append(path)
+        moved = {lost[n][0]: now[0] for n, now in found.items() if len(now) == len(lost[n]) == 1}
+        return moved, sorted(unlisted - set(moved.values()))
+
+    def _split_of(self, path: str) -> str | None:
+        splits = self.description.splits.items()
+        return next((name for name, own in splits if path.startswith(f"{own.folder}/")), None)
+
+    def _placed(self, row: Row, path: str, reader: RowReader) -> Sample:
+        """A file that the user has moved or added has the split and the class of its folders."""
+        description, split = self.description, str(self._split_of(path))
+        if description.class_folders:
+            below = path.removeprefix(f"{description.splits[split].folder}/")
+            folder = below.partition("/")[0] if "/" in below else ""
+            classes = {own: name for name, own in description.class_folders.items()}
+            row = {**row, description.columns["label"]: classes.get(folder, folder)}
+        return reader.sample(row, path, split)
+
+    def _finished(self, sample: Sample, is_unlabelled: bool) -> Sample:
+        if self.context.reading.options.no_labels:
+            return sample._replace(label=None)
+        needs_label = self.description.no_label and sample.label is None
+        if needs_label or (is_unlabelled and not sample.class_names()):
+            return sample._replace(lacks=sample.lacks or _NO_LABEL)
+        return sample
