@@ -29,7 +29,8 @@ class Series(NamedTuple):
 class Meaning(NamedTuple):
     """What a file holds that `export` wrote. Its values are taken as they are.
 
-    A picture `has_colours` if it is grey, RGB or RGBA, and not a raster of bands.
+    A picture `has_colours` if it is grey, RGB or RGBA, and not a raster of bands. A mask has the
+    `classes` that its values stand for, if they have names.
     """
 
     role: str
@@ -37,6 +38,8 @@ class Meaning(NamedTuple):
     unit: str
     no_data: float | None
     dimensions: tuple[str, ...]
+    sample_rate: int
+    classes: tuple[str, ...]
 
 
 class Part(NamedTuple):

@@ -28,7 +28,7 @@ from ..formats.windowed import Windowed
 from ..options.conversion import Options
 from .conventions import conform
 from .drawing import drawn_masks
-from .exported import as_exported
+from .exported import as_exported, is_as_exported
 from .one_grid import put_on_one_grid
 from .planes import in_order_of
 from .step import Value, Values, add_value, main_value, values_of
@@ -51,8 +51,8 @@ def load_parts(
     for part, decoded in _read_and_draw(parts, reading, class_ids, notes, checksums):
         if isinstance(decoded, Pieces):
             return decoded.then(partial(values_of, feature=part.feature)), None
-        if part.meaning:
-            add_value(values, part.feature, as_exported(decoded, part.meaning))
+        if is_as_exported(part, options):
+            add_value(values, part.feature, as_exported(decoded, part, class_ids, options, notes))
         elif part.role != "mask":
             for name, value in _conformed(decoded, part, parts, reading, notes).items():
                 add_value(values, name, value)

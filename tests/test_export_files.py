@@ -18,6 +18,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from PIL import Image
 from pycocotools.coco import COCO
+from sounds import sounds
 from support import noise, photos, put, records, run_main, table
 
 from tensorshard.engine.export.names import safe_name
@@ -51,7 +52,7 @@ def round_trip(dst, out, layout="folders", differing=()):
             n: (f.kind, f.dtype, f.holds_classes) for n, f in before.schema.items()
         }
         old, new = (json.loads(max(Path(e).glob("versions/*")).read_text()) for e in (dst, again))
-        for field in ("roles", "units", "no_data", "dimensions", "keypoint_names"):
+        for field in ("roles", "units", "no_data", "dimensions", "sample_rates", "keypoint_names"):
             assert new[field].items() >= old.get(field, {}).items(), field
     found, expected = records(again), records(dst)
     assert found.keys() == expected.keys()
@@ -241,6 +242,31 @@ def test_arrays_of_every_dtype_and_shape(src, dst, out):
     direct.convert(src, dst, store="int16=encoded")
     round_trip(dst, out)
     assert (out / "int16/train/0.npz").exists()
+
+
+def test_arrays_and_columns_with_the_names_of_roles(src, dst, out):
+    for number in range(2):
+        arrays = {"image": noise(number, (4, 5, 3)), "boxes": np.full((1, 4), 9.0), "y": [number]}
+        np.savez(src / f"{number}.npz", **arrays, labels=np.arange(3) + 7, label=number + 5)
+    direct.convert(src, dst)
+    assert round_trip(dst, out).classes == [] and (out / "train/0.npy").exists()
+
+
+def test_sound_keeps_its_rate(src, dst, out, tmp_path):
+    sounds(src, "yes/0.wav", "no/1.wav", length=800)
+    direct.convert(src, dst)
+    round_trip(dst, out)
+    direct.convert(out, tmp_path / "slow", sample_rate=8000)
+    assert records(tmp_path / "slow")["no/1.wav"]["audio"].shape == (400, 1)
+
+
+def test_a_masks_values_follow_its_classes(src, dst, out, tmp_path):
+    lay_out_download("CamVid", src)
+    classes = direct.convert(src, dst).classes
+    direct.export(dst, out, "folders")
+    direct.convert(out, tmp_path / "again", classes=classes[::-1])
+    for key, record in records(tmp_path / "again").items():
+        assert np.array_equal(len(classes) - 1 - record["mask"], records(dst)[key]["mask"])
 
 
 def test_a_turned_picture_keeps_its_bytes_unless_boxes_lie_on_it(src, dst, out, tmp_path):

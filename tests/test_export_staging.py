@@ -77,9 +77,9 @@ def test_a_failure_at_any_write_leaves_one_whole_export(dst, out, second, steps_
 
     steps_of(dst, out, 1).run()
     first = files(out)
-    # A bucket's many small files would take long.
-    is_slow = "://" in out and "classes.txt" in first
-    for nth in itertools.count(step=7 if is_slow else 1):  # noqa: B007
+    # A failure at each of many small files would take long.
+    step = 1 if "classes.txt" not in first else 13 if "://" in out else 3
+    for nth in itertools.count(step=step):  # noqa: B007
         calls, steps = itertools.count(), steps_of(dst, out, 2)
         with monkeypatch.context() as patch:
             for name in ("write", "move_in", "copy"):

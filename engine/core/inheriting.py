@@ -10,7 +10,7 @@ from ...dataset.id_hashes import id_hash
 from ...dataset.manifest import Manifest
 from ...dataset.roles import role_of
 from ...dataset.schema import Schema
-from ...formats.drawn.regions import BACKGROUND
+from ...formats.drawn.regions import masks_hold_classes
 from ...formats.stored import Origin
 from ...options.conversion import OPTIONS, SIZES, Options, fields_of
 from ...options.per_feature import by_feature, joined
@@ -44,8 +44,6 @@ def origin_of(root: str, manifest: Manifest, settings: Settings) -> Origin:
     left_out = {"key", *dict(settings.column), *(("label", "labels") * settings.no_labels)}
     schema = Schema({name: each for name, each in manifest.schema.items() if name not in left_out})
     has_masks = any(role_of(name, manifest.roles).is_mask for name in schema)
-    has_labels = any(each.holds_classes for each in manifest.schema.values())
-    has_legend = manifest.options.get("palette") or manifest.classes[:1] == [BACKGROUND]
     return Origin(
         root,
         manifest.version,
@@ -54,7 +52,7 @@ def origin_of(root: str, manifest: Manifest, settings: Settings) -> Origin:
         manifest.roles,
         manifest.units,
         tuple(manifest.classes),
-        has_masks and bool(has_legend or (manifest.classes and not has_labels)),
+        has_masks and masks_hold_classes(manifest),
         any(map(manifest.options.get, ("map", "decoder"))),
         {
             "version": manifest.version,

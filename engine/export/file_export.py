@@ -13,13 +13,14 @@ from ...dataset.errors import UsageError, blaming
 from ...dataset.id_hashes import id_hash
 from ...dataset.index import Index
 from ...dataset.manifest import Shard
+from ...dataset.notes import NO_PICTURE
 from ...dataset.scratch import local_scratch
 from ...dataset.storage import join
 from ...sources.exports.description import DESCRIPTION
 from ..core.stage import Keyed
 from ..core.summary import Summary
 from ..workers.workspace import Workspace
-from .file_layout import FileLayout, Losses, Record
+from .file_layout import FileLayout, Losses, Record, Traits
 from .name_set import NameSet, hashes_of
 from .names import folded, marked
 from .stages import Export
@@ -30,8 +31,7 @@ class _Task(NamedTuple):
     """`clashes` are the hashes of the shard's names that several records want."""
 
     clashes: bytes
-    has_groups: bool
-    has_pieces: bool
+    traits: Traits
 
 
 @dataclasses.dataclass
@@ -60,16 +60,19 @@ class FileExport(Export[FileLayout]):
         """Finds the names that clash, from the indexes alone."""
         if task:
             return
-        layout, wanted, marks = self.layout, [], set[str]()
+        layout, wanted, marks, no_pictures = self.layout, [], set[str](), set[str]()
         for shard in layout.manifest.shards:
             index = self.pending.folder.index(shard.index_path)
             wanted.append(hashes_of(map(_folded_path, _places(layout, shard, index))))
             marks |= index.id_hashes.keys()
+            observed = (each for trait in index.trait_table for each in trait.notes.observed)
+            no_pictures |= {each.subject for each in observed if each.kind == NO_PICTURE}
         clashes = NameSet(b"".join(wanted)).repeated()
         has_groups = not marks.isdisjoint(("group", "patient", "piece"))
+        traits = Traits(has_groups, "piece" in marks, frozenset(no_pictures))
         yield len(wanted), None
         for number, own in enumerate(wanted):
-            yield number, _Task(clashes.among(own), has_groups, "piece" in marks)
+            yield number, _Task(clashes.among(own), traits)
 
     def write(self, number: int, tasks: Iterable[_Task | None], /) -> Iterator[Keyed]:
         written = None
@@ -162,9 +165,7 @@ class FileExport(Export[FileLayout]):
         return join(self.staging.folder, "lines", f"{number}-{name}")
 
     def _layout_for(self, task: _Task) -> FileLayout:
-        return dataclasses.replace(
-            self.layout, has_groups=task.has_groups, has_pieces=task.has_pieces
-        )
+        return dataclasses.replace(self.layout, traits=task.traits)
 
 
 def _places(layout: FileLayout, shard: Shard, index: Index) -> Iterator[tuple[str, str]]:

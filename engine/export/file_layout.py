@@ -18,7 +18,8 @@ from ...dataset.features.picture import orientation_name
 from ...dataset.manifest import FORMAT, Manifest
 from ...dataset.pixels import Array
 from ...dataset.protos.wire import StoredValue
-from ...dataset.roles import BOX_FLAGS, Role, role_of
+from ...dataset.roles import ARRAY, BOX_FLAGS, RESPONSE, Role, role_of
+from ...formats.drawn.regions import masks_hold_classes
 from ...options.per_feature import by_feature
 from ...sources.exports.cells import FILE_NAME, GROUP, KEY, escaped, line_of, path_cell, text_of
 from ...sources.exports.description import Description, ExportedSplit
@@ -55,6 +56,14 @@ class Record:
         return self.split not in self.manifest.unlabelled
 
 
+class Traits(NamedTuple):
+    """What only the indexes tell. `no_pictures` are arrays that have a picture's name."""
+
+    has_groups: bool = False
+    has_pieces: bool = False
+    no_pictures: frozenset[str] = frozenset()
+
+
 class Exported(NamedTuple):
     """One record's files by path, and its line for each of its split's large files."""
 
@@ -69,10 +78,7 @@ TABLE = "table"
 
 @dataclasses.dataclass(frozen=True)
 class FileLayout(ExportLayout, abc.ABC):
-    """Only the indexes tell whether the dataset `has_groups`, or `has_pieces` such as tiles."""
-
-    has_groups: bool = False
-    has_pieces: bool = False
+    traits: Traits = dataclasses.field(default_factory=Traits)
 
     kind: ClassVar[Any]
     line_names: ClassVar[tuple[str, ...]] = (TABLE,)
@@ -129,7 +135,7 @@ class FileLayout(ExportLayout, abc.ABC):
             splits={split: self.places(split) for split in manifest.splits},
             classes=manifest.classes,
             features=of_held(manifest.schema.to_json()),
-            roles={name: self.role(name).name for name in manifest.roles if name in held},
+            roles={name: self._role_in_steps(name).name for name in held},
             main=self.main,
             channels=of_held(self._channels),
             source_class_ids=manifest.source_class_ids,
@@ -137,9 +143,11 @@ class FileLayout(ExportLayout, abc.ABC):
             units=of_held(manifest.units),
             no_data=of_held(manifest.no_data),
             dimensions=of_held(manifest.dimensions),
+            sample_rates=of_held(manifest.sample_rates),
+            masks_hold_classes=masks_hold_classes(manifest),
             accepted=manifest.accepted,
             # Records may be equal where their samples, or all their features, were not.
-            has_copies=bool(keeps_copies or +losses.left_out or self.has_pieces),
+            has_copies=bool(keeps_copies or +losses.left_out or self.traits.has_pieces),
             has_leaks=bool(
                 keeps_copies
                 or given.get("allow_leaks")
@@ -149,6 +157,19 @@ class FileLayout(ExportLayout, abc.ABC):
 
     def role(self, name: str) -> Role:
         return role_of(name, self.manifest.roles)
+
+    def _role_in_steps(self, name: str) -> Role:
+        """A manifest also gives an array or a column the role that its name implies."""
+        role, feature = self.role(name), self.manifest.schema[name]
+        if role.is_picture:
+            is_picture = len(feature.shape) == 3 and name not in self.traits.no_pictures
+            return role if is_picture else ARRAY
+        if role.holds_classes and not feature.holds_classes:
+            return RESPONSE if feature.shape and role.casting else ARRAY
+        is_loose = (role.follows_boxes and not self.has_boxes) or (
+            role.is_mask and not feature.shape
+        )
+        return ARRAY if is_loose else role
 
     def has(self, name: str, role: Role) -> bool:
         return name in self.manifest.schema and self.role(name) is role
@@ -173,7 +194,7 @@ class FileLayout(ExportLayout, abc.ABC):
         return {
             name: int(feature.shape[2] or 0)
             for name, feature in self.manifest.schema.items()
-            if self.role(name).is_picture and len(feature.shape) == 3
+            if self._role_in_steps(name).is_picture
             if feature.shape[2] in (1, 3)
             or (feature.shape[2] == 4 and asked.get(name, asked.get("")) == 4)
             or isinstance(feature, EncodedPicture)
@@ -212,10 +233,12 @@ class FileLayout(ExportLayout, abc.ABC):
         relative = path.removeprefix(f"{self._folders[record.split]}/")
         first = [path_cell(relative)] * bool(path) + [escaped(text_of(record[KEY]))]
         # The letter keeps a spreadsheet from taking a hash for a number.
-        return line_of([*first, *cells, *[record.group and f"g{record.group}"] * self.has_groups])
+        return line_of(
+            [*first, *cells, *[record.group and f"g{record.group}"] * self.traits.has_groups]
+        )
 
     def table(self, lines: Lines, columns: Iterable[str] = ()) -> Iterator[bytes]:
-        names = [FILE_NAME] * bool(self.main) + [KEY, *columns] + [GROUP] * self.has_groups
+        names = [FILE_NAME] * bool(self.main) + [KEY, *columns] + [GROUP] * self.traits.has_groups
         return itertools.chain([line_of(map(escaped, names))], lines(TABLE))
 
     def check_picture(self, flag: str, wanted: str, has_wanted: bool) -> None:

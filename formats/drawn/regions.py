@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...dataset.manifest import Manifest
 from ...dataset.pixels import Array
 from ..grid import Grid
 from ..windowed import Window
@@ -49,3 +50,10 @@ class Canvas(NamedTuple):
 def class_name(text: object) -> str:
     name = str(text).strip()
     return BACKGROUND if name.lower() == BACKGROUND else name
+
+
+def masks_hold_classes(manifest: Manifest) -> bool:
+    """Whether the values of its masks, if it has any, are ids in its list of classes."""
+    has_labels = any(each.holds_classes for each in manifest.schema.values())
+    has_legend = manifest.options.get("palette") or manifest.classes[:1] == [BACKGROUND]
+    return bool(has_legend or (manifest.classes and not has_labels))

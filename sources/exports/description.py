@@ -12,7 +12,16 @@ import msgspec
 from ...dataset.errors import DataError
 from ...dataset.features import EncodedPicture
 from ...dataset.features.packed import PackedTensor
-from ...dataset.roles import BOX_AREA, BOX_FLAGS, CAPTIONS, INSTANCES, KEYPOINTS, Role, role_of
+from ...dataset.roles import (
+    BOX_AREA,
+    BOX_FLAGS,
+    CAPTIONS,
+    IDENTITY,
+    INSTANCES,
+    KEYPOINTS,
+    Role,
+    role_of,
+)
 from ...dataset.schema import Schema
 from ...dataset.storage import Storage, join
 from ...options.conversion import Options
@@ -49,6 +58,8 @@ class Description:
     units: dict[str, str]
     no_data: dict[str, float | None]
     dimensions: dict[str, list[str]]
+    sample_rates: dict[str, int]
+    masks_hold_classes: bool
     accepted: list[str]
     has_copies: bool
     has_leaks: bool
@@ -69,7 +80,7 @@ class Description:
 
     @property
     def has_ids(self) -> bool:
-        return self.roles.keys() >= {"image_id", "original_size"}
+        return len(self.having(IDENTITY)) == len(IDENTITY.names)
 
     @property
     def annotation_fields(self) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from typing import Any
 
 from ...dataset.errors import DataError, SampleError
 from ...dataset.features.texts import TextList
-from ...dataset.roles import BOX_FLAGS
+from ...dataset.roles import ARRAY, BOX_FLAGS
 from ...dataset.storage import FileInfo, join
 from ...formats.input_file import ReadContext
 from ...formats.part import Meaning, Part
@@ -135,9 +135,9 @@ class RowReader:
             return TextList(map(str, value)) if feature.dtype == "string" else value
         if feature.holds_classes:
             return None if cell in ("", self.description.no_label) else cell
-        value, role = scalar_in(cell, feature), self.description.roles.get(name)
-        is_plain = not role or name in self.description.annotations
-        return value if is_plain else WithRole(str(role), value)
+        value, role = scalar_in(cell, feature), self.description.role(name)
+        is_plain = role is ARRAY or name in self.description.annotations
+        return value if is_plain else WithRole(role.name, value)
 
     def _part(self, name: str, path: str) -> Part:
         if not (file := self.files.get(path)):
@@ -149,6 +149,8 @@ class RowReader:
             unit=description.units.get(name, ""),
             no_data=description.no_data.get(name),
             dimensions=tuple(description.dimensions.get(name, ())),
+            sample_rate=description.sample_rates.get(name, 0),
+            classes=tuple(description.classes) * (role.is_mask and description.masks_hold_classes),
         )
         return Part(
             join(self.root, path),
