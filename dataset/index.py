@@ -17,7 +17,7 @@ from msgspec.structs import astuple, replace
 
 from .errors import SampleError
 from .id_hashes import NO_ID_HASHES, IdHashes, joint_digest, sample_ids
-from .measures import MEASURES, Measures
+from .measures import MEASURES, Measures, joint_measures
 from .notes import FrozenNotes
 from .old_formats import upgraded_index
 from .schema import Schema, Signature
@@ -242,12 +242,7 @@ def _as_one(run: list[Entry]) -> Entry:
         key=first.sample_key,
         length=sum(each.length for each in run),
         digest=joint_digest([each.digest for each in run]),
-        measures={name: _for_all(name, run) for name in first.measures},
+        measures=joint_measures([each.measures for each in run]),
         classes=tuple(dict.fromkeys(number for each in run for number in each.classes)),
         id_hashes=first.id_hashes._replace(piece=str(len(run))),
     )
-
-
-def _for_all(measure: str, run: list[Entry]) -> Any:
-    """A sample has the greatest measure of its records."""
-    return max(each.measures[measure] for each in run if measure in each.measures)

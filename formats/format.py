@@ -9,12 +9,12 @@ from typing import Any
 from ..dataset.pixels import Array
 from .arrays.members import Member, OpenFile
 from .input_file import InputFile
-from .pictures.picture import Picture
+from .pictures.picture import Frame, Picture
 from .pieces import Pieces
 from .quantity import Volume
 from .windowed import Windowed
 
-Decoded = Picture | Volume | Windowed | Array | dict[str, Any]
+Decoded = Picture | Frame | Volume | Windowed | Array | dict[str, Any]
 
 
 @dataclasses.dataclass(frozen=True)

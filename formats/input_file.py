@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import errno
 import io
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import xxhash
@@ -26,10 +26,11 @@ _READ_AT_ONCE = 32 << 20
 
 @dataclasses.dataclass(frozen=True)
 class ReadContext:
-    """All that decoding a sample depends on."""
+    """All that decoding a sample depends on. See `Pieces` for the `outline`."""
 
     options: Options = dataclasses.field(default_factory=Options)
     storage: Storage = dataclasses.field(default_factory=Storage)
+    outline: Any = None
 
     def check_size(self, size: int, what: str = "its header claims") -> None:
         if size > self.options.max_record_size:
@@ -48,7 +49,7 @@ class InputFile:
         self._data = data
         if data is not None:
             self.head = data
-        elif part.size <= _READ_AT_ONCE:
+        elif part.size <= _READ_AT_ONCE and reading.outline is None:
             self._data = self.head = reading.storage.read_version(part.path, part.file_version)
         else:
             with self.open() as file:

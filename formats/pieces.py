@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import bisect
 import dataclasses
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from ..dataset.errors import SampleError
 
@@ -13,6 +14,9 @@ T_co = TypeVar("T_co", covariant=True)
 T = TypeVar("T")
 
 MOST_PIECES = 1_000_000
+_LONGEST_SPAN = 20_000
+# A span grows to so many times its usual length in order to reach one of the `starts`.
+_MOST_STRETCH = 64
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,6 +35,12 @@ class Pieces(Generic[T_co]):
     is_decoded: bool = False
     # What follows # in their keys, where that is not their number.
     names: Sequence[str] = ()
+    # If reading cannot start anywhere at little cost, the numbers at which it can, in order.
+    starts: Sequence[int] = ()
+    # What the decoder learned of the whole file. Other workers find it in their `ReadContext`.
+    outline: Any = None
+    # Whether they are a video's, so that --clip stacks them.
+    are_frames: bool = False
 
     @staticmethod
     def by_number(
@@ -43,10 +53,22 @@ class Pieces(Generic[T_co]):
         return Pieces(lambda numbers: itertools.islice(pieces, len(numbers)))
 
     def then(self, change: Callable[[T_co], T]) -> Pieces[T]:
-        def read(numbers: range) -> Iterable[T]:
-            return map(change, self.read(numbers))
+        changed: Pieces[Any] = self
+        return dataclasses.replace(changed, read=lambda numbers: map(change, self.read(numbers)))
 
-        return Pieces(read, self.count, self.size, self.is_decoded, self.names)
+    def spans(self, usual_bytes: int) -> list[range]:
+        """The ranges in which counted pieces are best read."""
+        length, count = max(usual_bytes // max(self.size, 1), 1), self.count or 0
+        # What is decoded whole is decoded anew for each span, so its spans are long.
+        length = min(32 * length if self.is_decoded else length, _LONGEST_SPAN)
+        bounds = [0]
+        while (start := bounds[-1]) < count:
+            end = start + length
+            if self.starts:
+                place = bisect.bisect_left(self.starts, end)
+                end = min([*self.starts[place : place + 1], start + _MOST_STRETCH * length])
+            bounds.append(min(end, start + _LONGEST_SPAN, count))
+        return list(itertools.starmap(range, itertools.pairwise(bounds)))
 
     def numbered(self, span: range | None = None) -> Iterator[tuple[int, T_co]]:
         """Those of the span, or all."""

@@ -26,7 +26,7 @@ from .rows import read_row
 LARGEST_HASHED = 2 << 30
 _PLAYLIST = re.compile(
     rb"(?i)(\xef\xbb\xbf)?\s{0,9}"
-    rb"(#EXT|\[playlist\]|\w{2,9}://|[^\0\n<]{1,300}\.(mp3|wav|flac|ogg|m4a)\r?(\n|$))"
+    rb"(#EXT|ffconcat|file '|\[playlist\]|\w{2,9}://|[^\0\n<]{1,300}\.(mp3|wav|flac|ogg|m4a|mp4|mov|mkv|webm|avi|ts)\r?(\n|$))"
 )
 
 
@@ -77,7 +77,7 @@ def _read(
         if found.is_media and not reading.options.reads_media:
             raise unsupported(
                 f"it is video or sound ({found.name}) among other kinds of data",
-                "Move it out, or add --media to read such files.",
+                "Move it out. To read such files, add --fps 1 for video, or --media for sound.",
             )
         if found.decode:
             decoded = found.decode(file)

@@ -7,6 +7,7 @@ from .format import Format
 from .names import extension_of, is_plain_name
 from .pictures import avif, bmp, gif, heic, jpeg, jpeg2000, netpbm, png, tiff, webp
 from .sound.sound import SOUND
+from .video import video
 
 FORMATS = (
     jpeg.JPEG,
@@ -35,6 +36,10 @@ FORMATS = (
     jpeg2000.JPEG_2000,
     # Before video, whose container M4A files share.
     SOUND,
+    # After AVIF and HEIC, which are made of the same boxes.
+    video.MP4,
+    video.MATROSKA,
+    video.AVI,
 )
 READABLE_EXTENSIONS = frozenset(extension for each in FORMATS for extension in each.extensions)
 MEDIA_EXTENSIONS = frozenset(
@@ -49,8 +54,7 @@ DATA_EXTENSIONS = (
     | tiff.CAMERA_RAW_EXTENSIONS
     | frozenset(
         "jxl pbm pfm exr psd tga pcx svs ndpi czi raw "
-        "pkl pickle pt pth safetensors fits mgz img img.gz npy.gz "
-        "mp4 mov avi mkv webm".split()
+        "pkl pickle pt pth safetensors fits mgz img img.gz npy.gz".split()
     )
 )
 _OTHER_EXTENSIONS = frozenset(
@@ -104,5 +108,5 @@ def is_data(extension: str) -> bool | None:
 
 
 def is_unreadable_data(head: bytes) -> bool:
-    """Video and its kin, whatever the name."""
+    """The kin of MP4 and HEIC, whatever the name."""
     return head[4:8] == b"ftyp"

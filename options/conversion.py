@@ -513,8 +513,11 @@ class Options:
 
     @property
     def reads_media(self) -> bool:
-        """Whether video and sound are samples, and not strays among other files."""
-        return any(getattr(self, name) for name in MEDIA_OPTIONS)
+        """Whether video and sound are samples, and not strays among other files.
+
+        Nothing strays into a container's rows.
+        """
+        return self.containers or any(getattr(self, name) for name in MEDIA_OPTIONS)
 
     @property
     def own_extensions(self) -> tuple[str, ...]:

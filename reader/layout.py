@@ -41,7 +41,7 @@ class Column(NamedTuple):
     @property
     def rows_axis(self) -> int | None:
         """The axis of its height, if it lies on the picture."""
-        axis = int(self.role.per_object or self.is_list)
+        axis = int(self.role.per_object or self.role.has_frames or self.is_list)
         return axis if self.role.on_picture and len(self.shape) >= axis + 2 else None
 
 

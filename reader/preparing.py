@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..dataset.errors import DataError, SampleError, UsageError
-from ..dataset.features import PackedArray, PictureBytes
+from ..dataset.features import ClipBytes, PackedArray, PictureBytes
 from ..dataset.features.kinds import signature_of
 from ..dataset.manifest import Manifest
 from ..dataset.measures import Measures
@@ -37,7 +37,7 @@ from ..steps.step import Value, Values
 from .conforming import Conventions
 
 # These shape a record's inputs too, beside the options of the steps and of pictures.
-_ALSO_SHAPING = ("resize", "invert_monochrome1", "suv", "sample_rate")
+_ALSO_SHAPING = ("resize", "invert_monochrome1", "suv", "fps", "clip", "sample_rate")
 
 
 def prepare(
@@ -236,7 +236,7 @@ def _inputs(values: Values, manifest: Manifest) -> dict[str, Any]:
         if unit and differ(unit, wanted := manifest.units.get(name, unit)):
             reason = f"its {name} is in {unit}, where the dataset has {wanted}"
             raise SampleError("mixed-units", reason, "Give a file in that unit.")
-        if isinstance(data, (np.ndarray, PictureBytes, PackedArray)):
+        if isinstance(data, (np.ndarray, PictureBytes, ClipBytes, PackedArray)):
             data = np.array(array_in(data))
         found[name] = data.encode() if isinstance(data, str) else data
     return found

@@ -38,7 +38,8 @@ class Resizing:
             size = height_and_width(resize)
         except (WrongValueError, TypeError) as error:
             raise UsageError(f"resize needs (height, width), not {resize!r}.") from error
-        if not any(each.role.is_picture and len(each.shape) > 2 for each in columns.values()):
+        pictures = (e for e in columns.values() if e.role.is_picture or e.role.has_frames)
+        if not any(len(each.shape) > 2 for each in pictures):
             raise UsageError(_NO_PICTURE)
         return cls(size, aspect, columns)
 

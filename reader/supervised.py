@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ..dataset.errors import UsageError
-from ..dataset.roles import BOX_FLAGS, DETAILS, ROLES, SOUND, Role
+from ..dataset.roles import BOX_FLAGS, DETAILS, ROLES, SOUND, VIDEO, Role
 from .arguments import Names, select
 from .layout import Columns
 
@@ -73,7 +73,9 @@ class Sides(NamedTuple):
 def _usual_inputs(columns: Columns, with_scalars: bool) -> list[str]:
     """Scalars beside a picture or array are left out, unless they were asked for."""
     names = [name for name, each in columns.items() if each.role.side == "input"]
-    usual = [name for name in names if name in _USUAL_INPUTS or columns[name].role is SOUND]
+    usual = [
+        name for name in names if name in _USUAL_INPUTS or columns[name].role in (SOUND, VIDEO)
+    ]
     if with_scalars or not usual:
         return names
     return [name for name in names if columns[name].shape or name in usual]

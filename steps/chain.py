@@ -5,16 +5,18 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Iterator, Mapping
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from ..dataset.id_hashes import piece_key
-from ..dataset.measures import Measures, measures_of
+from ..dataset.measures import Measures, joint_measures, measures_of
 from ..dataset.notes import Notes
 from ..dataset.roles import MASK
 from ..formats.pictures.picture import Picture
 from ..formats.pieces import Pieces
 from ..options.conversion import SIZES, Options
+from .clips import in_runs, stacked
 from .geometry import observe_stored
 from .mapping import mapped, mask_fits
 from .own_annotations import tie_to_picture
@@ -39,9 +41,16 @@ class StepChain:
     def __post_init__(self) -> None:
         self._steps = wanted_steps(self.options)
         content = self.content
-        self._shaped = (
-            content.then(self._shape) if isinstance(content, Pieces) else self._shape(content)
+        self._shaped: Values | Pieces[Content]
+        self._has_clips = bool(
+            self.options.clip and isinstance(content, Pieces) and content.are_frames
         )
+        if not isinstance(content, Pieces):
+            self._shaped = self._shape(content)
+        elif self._has_clips:
+            self._shaped = in_runs(content, self.options.clip or 1).then(self._clip)
+        else:
+            self._shaped = content.then(self._shape)
 
     @property
     def pieces(self) -> Pieces[Content] | None:
@@ -56,7 +65,8 @@ class StepChain:
         The `described` values join every record.
         """
         for piece, values in _flattened(self._shaped, "", span):
-            self._apply(self._steps.on_each_piece, values)
+            if not self._has_clips:
+                self._apply(self._steps.on_each_piece, values)
             for name, value in described.items():
                 add_value(values, name, dataclasses.replace(value) if piece else value)
             for number, each in (
@@ -82,6 +92,32 @@ class StepChain:
         self._apply(self._steps.on_the_sample, values)
         return values
 
+    def _clip(self, frames: Iterator[Values]) -> Content:
+        """Each frame goes through the steps as a picture. A tile lies at one place in all."""
+        measures: list[Measures] = []
+
+        def shaped(frame: Values) -> Any:
+            content = self._shape(frame)
+            measures.append(self._of_source or {})
+            return content
+
+        def finished(frame: Values) -> Values:
+            self._apply(self._steps.on_each_piece, frame)
+            return frame
+
+        def tile(number: int) -> Values:
+            tiles = (next(iter(each.read(range(number, number + 1)))) for each in whole)
+            return stacked(map(finished, tiles), self.options)
+
+        clip: Content
+        if wanted_cutter(self.options):
+            whole: list[Pieces[Values]] = list(map(shaped, frames))
+            clip = Pieces.by_number(tile, whole[0].count or 0)
+        else:
+            clip = stacked(map(finished, map(shaped, frames)), self.options)
+        self._of_source = joint_measures(measures)
+        return clip
+
     def _mapped(self, piece: str, values: Values) -> Iterator[tuple[str, Values]]:
         if main := main_value(values) if self.lacks_mask else None:
             shape = main.data.shape[:2] if main.role.is_picture else main.data.shape
@@ -95,7 +131,7 @@ class StepChain:
             if main:
                 # What the function made of a blank mask is no label.
                 result.pop(MASK.name, None)
-            if not (self.options.tile or has_picture(values)):
+            if not (self.options.tile or self._has_clips or has_picture(values)):
                 self._shape_new_pictures(result, values)
             observe_stored(result, self.notes)
             yield number, result
@@ -106,7 +142,8 @@ class StepChain:
         data = main and (main.data if preview is None else preview)
         if not (main and isinstance(data, np.ndarray)):
             data, main = np.zeros(0), None
-        return measures_of([data], bool(main and main.role.is_picture), self.options, of_source)[0]
+        is_picture = bool(main and (main.role.is_picture or main.role.has_frames))
+        return measures_of([data], is_picture, self.options, of_source)[0]
 
     def _shape_new_pictures(self, values: Values, before: Values) -> None:
         if not (steps := self._steps.on_new_pictures):

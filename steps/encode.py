@@ -9,7 +9,15 @@ import numpy as np
 import simplejpeg
 
 from ..dataset.errors import SampleError
-from ..dataset.features import EncodedPicture, Feature, PackedArray, PictureBytes, Shape
+from ..dataset.features import (
+    ClipBytes,
+    EncodedClip,
+    EncodedPicture,
+    Feature,
+    PackedArray,
+    PictureBytes,
+    Shape,
+)
 from ..dataset.notes import Notes
 from ..dataset.pixels import Array
 from ..formats.pictures.picture import Picture
@@ -23,6 +31,9 @@ def _encode(values: Values, options: Options, _notes: Notes) -> list[str]:
         own = options.of(name)
         if value.picture or value.role.is_picture:
             value.data = _stored_picture(value, own)
+            changed.append(name)
+        elif value.role.has_frames:
+            value.data = _stored_clip(value, own)
             changed.append(name)
         elif is_array(value) and options.names(name, "store"):
             value.data = _stored_array(name, value.data, own.store)
@@ -41,6 +52,15 @@ def _stored_picture(value: Value, options: Options) -> Array | PictureBytes:
     if value.picture and options.store == "encoded":
         return _as_it_came(value.picture, value.data)
     return as_png(value.data)
+
+
+def _stored_clip(value: Value, options: Options) -> Array | ClipBytes:
+    if options.store == "tensor":
+        return np.asarray(value.data)
+    is_jpeg = options.store == "jpeg"
+    return ClipBytes.of(
+        [_as_jpeg(each, options.quality) if is_jpeg else as_png(each) for each in value.data]
+    )
 
 
 def _stored_array(name: str, array: Array, store: str) -> Array | PackedArray | PictureBytes:
@@ -62,11 +82,15 @@ def fits_png(dtype: str, shape: Shape) -> bool:
 
 def stored_as(feature: Feature, array: Array) -> Any:
     """The array in the form in which the feature stores it, without loss."""
+    if isinstance(feature, EncodedClip):
+        return ClipBytes.of(list(map(as_png, array)))
     return as_png(array) if isinstance(feature, EncodedPicture) else feature.from_numpy(array)
 
 
-def array_in(stored: Array | PackedArray | PictureBytes) -> Array:
+def array_in(stored: Array | PackedArray | PictureBytes | ClipBytes) -> Array:
     """The values, as a reader will get them."""
+    if isinstance(stored, ClipBytes):
+        return EncodedClip(stored.dtype, stored.shape).frames_of(stored.data)
     if isinstance(stored, PictureBytes):
         return EncodedPicture(stored.dtype, stored.shape).pixels_of(stored.data, stored.orientation)
     return stored.array if isinstance(stored, PackedArray) else stored

@@ -24,8 +24,10 @@ from ..formats.pictures.picture import Picture
 from ..formats.pieces import Pieces
 from ..formats.quantity import Volume
 from ..formats.read import LARGEST_HASHED, read_content, read_part
+from ..formats.video.video import feature_of_frames
 from ..formats.windowed import Windowed
 from ..options.conversion import Options
+from .clips import as_frame
 from .conventions import conform
 from .drawing import drawn_masks
 from .exported import as_exported, is_as_exported
@@ -50,7 +52,8 @@ def load_parts(
     unplaced: list[tuple[str, Decoded | None]] = []
     for part, decoded in _read_and_draw(parts, reading, class_ids, notes, checksums):
         if isinstance(decoded, Pieces):
-            return decoded.then(partial(values_of, feature=part.feature)), None
+            name = feature_of_frames(part, options) if decoded.are_frames else part.feature
+            return decoded.then(partial(values_of, feature=name)), None
         if is_as_exported(part, options):
             add_value(values, part.feature, as_exported(decoded, part, class_ids, options, notes))
         elif part.role != "mask":
@@ -71,6 +74,8 @@ def load_parts(
         shape = size or (main.data.shape if main else None)
         cells = np.zeros(shape or (), np.uint8) if given is None else given
         add_value(values, name, _mask(cells, main, shape, options, class_ids, notes))
+    if options.fps or options.clip:
+        as_frame(values, options)
     return values, size
 
 

@@ -122,6 +122,8 @@ def _value(name: str, data: Any, before: Value | None, class_ids: Mapping[str, i
     data = storable(np.array(data)) if isinstance(data, np.ndarray) else data
     if role.holds_classes or (role.is_picture and np.ndim(data) != 3):
         role = RESPONSE if role.holds_classes else ARRAY
+    if role.has_frames and not (np.ndim(data) == 4 and np.shape(data)[3] <= 4):
+        role = ARRAY
     if before and role is SOUND and not _is_still_sound(before.data.shape, np.shape(data)):
         role = ARRAY
     return Value(role, data)

@@ -16,13 +16,14 @@ from ..dataset.no_data import as_stored, fill_value
 from ..dataset.notes import Notes
 from ..dataset.roles import role_of
 from ..dataset.roles.array import ARRAY
+from ..dataset.roles.key import IDENTITY
 from ..dataset.roles.label import RESPONSE
 from ..dataset.roles.picture import PICTURE
 from ..dataset.roles.role import Role
 from ..dataset.roles.sound import SOUND
 from ..formats.format import Decoded
 from ..formats.grid import Grid
-from ..formats.pictures.picture import Picture
+from ..formats.pictures.picture import Frame, Picture
 from ..formats.quantity import UNKNOWN, Quantity, Volume
 from ..options.conversion import Options
 
@@ -152,6 +153,8 @@ def values_of(decoded: Decoded, feature: str = "") -> Values:
     """Whatever its name, an array is no picture or mask. The name can only make it a target."""
     if isinstance(decoded, Picture):
         return {feature or "image": Value(PICTURE, decoded.pixels, decoded, decoded.quantity)}
+    if isinstance(decoded, Frame):
+        return values_of(decoded.picture, feature) | time_of(decoded.time)
     if isinstance(decoded, dict):
         return {
             f"{feature}/{name}" if feature else name: value
@@ -167,6 +170,11 @@ def values_of(decoded: Decoded, feature: str = "") -> Values:
             role, storable(data) if isinstance(data, np.ndarray) else data, None, quantity
         )
     }
+
+
+def time_of(seconds: float) -> Values:
+    """It places a frame, so no step changes it, and it is no input of a model."""
+    return {"time": Value(IDENTITY, storable(np.array(seconds, np.float64)))}
 
 
 def add_value(values: dict[str, Any], name: str, value: Any) -> None:

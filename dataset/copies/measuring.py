@@ -13,12 +13,13 @@ from ..folder import DatasetFolder
 from ..index import Index
 from ..manifest import Manifest
 from ..measures import INFORMATION, Measure
-from ..roles import PICTURE, SOUND, role_of
+from ..roles import PICTURE, SOUND, VIDEO, role_of
 from ..roles.array import ARRAY
 from ..schema import Signature
 from ..stored_records import RecordReader, StoredRecord, records_in
 
-_MEASURED = (PICTURE, SOUND, ARRAY)
+_PICTURES = (PICTURE, VIDEO)
+_MEASURED = (*_PICTURES, SOUND, ARRAY)
 _VALUES_AT_ONCE = 1 << 22
 # Fewer values are often all equal by chance.
 _FEWEST_IN_BLANK = 16
@@ -62,7 +63,7 @@ def blank_keys(index: Index, roles: Mapping[str, str]) -> list[str]:
 def _main_feature(signature: Signature, roles: Mapping[str, str]) -> tuple[str | None, int]:
     """The first picture, or else the largest array, and its number of values."""
     sizes = {
-        (role is PICTURE, name): math.prod(shape)
+        (role in _PICTURES, name): math.prod(shape)
         for name, _, dtype, shape in signature
         if (role := role_of(name, roles)) in _MEASURED and shape and dtype != "string"
     }
@@ -77,7 +78,7 @@ def _measured(
     reader: RecordReader,
     manifest: Manifest,
 ) -> list[list[Any]]:
-    is_picture = bool(name) and role_of(str(name), manifest.roles) is PICTURE
+    is_picture = bool(name) and role_of(str(name), manifest.roles) in _PICTURES
     # A tile does not show its sample.
     is_whole = is_picture and not manifest.options.get("tile")
     taken = [each for each in measures if name and (is_whole or not each.is_of_source)]

@@ -40,7 +40,7 @@ def effort_for(entry: Entry, gzip: bool) -> int:
     decoded = [
         math.prod(shape) * (1 if kind == EncodedPicture.kind else np.dtype(dtype).itemsize)
         for _, kind, dtype, shape in entry.signature
-        if kind in (EncodedPicture.kind, "packed") or (gzip and kind == Tensor.kind)
+        if kind in (EncodedPicture.kind, "clip", "packed") or (gzip and kind == Tensor.kind)
     ]
     return 8 * entry.length + sum(decoded) // 4 if decoded else min(entry.length, _LONGEST_READ)
 

@@ -94,8 +94,12 @@ def profile_of(
     for position, figures in enumerate(in_threads(figures_of, records, threads)):
         for figure, value in figures.items():
             columns[figure][position] = value
-    hashes = [record.entry.id_hashes for record in records]
-    groups = [each.group or each.patient for each in hashes]
+    # A video's frames, like a picture's tiles, tell less than as many unrelated records.
+    groups = [
+        ids.group or ids.patient or (ids.piece and each.entry.sample_key)
+        for each in records
+        for ids in [each.entry.id_hashes]
+    ]
     return Profile({**columns, **_class_columns(records, manifest)}, groups)
 
 
@@ -123,9 +127,9 @@ def _sizes(record: StoredRecord, manifest: Manifest) -> Iterator[tuple[Figure, f
     for name, _, dtype, shape in record.entry.signature:
         role = role_of(name, manifest.roles)
         if dtype != "string" and not role.is_annotation:
-            axes = (
-                ("height", "width") if role.is_picture else [f"axis {n}" for n in range(len(shape))]
-            )
+            axes = [f"axis {n}" for n in range(len(shape))]
+            if role.is_picture or role.has_frames:
+                axes = ["frames"] * role.has_frames + ["height", "width"]
             yield from ((Figure(name, SIZE, a), n) for a, n in zip(axes, shape, strict=False))
 
 
@@ -206,7 +210,7 @@ def _channels(shape: tuple[int, ...], feature: Feature, role: Role) -> tuple[lis
     may_lead = count == 1 < len(shape) and feature.shape[0] and not role.is_picture
     if may_lead and shape[0] <= min(_MOST_CHANNELS, min(shape[1:]) - 1):
         count, stride = shape[0], int(np.prod(shape[1:]))
-    if role.is_picture and count in (3, 4):
+    if (role.is_picture or role.has_frames) and count in (3, 4) and stride == 1:
         return list(COLOURS[:count]), stride
     word = "entry" if len(shape) == 1 else "channel"
     return [f"{word} {number}" for number in range(count)] if count > 1 else [""], stride

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .base import Feature
+from .clip import ClipBytes, EncodedClip
 from .packed import PackedArray, PackedTensor
 from .picture import EncodedPicture, PictureBytes
 from .scalars import Integer, Text
@@ -18,7 +19,8 @@ from .texts import TextList, Texts
 FeatureSignature = tuple[str, str, str, tuple[int, ...]]
 
 KINDS: dict[str, type[Feature]] = {
-    kind.kind: kind for kind in (Tensor, PackedTensor, EncodedPicture, Integer, Text, Texts)
+    kind.kind: kind
+    for kind in (Tensor, PackedTensor, EncodedPicture, EncodedClip, Integer, Text, Texts)
 }
 
 
@@ -29,6 +31,8 @@ def signature_of(name: str, value: Any) -> FeatureSignature:
         return name, "picture", value.dtype, value.shape
     if isinstance(value, PackedArray):
         return name, "packed", DTYPE_NAMES[value.array.dtype], value.array.shape
+    if isinstance(value, ClipBytes):
+        return name, "clip", value.dtype, value.shape
     if isinstance(value, TextList):
         return name, "texts", "string", (len(value),)
     return (

@@ -10,9 +10,25 @@ from .information import INFORMATION
 from .measure import Measure, Measures
 from .sketch import SKETCH
 
-__all__ = ["INFORMATION", "MEASURES", "SKETCH", "Measure", "Measures", "measures_of"]
+__all__ = [
+    "INFORMATION",
+    "MEASURES",
+    "SKETCH",
+    "Measure",
+    "Measures",
+    "joint_measures",
+    "measures_of",
+]
 
 MEASURES = {each.name: each for each in (INFORMATION, SKETCH)}
+
+
+def joint_measures(parts: Sequence[Measures]) -> Measures:
+    """Those of a sample from its records', or of a clip from its frames'."""
+    return {
+        name: MEASURES[name].joint([each[name] for each in parts if name in each])
+        for name in parts[0]
+    }
 
 
 def measures_of(

@@ -18,7 +18,7 @@ class Measure(NamedTuple):
     `of` takes the main picture or array of some records, which agree in shape and dtype, and
     whether those are pictures. It gives a value of the JSON type `kind` for each.
     A record that has neither gets the value `nothing`. One that `is_of_source` sees a picture as it
-    was decoded, before the steps.
+    was decoded, before the steps. `joint` gives that of a sample from those of its records.
     """
 
     name: str
@@ -27,3 +27,4 @@ class Measure(NamedTuple):
     nothing: Any
     is_wanted: Callable[[Options], bool] = lambda _: True
     is_of_source: bool = False
+    joint: Callable[[Sequence[Any]], Any] = max

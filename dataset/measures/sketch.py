@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import binascii
 import functools
+import hashlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -26,10 +27,13 @@ _FADE = 0.15
 # Smaller pictures, and those with fewer coefficients that are not zero, are alike by chance.
 _SHORTEST_SIDE, _FEWEST_COEFFICIENTS = 12, 30
 _ROWS_KEPT, _PICTURES_AT_ONCE = 48, 128
+_MOST_FRAMES = 1024
 _LUMA = np.array([0.299, 0.587, 0.114, 0.0])
 
 
 def _sketches(pictures: Sequence[Array], are_pictures: bool) -> list[str]:
+    if are_pictures and pictures[0].ndim == 4:
+        return [_joint(_sketches(list(clip), True)) if len(clip) else "" for clip in pictures]
     if not are_pictures or min(pictures[0].shape[:2]) < _SHORTEST_SIDE:
         return [""] * len(pictures)
     parts = (
@@ -95,6 +99,34 @@ def _basis(side: int, step: int) -> Array:
     return np.asarray(np.concatenate(rows).reshape(-1, cells, samples).sum(2))
 
 
+def _joint(sketches: Sequence[str]) -> str:
+    """One sketch for a video, in which each sign is that of another frame.
+
+    Two videos then differ by the mean distance of their frames, so a shared title or a still does
+    not make them alike. A sign comes from the frame that draws its lowest lot, which stays the same
+    if a copy has a few frames more at its end, or if others are blank.
+    """
+    frames = sketches[:: 1 << ((len(sketches) - 1) // _MOST_FRAMES).bit_length()]
+    if len(set(frames) - {""}) < 2:
+        return max(sketches)
+    places = np.flatnonzero(list(map(bool, frames)))
+    data = np.frombuffer(binascii.a2b_base64("".join(frames)), np.uint8)
+    data = data.reshape(len(places), len(VIEWS), VIEW_BYTES)
+    chosen = _lots()[places].argmin(0)
+    signs = np.unpackbits(data[chosen, :, :-1], axis=2).diagonal(axis1=0, axis2=2)
+    is_plain = data[..., -1:].mean(0) > 0.5
+    packed = np.concatenate([np.packbits(signs, 1), is_plain], 1, dtype=np.uint8)
+    return binascii.b2a_base64(packed.tobytes(), newline=False).decode()
+
+
+@functools.cache
+def _lots() -> Array:
+    """By frame and sign. Signs that a turn swaps share their lots."""
+    noise = hashlib.shake_128(b"frames").digest(_MOST_FRAMES * FREQUENCIES**2 * 4)
+    lots = np.frombuffer(noise, "<u4").reshape(-1, FREQUENCIES, FREQUENCIES)
+    return np.asarray((np.triu(lots) + np.triu(lots, 1).swapaxes(1, 2)).reshape(len(lots), -1))
+
+
 def _is_wanted(options: Options) -> bool:
     """Otherwise it can wait, since the stored picture will give the same when someone asks."""
     if options.duplicates == "warn" or options.has_splits:
@@ -105,4 +137,6 @@ def _is_wanted(options: Options) -> bool:
     return bool(is_shrunk or is_altered or options.named)
 
 
-SKETCH = Measure("sketch", str, _sketches, nothing="", is_wanted=_is_wanted, is_of_source=True)
+SKETCH = Measure(
+    "sketch", str, _sketches, nothing="", is_wanted=_is_wanted, is_of_source=True, joint=_joint
+)

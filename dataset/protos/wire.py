@@ -8,7 +8,7 @@ entries no fixed order. Writing the few tags here avoids both, and reading them 
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 Buffer = bytes | memoryview
 StoredValue = int | memoryview
@@ -32,6 +32,14 @@ def integer_entry(name: str, value: int) -> bytes:
 @functools.lru_cache(maxsize=4096)
 def example_prefix(entries_length: int) -> bytes:
     return b"\x0a" + _varint(entries_length)
+
+
+def string_tensor(items: Sequence[bytes]) -> bytes:
+    """The TensorProto of a list of byte strings: its dtype, its shape and each value."""
+    shape = b"\x08" + _varint(len(items))
+    for _ in range(2):
+        shape = b"\x12" + _varint(len(shape)) + shape
+    return b"".join([b"\x08\x07", shape, *(b"\x42" + _varint(len(e)) + e for e in items)])
 
 
 def read_example(record: Buffer) -> dict[str, StoredValue]:

@@ -13,12 +13,13 @@ from .mask import MASK
 from .picture import PICTURE
 from .role import Role
 from .sound import SOUND
+from .video import VIDEO
 
 # Of several targets, a model is given the first.
 ROLES = (PICTURE, SOUND, ARRAY, BOXES, BOX_LABELS, BOX_FLAGS, MASK, LABEL, LABELS, RESPONSE, KEY)
 # Only annotations give these. A column or a member of the same name is plain data.
 DETAILS = (KEYPOINTS, INSTANCES, BOX_AREA, CAPTIONS, IDENTITY)
-ROLES_BY_NAME = {role.name: role for role in ROLES + DETAILS}
+ROLES_BY_NAME = {role.name: role for role in (*ROLES, *DETAILS, VIDEO)}
 _IMPLIED = {name: role for role in ROLES for name in role.names}
 _IN_ANNOTATIONS = {name: role for role in ROLES + DETAILS for name in role.names}
 
@@ -56,6 +57,7 @@ __all__ = [
     "ROLES",
     "ROLES_BY_NAME",
     "SOUND",
+    "VIDEO",
     "Role",
     "role_in_annotations",
     "role_of",

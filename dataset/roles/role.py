@@ -53,6 +53,8 @@ class Role:
     casting: Literal["rescale", "cast", "floats", "amplitude"] | None = None
     # The options for pictures apply, and its last axis holds channels.
     is_picture: bool = False
+    # Its first axis counts frames, and each is a picture.
+    has_frames: bool = False
     # The options for masks apply.
     is_mask: bool = False
     # It is stored compressed.

@@ -22,6 +22,7 @@ _ACTS_ON = {
     "data under --grid, --tile or --aspect pad": ("pad_value",),
     "annotations": ("annotation_fields", "yolo_lines"),
     "files of named arrays": ("members",),
+    "video": ("fps", "clip"),
     "DICOM files": ("dicom", "dicom_fields", "invert_monochrome1"),
     "PET series in DICOM": ("suv",),
     "sound": ("sample_rate",),
@@ -34,7 +35,7 @@ _BY_NAME = {
     "pad_value": "data under --grid, --tile or --aspect pad",
 }
 # Files that need these can be rare among others that give the same features.
-_FOR_SOME_FILES = ("decoder", "dicom", "invert_monochrome1", "suv")
+_FOR_SOME_FILES = ("fps", "decoder", "dicom", "invert_monochrome1", "suv")
 
 
 def check_options_apply(probed: Probe, options: Options) -> None:

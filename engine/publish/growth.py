@@ -49,6 +49,10 @@ def _remedy(name: str, plan: Plan, options: Options, has_bands: bool) -> str:
         smaller = ["--dtype int16"] * (np.dtype(feature.dtype).itemsize > 2)
         smaller += ["--channels 1"] * (feature.shape[1] != 1)
         return " or ".join([*smaller, "a lower --sample-rate"])
+    if role_of(name, plan.roles).has_frames or (
+        options.reads_media and role_of(name, plan.roles).is_picture and feature.dtype == "uint8"
+    ):
+        return "--store jpeg, or a small --resize"
     if not role_of(name, plan.roles).is_picture:
         resize = f", or --resize {name}=HxW" * (len(feature.shape) < 4)
         return f"--store {name}=encoded{resize}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -47,6 +48,7 @@ class Deferred(NamedTuple):
     fingerprint: str
     identity: tuple[str, str]
     spans: list[range]
+    outline: Any = None
 
 
 def decode_sample(
@@ -79,7 +81,8 @@ def decode_sample(
 def decode_span(
     deferred: Deferred, span: range, reading: ReadContext, class_ids: Mapping[str, int]
 ) -> Records:
-    sample, fingerprint, identity, _ = deferred
+    sample, fingerprint, identity, _, outline = deferred
+    reading = dataclasses.replace(reading, outline=outline)
     try:
         chain = _chain(sample, reading, class_ids, None)
         records = gathered(_records(chain, sample, fingerprint, identity, reading, span))
@@ -151,13 +154,8 @@ def _decode(
     checksums: dict[str, str] = {}
     chain = _chain(sample, reading, class_ids, checksums if fingerprint else None)
     identity = identity_of(sample, checksums)
-    if (pieces := chain.pieces) and (count := pieces.count):
-        at_once = max(_BYTES_AT_ONCE // max(pieces.size, 1), 1)
-        # What is decoded whole is decoded anew for each span, so its spans are long.
-        at_once = min(32 * at_once if pieces.is_decoded else at_once, 20_000)
-        if count > at_once:
-            spans = [range(at, min(at + at_once, count)) for at in range(0, count, at_once)]
-            return Deferred(sample, fingerprint, identity, spans)
+    if (pieces := chain.pieces) and len(spans := pieces.spans(_BYTES_AT_ONCE)) > 1:
+        return Deferred(sample, fingerprint, identity, spans, pieces.outline)
     return gathered(_records(chain, sample, fingerprint, identity, reading, None))
 
 

@@ -14,7 +14,7 @@ from typing import IO, Any
 import numpy as np
 
 from ...dataset.errors import SampleError
-from ...dataset.features import PackedArray, PictureBytes
+from ...dataset.features import ClipBytes, PackedArray, PictureBytes
 from ...dataset.records import Record
 from ...dataset.units import size_text
 
@@ -93,7 +93,7 @@ def record_size(record: Record) -> int:
 def value_size(value: Any) -> int:
     if isinstance(value, np.ndarray):
         return value.nbytes
-    if isinstance(value, PictureBytes):
+    if isinstance(value, (PictureBytes, ClipBytes)):
         return len(value.data)
     if isinstance(value, PackedArray):
         return value.array.nbytes

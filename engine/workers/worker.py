@@ -25,6 +25,7 @@ from typing import Any, NamedTuple, TypeVar
 from ...dataset.errors import SCRATCH_PREFIX, blaming
 from ...dataset.scratch import share_scratch
 from ...dataset.storage.secrets import remember_secrets
+from ...formats.headway import on_headway
 from .allocator import tune_memory
 
 T = TypeVar("T")
@@ -61,6 +62,15 @@ class WorkerEnvironment(NamedTuple):
 class _Watch:
     status: mmap.mmap | None = None
     timeout = 0.0
+    renewed = 0.0
+
+
+def _renew_timer() -> None:
+    """A long video is healthy as long as its decoder gets on."""
+    if (now := time.monotonic()) - _Watch.renewed >= _TIMER_SLACK:
+        _Watch.renewed = now
+        if signal.getitimer(signal.ITIMER_REAL)[0]:
+            signal.setitimer(signal.ITIMER_REAL, _Watch.timeout + _TIMER_SLACK)
 
 
 def watched(
@@ -98,6 +108,7 @@ def serve(requests: int, answers: int, lifeline: int, idle_seconds: int) -> None
     fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
     fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
     tune_memory()
+    on_headway(_renew_timer)
     _Watch.status = mmap.mmap(answers, STATUS_SIZE)
     connection = Connection(requests)
     with contextlib.suppress(EOFError, ConnectionError):

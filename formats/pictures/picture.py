@@ -57,6 +57,13 @@ class Picture(NamedTuple):
         return self.orientation == 1 and not self.bands and self.quantity is UNKNOWN
 
 
+class Frame(NamedTuple):
+    """One picture of a video, and the seconds from the file's start at which it is shown."""
+
+    picture: Picture
+    time: float
+
+
 def orientation_in(exif: bytes | None, xmp: bytes | str | None = None) -> int:
     """That of the EXIF block or, where it has none, of the XMP packet."""
     stated = _exif_orientation(exif) if exif else None

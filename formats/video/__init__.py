@@ -1,0 +1,1 @@
+"""Reads video with PyAV."""
