@@ -23,6 +23,7 @@ import pydicom
 import scipy.io
 import tifffile
 import zarr
+from films import film
 from PIL import Image
 from support import noise, plain, put, records, rejects
 
@@ -163,6 +164,16 @@ SPECIMENS = {
     ),
     "a.tfrecord": (_records, True),
     "a-images-idx3-ubyte.gz": (lambda path: idx(path, PIXELS[None, ..., 0]), True),
+}
+
+
+# They give several records, and need the extra `media`.
+VIDEO_SPECIMENS = {
+    "a.mp4": (lambda path: film(path, 20), False),
+    "a.mov": (lambda path: film(path, 20, codec="libx265"), False),
+    "a.mkv": (lambda path: film(path, 20), False),
+    "a.webm": (lambda path: film(path, 20), False),
+    "a.avi": (lambda path: film(path, 20), False),
 }
 
 

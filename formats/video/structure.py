@@ -13,6 +13,7 @@ from ..input_file import corrupt, cut_short
 _SEGMENT, _CLUSTER = 0x18538067, 0x1F43B675
 _CRC_ELEMENT = b"\xbf\x84"
 _PIECE = 1 << 20
+_HOLE = bytes(8)
 
 
 def check_boxes(file: BinaryIO, size: int, name: str) -> None:
@@ -82,3 +83,23 @@ def _crc(file: BinaryIO, start: int, end: int) -> int:
     for position in range(start, end, _PIECE):
         crc = isal_zlib.crc32(file.read(min(_PIECE, end - position)), crc)
     return crc
+
+
+def has_hole(packet: bytes, codec: str) -> bool:
+    """Whether zeros have replaced a part of a slice, as after a failed download or disk.
+
+    H.264 and HEVC escape every run of zeros, but their decoders may take one for a picture.
+    """
+    if codec not in ("h264", "hevc") or _HOLE not in packet:
+        return False
+    start = 0
+    while start + 4 < len(packet):
+        end = start + 4 + int.from_bytes(packet[start : start + 4])
+        kind = packet[start + 4]
+        is_slice = 1 <= kind & 31 <= 5 if codec == "h264" else kind >> 1 < 32
+        if is_slice and _HOLE in packet[start + 4 : end].rstrip(b"\0"):
+            return True
+        if end == start + 4:
+            break
+        start = end
+    return False

@@ -48,6 +48,7 @@ class Timeline:
         may_seek = stream.codec_context.pix_fmt != "pal8"
         for packet in track.packets():
             count += 1
+            track.check_packet(packet)
             if packet.is_discard:
                 continue
             if (stamp := track.stamp_of(packet, first)) > last:

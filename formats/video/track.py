@@ -11,6 +11,7 @@ from typing import Any, BinaryIO, NamedTuple, Self
 from ...dataset.errors import import_extra
 from ..headway import note_headway
 from ..input_file import InputFile, corrupt, cut_short, unsupported
+from .structure import has_hole
 
 _SAVE_AS_H264 = "Save it as an ordinary MP4, with H.264."
 
@@ -129,6 +130,13 @@ class Track:
             note_headway()
             if packet.size:
                 yield packet
+
+    def check_packet(self, packet: Any) -> None:
+        decoder = self.stream.codec_context
+        # Its units then start with their lengths, and not with a mark.
+        has_lengths = (decoder.extradata or b"")[:1] == b"\x01"
+        if has_lengths and has_hole(bytes(packet), decoder.name):
+            raise corrupt(self.name, "a part of a frame is filled with zeros")
 
     def frames(self, key: int | None = None) -> Iterator[tuple[int, Any]]:
         """Each with its stamp, from the start or from the key frame whose packet has this stamp."""
