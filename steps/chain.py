@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -16,7 +16,7 @@ from ..dataset.roles import MASK
 from ..formats.pictures.picture import Picture
 from ..formats.pieces import Pieces
 from ..options.conversion import SIZES, Options
-from .clips import in_runs, stacked
+from .clips import frames_in, has_clip, in_runs, stacked
 from .geometry import observe_stored
 from .mapping import mapped, mask_fits
 from .own_annotations import tie_to_picture
@@ -42,13 +42,10 @@ class StepChain:
         self._steps = wanted_steps(self.options)
         content = self.content
         self._shaped: Values | Pieces[Content]
-        self._has_clips = bool(
-            self.options.clip and isinstance(content, Pieces) and content.are_frames
-        )
         if not isinstance(content, Pieces):
             self._shaped = self._shape(content)
-        elif self._has_clips:
-            self._shaped = in_runs(content, self.options.clip or 1).then(self._clip)
+        elif content.are_frames and (length := self.options.clip):
+            self._shaped = in_runs(content, length).then(partial(self._clip, length=length))
         else:
             self._shaped = content.then(self._shape)
 
@@ -65,7 +62,7 @@ class StepChain:
         The `described` values join every record.
         """
         for piece, values in _flattened(self._shaped, "", span):
-            if not self._has_clips:
+            if not has_clip(values):
                 self._apply(self._steps.on_each_piece, values)
             for name, value in described.items():
                 add_value(values, name, dataclasses.replace(value) if piece else value)
@@ -82,6 +79,8 @@ class StepChain:
 
     def _shape(self, values: Values) -> Content:
         options = self.options
+        if options.origin and has_clip(values):
+            return self._clip(frames := frames_in(values, options), len(frames))
         self._of_source = self._measured(values, of_source=True) if has_picture(values) else None
         if options.decoder and (options.tile or options.resizes):
             tie_to_picture(values)
@@ -92,7 +91,7 @@ class StepChain:
         self._apply(self._steps.on_the_sample, values)
         return values
 
-    def _clip(self, frames: Iterator[Values]) -> Content:
+    def _clip(self, frames: Iterable[Values], length: int) -> Content:
         """Each frame goes through the steps as a picture. A tile lies at one place in all."""
         measures: list[Measures] = []
 
@@ -107,14 +106,14 @@ class StepChain:
 
         def tile(number: int) -> Values:
             tiles = (next(iter(each.read(range(number, number + 1)))) for each in whole)
-            return stacked(map(finished, tiles), self.options)
+            return stacked(map(finished, tiles), length, self.options)
 
         clip: Content
         if wanted_cutter(self.options):
             whole: list[Pieces[Values]] = list(map(shaped, frames))
             clip = Pieces.by_number(tile, whole[0].count or 0)
         else:
-            clip = stacked(map(finished, map(shaped, frames)), self.options)
+            clip = stacked(map(finished, map(shaped, frames)), length, self.options)
         self._of_source = joint_measures(measures)
         return clip
 
@@ -131,7 +130,7 @@ class StepChain:
             if main:
                 # What the function made of a blank mask is no label.
                 result.pop(MASK.name, None)
-            if not (self.options.tile or self._has_clips or has_picture(values)):
+            if not (self.options.tile or has_clip(values) or has_picture(values)):
                 self._shape_new_pictures(result, values)
             observe_stored(result, self.notes)
             yield number, result

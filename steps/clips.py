@@ -11,8 +11,9 @@ import numpy as np
 
 from ..dataset.errors import SampleError
 from ..dataset.features import storable
-from ..dataset.roles import VIDEO
+from ..dataset.roles import PICTURE, VIDEO
 from ..formats.input_file import check_size
+from ..formats.pictures.picture import Picture
 from ..formats.pieces import Pieces
 from ..options.conversion import Options
 from .step import Value, Values, has_picture, time_of
@@ -34,10 +35,28 @@ def in_runs(frames: Pieces[Any], length: int) -> Pieces[Iterator[Any]]:
     )
 
 
-def stacked(frames: Iterator[Values], options: Options) -> Values:
+def has_clip(values: Values) -> bool:
+    return any(each.role.has_frames for each in values.values())
+
+
+def frames_in(values: Values, options: Options) -> list[Values]:
+    """A stored clip's frames, each as a picture beside the other values."""
+    length = min(len(each.data) for each in values.values() if each.role.has_frames)
+    origin = options.origin.options
+
+    def at(position: int, name: str, value: Value) -> Value:
+        if not value.role.has_frames:
+            return dataclasses.replace(value)
+        pixels = value.data[position]
+        bands = bool(origin.of(name).bands or pixels.shape[2] != origin.of(name).channels)
+        return Value(PICTURE, pixels, Picture(pixels, bands=bands))
+
+    return [{name: at(n, name, each) for name, each in values.items()} for n in range(length)]
+
+
+def stacked(frames: Iterator[Values], length: int, options: Options) -> Values:
     """The first frame gives the clip its `time`."""
-    first, length = next(frames), options.clip or 1
-    clips = {}
+    first, clips = next(frames), {}
     for name, value in first.items():
         if value.picture:
             check_size(value.data.nbytes * length, options, "one of its clips would have")

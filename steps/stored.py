@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..dataset.errors import SampleError
-from ..dataset.features import EncodedPicture, Feature, PictureBytes, Tensor, storable
+from ..dataset.features import EncodedClip, EncodedPicture, Feature, PictureBytes, Tensor, storable
 from ..dataset.notes import (
     NO_DATA,
     NO_PICTURE,
@@ -115,7 +115,7 @@ class _Loading:
         if role.is_picture:
             picture = self._picture(name, feature, stored)
             return Value(role, picture.pixels, picture, picture.quantity)
-        if not isinstance(feature, (Tensor, EncodedPicture)):
+        if not isinstance(feature, (Tensor, EncodedPicture, EncodedClip)):
             data = feature.restore(name, stored, None)
             return Value(
                 role, data.decode("utf-8", "surrogateescape") if isinstance(data, bytes) else data

@@ -3,6 +3,7 @@
 import collections
 import gzip
 import io
+import itertools
 import json
 import random
 import shutil
@@ -193,12 +194,20 @@ def mutated(data, rng):
     return bytes(data)
 
 
-def convert_mutants(folder, name, count, seed=0):
+def _by_copy(found):
+    """The records of each copy, without their keys."""
+    copies = collections.defaultdict(list)
+    for key, record in sorted(plain(found).items()):
+        copies[key.partition("/")[0]].append(str({**record, "key": 0}))
+    return copies
+
+
+def convert_mutants(folder, name, count, seed=0, specimens=SPECIMENS):
     """Counts how each ends: "rejected", "same" or "changed". They lie beside the whole file."""
     src, dst, rng = Path(folder, "src"), Path(folder, "dst"), random.Random(f"{name}{seed}")
     whole = src / "whole" / name
     whole.parent.mkdir(parents=True)
-    SPECIMENS[name][0](whole)
+    specimens[name][0](whole)
     for number in range(count):
         shutil.copytree(whole.parent, src / str(number))
         file = rng.choice(sorted(path for path in (src / str(number)).rglob("*") if path.is_file()))
@@ -210,13 +219,12 @@ def convert_mutants(folder, name, count, seed=0):
         "sample_timeout": "3s",
     }
     direct.convert(src / "whole", Path(folder, "reference"), **options)
-    (reference,) = plain(records(Path(folder, "reference"))).values()
+    reference = list(itertools.chain(*_by_copy(records(Path(folder, "reference"))).values()))
     summary = direct.convert(src, dst, **options)
     ends = {key.partition("/")[0]: "rejected" for key in rejects(dst)}
-    for key, record in plain(records(dst)).items():
-        ends[key.partition("/")[0]] = (
-            "same" if str({**record, "key": 0}) == str({**reference, "key": 0}) else "changed"
-        )
+    for copy, stored in _by_copy(records(dst)).items():
+        assert copy not in ends
+        ends[copy] = "same" if stored == reference else "changed"
     assert ends.pop("whole") == "same"
     # A file that no longer shows its format, and whose name does not, is counted as ignored.
     return collections.Counter(ends.values()) + collections.Counter(

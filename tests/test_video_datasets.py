@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from direct import convert
 from films import film, panning, scene
-from specimens import convert_mutants, pack
-from support import codes, photos, put, records, rejects, report_of, run_main, splits, table
+from specimens import VIDEO_SPECIMENS, convert_mutants, pack
+from support import codes, photos, plain, put, records, rejects, report_of, run_main, splits, table
 
 from tensorshard.dataset.errors import DataError, UsageError
 from tensorshard.reader import open_dataset
@@ -138,10 +138,11 @@ def test_steps_treat_frames_and_clips_as_pictures(tmp_path, options):
     np.testing.assert_array_equal(served[0]["video"], clips[min(clips)]["video"], strict=True)
 
 
-def test_what_fills_no_clip_is_counted_or_rejected(src, dst):
+def test_what_fills_no_clip_is_counted_or_rejected(src, dst, monkeypatch):
+    monkeypatch.setattr("tensorshard.engine.records.decode._BYTES_AT_ONCE", 1)
     film(src / "long.mp4", 70)
     film(src / "short.mp4", panning(20, 1))
-    summary = convert(src, dst, clip=3, max_rejected=1)
+    summary = convert(src, dst, clip=3, max_rejected=1, sample_timeout=0)
     assert sorted(records(dst)) == ["long.mp4#0", "long.mp4#1"]
     assert summary.conversions["frames after the last whole clip left out"] == 1
     assert "2 of the 3 frames" in rejects(dst)["short.mp4"].reason
@@ -218,7 +219,7 @@ def test_clips_are_read_like_any_feature(source, dst, tmp_path, store, capsys):
     convert(source, dst, fps=2, clip=4, store=store)
     data = open_dataset(dst)
     stored = {each["key"]: each["video"] for each in data.source()}
-    for batch in (next(iter(data.load(batch_size=4))), next(iter(data.batches(batch_size=4)))):
+    for batch in (next(iter(data.load(batch_size=4))), next(iter(data.batches("train", batch_size=4)))):
         for key, video in zip(np.asarray(batch["key"]), np.asarray(batch["video"]), strict=True):
             np.testing.assert_array_equal(video, stored[key], strict=True)
     video, label = next(iter(data.load(batch_size=2, as_supervised=True, resize=(8, 12))))
@@ -228,7 +229,6 @@ def test_clips_are_read_like_any_feature(source, dst, tmp_path, store, capsys):
 
     import tensorflow as tf
 
-    run_main(capsys, "inspect", dst, "--emit-parser")
     exec(run_main(capsys, "inspect", dst, "--emit-parser"), printed := {})
     shards = list(map(str, dst.rglob("*.tfrecord")))
     record = next(iter(tf.data.TFRecordDataset(shards).map(printed["parse"])))
@@ -238,7 +238,7 @@ def test_clips_are_read_like_any_feature(source, dst, tmp_path, store, capsys):
 def test_frames_are_a_models_only_input(source, dst):
     convert(source, dst)
     data = open_dataset(dst)
-    image, label = next(iter(data.batches(batch_size=8, as_supervised=True)))
+    image, label = next(data.load(batch_size=8, as_supervised=True).as_numpy_iterator())
     assert image.shape == (8, 48, 64, 3) and sorted(label) == [0] * 4 + [1] * 4
     served = data.prepare((source / "run/0.mp4").read_bytes())
     np.testing.assert_array_equal(served[1]["image"], data.source()["run/0.mp4#1"]["image"])
@@ -250,7 +250,7 @@ def test_clips_of_several_sizes_are_padded(src, dst):
     convert(src, dst, clip=2)
     data = open_dataset(dst)
     for batches in (data.load, data.batches):
-        assert next(iter(batches(batch_size=2, pad=True)))["video"].shape == (2, 2, 64, 64, 3)
+        assert next(iter(batches("train", batch_size=2, pad=True)))["video"].shape == (2, 2, 64, 64, 3)
 
 
 @pytest.mark.parametrize("clip", [None, 2])
@@ -267,6 +267,21 @@ def test_drift_sees_darker_videos_and_not_one_new_scene(src, dst, clip):
     assert "drift" in add(range(41, 70), 0.4)
 
 
+@pytest.mark.parametrize(
+    ("first", "then"),
+    [
+        ({"clip": 2}, {"resize": "16x24", "dtype": "float32"}),
+        ({"clip": 2, "store": "png"}, {"tile": "32x32", "channels": 1, "store": "tensor"}),
+        ({}, {"short_side": 16, "dtype": "float32"}),
+    ],
+)
+def test_a_dataset_of_video_can_be_a_source(source, tmp_path, first, then):
+    convert(source, tmp_path / "big", **first)
+    convert(tmp_path / "big", tmp_path / "small", **then)
+    convert(source, tmp_path / "direct", **first | then)
+    assert plain(records(tmp_path / "small")) == plain(records(tmp_path / "direct"))
+
+
 def test_a_renamed_video_keeps_its_records(src, dst):
     convert(films(src), dst, clip=2, store="jpeg")
     before = records(dst)["run/0.mp4#0"]["video"]
@@ -276,7 +291,7 @@ def test_a_renamed_video_keeps_its_records(src, dst):
     assert record["label"] == "jump" and (record["video"] == before).all()
 
 
-@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.webm", "a.avi"])
+@pytest.mark.parametrize("name", VIDEO_SPECIMENS)
 def test_damaged_copies_cost_one_sample_each(tmp_path, name):
-    ends = convert_mutants(tmp_path, name, 25)
+    ends = convert_mutants(tmp_path, name, 25, specimens=VIDEO_SPECIMENS)
     assert ends.total() == 25 and ends["rejected"]

@@ -32,12 +32,12 @@ class _Log:
 
     @classmethod
     @contextlib.contextmanager
-    def errors(cls, av: Any) -> Iterator[list[tuple[int, str, str]]]:
+    def lines(cls, av: Any) -> Iterator[list[tuple[int, str, str]]]:
         log = av.logging
         with cls._lock:
             if not cls._users:
                 cls._before = log.get_level(), log.get_skip_repeated()
-                log.set_level(log.ERROR)
+                log.set_level(log.WARNING)
                 log.set_skip_repeated(False)
             cls._users += 1
         try:
@@ -168,17 +168,18 @@ class Track:
 
     @contextlib.contextmanager
     def _guarded(self) -> Iterator[None]:
-        with _Log.errors(self._av) as lines:
+        with _Log.lines(self._av) as lines:
             try:
                 yield
             except self._av.FFmpegError as error:
-                raise corrupt(self.name, lines[0][2] if lines else error.strerror) from error
-        for _, source, text in lines:
+                errors = (text for level, _, text in lines if level <= self._av.logging.ERROR)
+                raise corrupt(self.name, next(errors, error.strerror)) from error
+        for level, source, text in lines:
             if "external track" in text:
                 raise unsupported(
                     "it points to another file for its frames, and that is never followed",
                     "Save it as a self-contained file.",
                 )
             # Matroska's demuxer skips to the next cluster, and says so nowhere else.
-            if source.startswith("matroska"):
+            if source.startswith("matroska") and level <= self._av.logging.ERROR:
                 raise corrupt(self.name, text)

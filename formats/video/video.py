@@ -30,11 +30,14 @@ class _Outline(NamedTuple):
     timeline: Timeline
     look: Look
     count: int
+    notes: Notes
 
 
 def read_video(container: Container, file: InputFile) -> Pieces[Decoded]:
-    outline: _Outline = file.reading.outline or _outline(container, file, file.notes)
-    timeline, look, count = outline
+    outline: _Outline = file.reading.outline or _outline(container, file)
+    timeline, look, count, notes = outline
+    file.notes.update(notes)
+    file.notes.applied.update(("fps", "clip"))
 
     def read(numbers: range) -> Iterator[Frame]:
         reformatter = import_extra("av.video.reformatter", "media").VideoReformatter()
@@ -47,9 +50,9 @@ def read_video(container: Container, file: InputFile) -> Pieces[Decoded]:
     return Pieces(read, count, size, starts=starts, outline=outline, are_frames=True)
 
 
-def _outline(container: Container, file: InputFile, notes: Notes) -> _Outline:
+def _outline(container: Container, file: InputFile) -> _Outline:
     import_extra("av", "media")
-    options = file.reading.options
+    options, notes = file.reading.options, Notes()
     with file.open() as stream:
         container.check(stream, file.size, container.name)
     with Track(file, container) as track:
@@ -59,7 +62,6 @@ def _outline(container: Container, file: InputFile, notes: Notes) -> _Outline:
     file.check_pixels(look.width * look.height, look.channels, look.dtype.itemsize)
     with Track(file, container) as track:
         timeline = Timeline.of(track, options.fps or 1, first[0])
-    notes.applied.update(("fps", "clip"))
     count, length = len(timeline), options.clip or 1
     check_count(count, "frames", "Give a lower --fps, or cut it into several files.")
     if count < length:
@@ -70,7 +72,7 @@ def _outline(container: Container, file: InputFile, notes: Notes) -> _Outline:
         )
     if count % length:
         notes.add("frames after the last whole clip left out", count % length)
-    return _Outline(timeline, look, count - count % length)
+    return _Outline(timeline, look, count - count % length, notes)
 
 
 def feature_of_frames(part: Part, options: Options) -> str:
