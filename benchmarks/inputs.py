@@ -3,6 +3,7 @@
 import io
 import os
 import shutil
+import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
@@ -91,4 +92,20 @@ def raster(work: Path, side: int) -> Path:
             bigtiff=True,
         )
         (folder / ".partial").rename(folder / "scene.tif")
+    return folder
+
+
+def long_video(work):
+    """Ten minutes of 720p at 30 frames a second: 20 s of grainy H.264 at 3 Mbit/s, repeated."""
+    folder, part = work / "video", work / "part.mp4"
+    if not (folder / "film.mp4").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        ffmpeg = ["ffmpeg", "-nostdin", "-y", "-v", "error"]
+        pattern = "testsrc2=size=1280x720:rate=30:duration=20,noise=alls=6:allf=t"
+        encoding = ["-c:v", "libx264", "-preset", "veryfast", "-b:v", "3M", "-pix_fmt", "yuv420p"]
+        subprocess.run([*ffmpeg, "-f", "lavfi", "-i", pattern, *encoding, part], check=True)
+        repeated = ["-stream_loop", "29", "-i", part, "-c", "copy", work / "film.mp4"]
+        subprocess.run([*ffmpeg, *repeated], check=True)
+        part.unlink()
+        (work / "film.mp4").rename(folder / "film.mp4")
     return folder

@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from inputs import add_files, archive, raster, source
+from inputs import add_files, archive, long_video, raster, source
 from measure import TENSORSHARD, in_turn, measure, median, print_table
 from one_grid import NAMES, case
 from rivals import PEERS_PYTHON, RELEASE, peer, released_convert, released_python
@@ -200,6 +200,23 @@ def archives(work, runs):
     print_table("12,000 photos", in_turn(commands, out, runs))
 
 
+def video(work, runs):
+    """Both write the same 600 frames of RGB to the disk."""
+    src, out = long_video(work), work / "out"
+    raw = ["-f", "rawvideo", "-pix_fmt", "rgb24", work / "frames.rgb"]
+    ffmpeg = ["ffmpeg", "-nostdin", "-y", "-i", src / "film.mp4", "-vf", "fps=1", *raw]
+    rounds = []
+    for _ in range(runs):
+        theirs = measure(ffmpeg, out)
+        size = raw[-1].stat().st_size
+        raw[-1].unlink()
+        ours = measure(convert(src, out, "--fps=1"), out)
+        assert json.loads(ours.printed)["records"] == size / (1280 * 720 * 3) == 600
+        rounds.append((theirs, ours))
+    results = map(median, zip(*rounds, strict=True))
+    print_table("Ten minutes of 720p", dict(zip(("ffmpeg", "tensorshard"), results, strict=True)))
+
+
 def packages_of_peers():
     script = "import sysconfig; print(sysconfig.get_path('purelib'))"
     return measure([PEERS_PYTHON, "-c", script]).printed.strip()
@@ -213,6 +230,10 @@ SUITES = {
     "mutants": lambda work, _: print(
         measure([PYTHON, "mutants.py", work / "out"], work / "out").printed
     ),
+    "media-mutants": lambda work, _: print(
+        measure([PYTHON, "mutants.py", work / "out", "--media"], work / "out").printed
+    ),
+    "video": video,
     "photos": lambda *a: writing(*a, "photos", 12_000, PEERS, resize=True),
     "thumbnails": lambda *a: writing(*a, "thumbnails", 100_000, PEERS),
     "million": lambda *a: writing(*a, "thumbnails", 1_000_000, ("lance", "floor"), links=True),

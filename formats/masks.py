@@ -37,7 +37,7 @@ def mask_indices(
     if isinstance(decoded, dict):
         decoded = _mask_among(decoded)
     notes.applied.update(("palette", "mask_values", "mask_foreground", "mask_colours"))
-    data = (
+    data: Any = (
         decoded.pixels
         if isinstance(decoded, Picture)
         else decoded.voxels

@@ -5,12 +5,14 @@ set -euo pipefail
 source "$(dirname "$0")/../scripts/set_up.sh"
 set_up dev
 
-# The report is tested in a browser. Without one, those tests are skipped and say so.
-if ! command -v chromium chromium-browser google-chrome >/dev/null; then
-    if [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null; then
-        apt-get update -qq >&2
-        DEBIAN_FRONTEND=noninteractive apt-get install -y -qq chromium >/dev/null
-    fi
+# The report is tested in a browser, and frames against the ffmpeg command. Without these
+# programs, those tests are skipped and say so.
+missing=()
+command -v chromium chromium-browser google-chrome >/dev/null || missing+=(chromium)
+command -v ffmpeg >/dev/null || missing+=(ffmpeg)
+if [ ${#missing[@]} -gt 0 ] && [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null; then
+    apt-get update -qq >&2
+    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${missing[@]}" >/dev/null
 fi
 
 cd "$ROOT"

@@ -43,6 +43,15 @@ def test_a_folder_of_videos_needs_no_option(src, dst, capsys):
     assert record["image"].shape == (48, 64, 3) and record["image"].dtype == np.uint8
 
 
+def test_a_folder_called_videos_is_no_class_and_a_logo_is_no_data(src, dst):
+    data = film(src / "test/videos/0.mp4", 5).read_bytes()
+    for number in range(30):
+        put(src / f"train/videos/{number}.mp4", data)
+    put(src / "assets/logo.png", scene(1))
+    convert(src, dst, duplicates="warn")
+    assert len(records(dst)) == 31 and "label" not in open_dataset(dst).schema
+
+
 def test_a_stray_picture_does_not_flip_the_decision(src, dst):
     convert(films(src), dst)
     put(src / "run/poster.png", scene(9))
@@ -176,7 +185,8 @@ def test_copies_share_a_split_and_a_shared_title_ties_nothing(src, dst, tmp_path
 
     # These sketches are taken from the records.
     convert(src, whole := tmp_path / "whole", **options)
-    assert (data := open_dataset(whole)).alike() == pairs
+    data = open_dataset(whole)
+    assert data.alike() == pairs
     for fold in (data.fold(number, of=3) for number in range(3)):
         train, val = (
             {r["key"].partition(b".")[0] for r in fold.source(s)} for s in ("train", "val")
@@ -219,7 +229,10 @@ def test_clips_are_read_like_any_feature(source, dst, tmp_path, store, capsys):
     convert(source, dst, fps=2, clip=4, store=store)
     data = open_dataset(dst)
     stored = {each["key"]: each["video"] for each in data.source()}
-    for batch in (next(iter(data.load(batch_size=4))), next(iter(data.batches("train", batch_size=4)))):
+    for batch in (
+        next(iter(data.load(batch_size=4))),
+        next(iter(data.batches("train", batch_size=4))),
+    ):
         for key, video in zip(np.asarray(batch["key"]), np.asarray(batch["video"]), strict=True):
             np.testing.assert_array_equal(video, stored[key], strict=True)
     video, label = next(iter(data.load(batch_size=2, as_supervised=True, resize=(8, 12))))
@@ -250,7 +263,13 @@ def test_clips_of_several_sizes_are_padded(src, dst):
     convert(src, dst, clip=2)
     data = open_dataset(dst)
     for batches in (data.load, data.batches):
-        assert next(iter(batches("train", batch_size=2, pad=True)))["video"].shape == (2, 2, 64, 64, 3)
+        assert next(iter(batches("train", batch_size=2, pad=True)))["video"].shape == (
+            2,
+            2,
+            64,
+            64,
+            3,
+        )
 
 
 @pytest.mark.parametrize("clip", [None, 2])

@@ -27,6 +27,8 @@ _FADE = 0.15
 # Smaller pictures, and those with fewer coefficients that are not zero, are alike by chance.
 _SHORTEST_SIDE, _FEWEST_COEFFICIENTS = 12, 30
 _ROWS_KEPT, _PICTURES_AT_ONCE = 48, 128
+# In grey levels. What a codec leaves in a black frame is fainter, and differs in each copy.
+_FAINTEST_BYTES = 0.5
 _MOST_FRAMES = 1024
 _LUMA = np.array([0.299, 0.587, 0.114, 0.0])
 
@@ -39,8 +41,11 @@ def _sketches(pictures: Sequence[Array], are_pictures: bool) -> list[str]:
     parts = (
         pictures[n : n + _PICTURES_AT_ONCE] for n in range(0, len(pictures), _PICTURES_AT_ONCE)
     )
+    # The coefficients are those of summed rows.
+    step = max(len(pictures[0]) // _ROWS_KEPT, 1)
+    faintest = _FAINTEST_BYTES * step if pictures[0].dtype == np.uint8 else 0
     batches = (np.stack(part) if len(part) > 1 else part[0][None] for part in parts)
-    return [sketch for batch in batches for sketch in _packed(*_coefficients(batch))]
+    return [sketch for batch in batches for sketch in _packed(*_coefficients(batch), faintest)]
 
 
 def _coefficients(batch: Array) -> tuple[Array, Array]:
@@ -63,11 +68,12 @@ def _coefficients(batch: Array) -> tuple[Array, Array]:
     return views.reshape(count, len(VIEWS), -1), (half[:, -2:] @ across[-2:].T).reshape(count, 4)
 
 
-def _packed(views: Array, corners: Array) -> list[str]:
+def _packed(views: Array, corners: Array, faintest: float) -> list[str]:
     # Rounding must not give a sign to what is zero, or machines would disagree.
     noise = 1e-9 * np.abs(views).max(2, keepdims=True)
     views[:, :, 0] = 0
     telling = (np.abs(views[:, 0]) > noise[:, 0]).sum(1)
+    telling *= np.linalg.norm(views[:, 0], axis=1) >= faintest
     has_even_corners = np.ptp(corners, 1) < 0.3 * np.linalg.norm(views[:, 0], axis=1)
     packed = np.empty((*views.shape[:2], VIEW_BYTES), np.uint8)
     packed[..., :-1] = np.packbits(views > noise, 2)

@@ -29,7 +29,7 @@ _QUICKTIME_STARTS = (b"moov", b"mdat", b"wide", b"free", b"skip", b"pnot")
 class _Outline(NamedTuple):
     timeline: Timeline
     look: Look
-    count: int
+    frames: int
     notes: Notes
 
 

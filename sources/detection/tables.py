@@ -17,7 +17,7 @@ from ...dataset.splits import hinted_split
 from ...dataset.storage import join, parent
 from ...formats.input_file import ReadContext
 from ...formats.names import extension_of
-from ...formats.registry import stem_of
+from ...formats.registry import MEDIA_EXTENSIONS, stem_of
 from ...options.conversion import Options
 from ..annotations.pairing import split_of_name
 from ..model.values import class_name
@@ -44,6 +44,8 @@ from .survey import SurveyedFolder, survey
 
 _MOST_TABLES = 24
 _FEW_TEXTS = 3
+# Beside pictures, such a column tells where a frame is from.
+_MEDIA_COLUMNS = ("video", "clip", "audio")
 _SAMPLED_ROWS = 200
 _EXIF_ORIENTATION = 274
 NAMING_COLUMN = re.compile(r"id$|^id_|name|file|image")
@@ -182,7 +184,10 @@ def _matched(path: str, sheet: Sheet, files: _Files) -> FoundTable | None:
         places = [None if cell is None else files.place_of(cell, path, is_moved) for cell in cells]
         hits, is_path = sum(map(bool, places)), 2 * sum(map(looks_like_path, cells)) > len(cells)
         is_enough = hits and (2 * hits >= len(cells) or is_partial or is_path)
-        rank = (is_path, _names_files(name), hits)
+        is_of_media = name in _MEDIA_COLUMNS and any(
+            extension_of(place.data[0]) in MEDIA_EXTENSIONS for place in places if place
+        )
+        rank = (is_path, _names_files(name) or is_of_media, hits)
         if is_enough and (any(rank[:2]) or _are_ids(cells)) and rank > best_rank:
             size_of = functools.partial(files.size_of, key=name, table=path)
             best, best_rank = FoundTable(path, sheet, name, places, size_of), rank

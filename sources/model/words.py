@@ -10,7 +10,7 @@ _PICTURE_WORDS = frozenset(
     "image images img imgs jpegimages jpeg jpg png photo photos "
     "pictures pics input inputs frames volumes".split()
 )
-_WRAPPER_WORDS = _PICTURE_WORDS | frozenset("data dataset datasets raw files".split())
+_WRAPPER_WORDS = _PICTURE_WORDS | frozenset("data dataset datasets raw files videos".split())
 _MASK_WORDS = frozenset(
     "mask masks label labels labeled labelled annotation annotations annot anno ann gt "
     "groundtruth truth semantic instance instances seg segs segmentation segmentations "
