@@ -327,6 +327,11 @@ def test_no_name_escapes_or_overwrites(src, dst, out, tmp_path, layout):
         cells = [cell for row in rows_of(path) for cell in row.values()]
         assert not any(cell[:1] in "=+-@" for cell in cells if cell not in ("", "-2"))
     round_trip(dst, out, layout)
+    for path in sorted(out.rglob("*"), reverse=True):
+        path.rename(path.with_name(unicodedata.normalize("NFD", path.name)))
+    direct.convert(out, tmp_path / "from-a-mac")
+    found = records(tmp_path / "from-a-mac")
+    assert [list(found[key]["box_labels"]) for key in keys] == [[name] for name in HOSTILE]
 
 
 @given(st.text(st.sampled_from("'%=+-@ \t\n.1e/\\a\0\ufeff\udcffé")))

@@ -66,6 +66,10 @@ class Storage:
         """Every file below a folder, named relative to it. A missing folder is empty."""
         return self._backend(path).walk(path)
 
+    def scan(self, path: str) -> Iterator[FileInfo]:
+        """Like `walk`, in any order, so that a bucket's listing need not be held whole."""
+        return self._object_store(path).scan(path) if is_remote(path) else self.walk(path)
+
     def stat(self, path: str) -> FileInfo:
         return self._backend(path).stat(path)
 
@@ -181,7 +185,8 @@ class Storage:
 
     def delete_tree(self, path: str) -> None:
         if is_remote(path):
-            list(self.map(self.delete, [join(path, file.name) for file in self.walk(path)], path))
+            for _ in self.map(self.delete, (join(path, e.name) for e in self.scan(path)), path):
+                pass
         else:
             shutil.rmtree(path, ignore_errors=True)
 

@@ -75,8 +75,10 @@ class ObjectBackend(abc.ABC):
         return [file.name for file in files], folders
 
     def walk(self, path: str) -> Iterator[FileInfo]:
-        pages = self._pages(path.rstrip("/") + "/", "")
-        return iter(sorted((file for files, _ in pages for file in files), key=_NAME))
+        return iter(sorted(self.scan(path), key=_NAME))
+
+    def scan(self, path: str) -> Iterator[FileInfo]:
+        return (file for files, _ in self._pages(path.rstrip("/") + "/", "") for file in files)
 
     def holds_files(self, path: str) -> bool:
         return any(files for files, _ in self._pages(path.rstrip("/") + "/", ""))

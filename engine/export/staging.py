@@ -103,7 +103,7 @@ class Staging:
             path = join(self.out, top)
             with contextlib.suppress(FileNotFoundError):
                 yield self.storage.stat(path)._replace(name=top)
-            yield from (e._replace(name=f"{top}/{e.name}") for e in self.storage.walk(path))
+            yield from (e._replace(name=f"{top}/{e.name}") for e in self.storage.scan(path))
 
     def first_stranger(self, top_names: Iterable[str]) -> str | None:
         """A file that no export wrote, and that would be overwritten or mixed with the new ones."""

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import itertools
 import os
 import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
-
-import xxhash
 
 from ...dataset.errors import TensorshardError, blaming
 from ...dataset.storage import FileInfo, is_remote, join
@@ -19,6 +18,7 @@ from .name_set import NameSet, hashes_of
 from .staging import BACKUP_PREFIX, FILE_LIST, MARKER, Staging
 
 _NEW = "new"
+_LARGEST_IN_FLIGHT = 4 << 20
 
 
 def receipt_of(name: str, size: int) -> str:
@@ -41,7 +41,15 @@ class TreeStaging(Staging):
                 self._place(partial(_write, [content]), path)
             return receipt_of(name, len(content))
 
-        return hashes_of(self.storage.map(add, files, self.out))
+        def is_large(file: tuple[str, bytes]) -> bool:
+            return len(file[1]) > _LARGEST_IN_FLIGHT
+
+        # Many small files are sent at once, but a large one alone.
+        runs = (
+            map(add, run) if are_large else self.storage.map(add, run, self.out)
+            for are_large, run in itertools.groupby(files, is_large)
+        )
+        return hashes_of(itertools.chain.from_iterable(runs))
 
     def add_large(self, name: str, pieces: Iterable[bytes], scratch: str) -> bytes:
         path, local = join(self.folder, _NEW, name), join(scratch, "large")
@@ -83,7 +91,7 @@ class TreeStaging(Staging):
 
     def _replace_tree(self, receipts: bytes, at_top: dict[str, bytes]) -> None:
         staged = join(self.folder, _NEW)
-        with _listed(self.storage.walk(staged)) as files, _listed(self.own_files()) as earlier:
+        with _listed(self.storage.scan(staged)) as files, _listed(self.own_files()) as earlier:
             found = NameSet(hashes_of(receipt_of(name, size) for name, size in files()))
             if found.among(receipts) != receipts or NameSet(receipts).repeated().to_bytes():
                 raise TensorshardError(
@@ -119,11 +127,8 @@ class TreeStaging(Staging):
             return False
         return state == self._state()
 
-    def _state(self) -> str:
-        digest = xxhash.xxh3_128()
-        for file in self.own_files():
-            digest.update(repr((file.name, file.modified)).encode())
-        return digest.hexdigest()
+    def _state(self) -> int:
+        return sum(hash((file.name, file.modified)) for file in self.own_files())
 
     def _swap(
         self,

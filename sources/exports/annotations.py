@@ -19,6 +19,7 @@ from ..annotations.yolo import Yolo
 from ..model.listing import ListingFacts
 from ..model.sample import Boxes, Sample
 from ..walking.tree import Tree
+from .cells import composed
 from .description import Description
 
 YOLO_LEGEND = "data.yaml"
@@ -43,17 +44,17 @@ class SplitAnnotations:
         learnt = ListingFacts()
         for each in self._reader.read(own, learnt):
             payload = each.payload.boxes if isinstance(each.payload, Unlabelled) else each.payload
-            first = self._found.setdefault(stem_of(each.name), payload)
+            first = self._found.setdefault(_stem(each.name), payload)
             if first is not payload and isinstance(first, Boxes):
                 is_text = isinstance(payload, Boxes)
-                self._found[stem_of(each.name)] = (
+                self._found[_stem(each.name)] = (
                     with_captions(first, payload) if is_text else payload
                 )
         facts.class_orders |= learnt.class_orders
         facts.source_class_ids |= learnt.source_class_ids
 
     def given_to(self, sample: Sample, facts: ListingFacts) -> Sample:
-        found = self._found.get(stem_of(sample.parts[0].path))
+        found = self._found.get(_stem(sample.parts[0].path))
         if isinstance(found, SampleError):
             return sample._replace(problem=found)
         if found is None:
@@ -61,6 +62,10 @@ class SplitAnnotations:
         boxes = found or sample.boxes or Boxes()
         flags = () if boxes.details and not boxes.details.has_boxes else self._flags
         return sample._replace(boxes=boxes._replace(flag_features=flags, ignores_flags=False))
+
+
+def _stem(path: str) -> str:
+    return composed(stem_of(path))
 
 
 def _opened(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import re
+import unicodedata
 import urllib.parse
 from collections.abc import Iterable
 from typing import Any
@@ -38,6 +39,11 @@ def unescaped(cell: str) -> str:
 def path_cell(path: str) -> str:
     """Other tools open it as it stands, so an apostrophe will not do."""
     return f"./{path}" if _NEEDS_APOSTROPHE.match(path) else path
+
+
+def composed(path: str) -> str:
+    """As the export wrote it. A copy on a Mac may have its accents apart."""
+    return unicodedata.normalize("NFC", path)
 
 
 def line_of(cells: Iterable[str]) -> bytes:

@@ -19,7 +19,7 @@ from ...formats.part import Meaning, Part
 from ..model.sample import MISSING_FILE, Boxes, ClassNames, Details, Sample, WithRole
 from ..model.shapes import FAULTS
 from ..model.values import CellReader, delimited_reader
-from .cells import FILE_NAME, GROUP, KEY, scalar_in, unescaped
+from .cells import FILE_NAME, GROUP, KEY, composed, scalar_in, unescaped
 from .description import Description
 
 Row = dict[str, str]
@@ -49,7 +49,7 @@ def read_rows(path: str, reading: ReadContext) -> Iterator[tuple[int, Row]]:
 
 
 def path_in(row: Row, folder: str) -> str:
-    return posixpath.normpath(join(folder, row[FILE_NAME])) if row.get(FILE_NAME) else ""
+    return composed(posixpath.normpath(join(folder, row[FILE_NAME]))) if row.get(FILE_NAME) else ""
 
 
 @dataclasses.dataclass
@@ -101,7 +101,7 @@ class RowReader:
                 if column not in row:
                     continue
                 if name in description.feature_folders:
-                    parts.append(self._part(name, posixpath.normpath(row[column])))
+                    parts.append(self._part(name, composed(posixpath.normpath(row[column]))))
                 elif name in self._added:
                     values[name] = self._added[name](row[column])
                 else:
@@ -153,7 +153,7 @@ class RowReader:
             classes=tuple(description.classes) * (role.is_mask and description.masks_hold_classes),
         )
         return Part(
-            join(self.root, path),
+            join(self.root, file.name),
             file.size,
             file.file_version,
             name,

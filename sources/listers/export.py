@@ -13,6 +13,7 @@ from ...dataset.storage import FileInfo, join
 from ...formats.names import extension_of
 from ...formats.registry import is_data
 from ..exports.annotations import SplitAnnotations
+from ..exports.cells import composed
 from ..exports.description import Description, description_of
 from ..exports.rows import Row, RowReader, path_in, read_rows
 from ..model.listing import Listing, ListingFacts
@@ -59,7 +60,7 @@ class ExportSource(Source):
         reading, description = self.context.reading, self.description
         skipped = tuple(f"{each.removeprefix(f'{self.root}/')}/" for each in self.context.skipped)
         files = {
-            file.name: file
+            composed(file.name): file
             for file in reading.storage.walk(self.root)
             if not (in_clutter(file.name) or file.name.startswith(skipped))
         }
