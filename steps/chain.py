@@ -79,7 +79,7 @@ class StepChain:
 
     def _shape(self, values: Values) -> Content:
         options = self.options
-        if options.origin and has_clip(values):
+        if has_clip(values):
             return self._clip(frames := frames_in(values, options), len(frames))
         self._of_source = self._measured(values, of_source=True) if has_picture(values) else None
         if options.decoder and (options.tile or options.resizes):

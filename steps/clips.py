@@ -40,15 +40,19 @@ def has_clip(values: Values) -> bool:
 
 
 def frames_in(values: Values, options: Options) -> list[Values]:
-    """A stored clip's frames, each as a picture beside the other values."""
+    """A stored clip's frames, each as a picture beside the other values.
+
+    It comes from a dataset, which is the `origin`, or else from an export.
+    """
     length = min(len(each.data) for each in values.values() if each.role.has_frames)
-    origin = options.origin.options
+    origin = options.origin.options if options.origin else None
 
     def at(position: int, name: str, value: Value) -> Value:
         if not value.role.has_frames:
             return dataclasses.replace(value)
         pixels = value.data[position]
-        bands = bool(origin.of(name).bands or pixels.shape[2] != origin.of(name).channels)
+        own = origin and origin.of(name)
+        bands = bool(own.bands or pixels.shape[2] != own.channels) if own else pixels.shape[2] == 2
         return Value(PICTURE, pixels, Picture(pixels, bands=bands))
 
     return [{name: at(n, name, each) for name, each in values.items()} for n in range(length)]

@@ -13,6 +13,7 @@ import pytest
 import tifffile
 import yaml
 from downloads import DOWNLOADS, lay_out_download
+from films import film, panning
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -258,6 +259,18 @@ def test_sound_keeps_its_rate(src, dst, out, tmp_path):
     round_trip(dst, out)
     direct.convert(out, tmp_path / "slow", sample_rate=8000)
     assert records(tmp_path / "slow")["no/1.wav"]["audio"].shape == (400, 1)
+
+
+@pytest.mark.parametrize("options", [{}, {"clip": 2}, {"clip": 2, "store": "jpeg", "channels": 1}])
+def test_frames_and_clips(src, dst, out, tmp_path, options):
+    for number, name in enumerate(("run", "jump")):
+        film(src / name / "a.mp4", panning(10, number))
+    direct.convert(src, dst, fps=4, **options)
+    round_trip(dst, out)
+    assert len({row["group"] for row in rows_of(out / "train/metadata.csv")}) == 2
+    direct.convert(out, tmp_path / "small", resize="4x6")
+    name = "video" if options else "image"
+    assert records(tmp_path / "small")["run/a.mp4#1"][name].shape[-3:-1] == (4, 6)
 
 
 def test_a_masks_values_follow_its_classes(src, dst, out, tmp_path):

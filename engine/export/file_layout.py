@@ -191,14 +191,13 @@ class FileLayout(ExportLayout, abc.ABC):
     def _channels(self) -> dict[str, int]:
         """Of the pictures that are grey, RGB or RGBA. Four bands of a raster are none of these."""
         asked = by_feature(self.manifest.options.get("channels"))
-        return {
-            name: int(feature.shape[2] or 0)
-            for name, feature in self.manifest.schema.items()
-            if self._role_in_steps(name).is_picture
-            if feature.shape[2] in (1, 3)
-            or (feature.shape[2] == 4 and asked.get(name, asked.get("")) == 4)
-            or isinstance(feature, EncodedPicture)
-        }
+        found = {}
+        for name, feature in self.manifest.schema.items():
+            role, count = self._role_in_steps(name), feature.shape and feature.shape[-1]
+            has_alpha = asked.get(name, asked.get("")) == 4 or isinstance(feature, EncodedPicture)
+            if (role.is_picture or role.has_frames) and count in (1, 3, *[4] * has_alpha):
+                found[name] = int(count or 0)
+        return found
 
     def is_picture_file(self, name: str) -> bool:
         feature = self.manifest.schema[name]

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import msgspec
 
 from ...dataset.errors import DataError
-from ...dataset.features import EncodedPicture
+from ...dataset.features import EncodedClip, EncodedPicture
 from ...dataset.features.packed import PackedTensor
 from ...dataset.roles import (
     BOX_AREA,
@@ -44,7 +44,10 @@ class ExportedSplit:
 
 @dataclasses.dataclass(frozen=True)
 class Description:
-    """docs/export.md describes each field. No value of a record is among them."""
+    """Most fields are the manifest's. No value of a record is among them, so edits to files count.
+
+    `main` is the feature of a sample's first file, and `no_label` the cell of one without a class.
+    """
 
     layout: Literal["folders", "coco", "yolo"]
     splits: dict[str, ExportedSplit]
@@ -111,7 +114,7 @@ class Description:
         stores = {}
         for name, feature in self.schema.items():
             role = self.role(name)
-            if isinstance(feature, EncodedPicture) and not is_changed:
+            if isinstance(feature, (EncodedPicture, EncodedClip)) and not is_changed:
                 stores[name] = "encoded" if role.is_picture else "png"
             elif isinstance(feature, PackedTensor) and not (role.is_packed or options.map):
                 stores[name] = "encoded"
