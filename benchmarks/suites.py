@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from inputs import add_files, archive, long_video, raster, source
-from measure import TENSORSHARD, in_turn, measure, median, print_table
+from measure import TENSORSHARD, in_turn, measure, median, print_table, read_all
 from one_grid import NAMES, case
 from rivals import PEERS_PYTHON, RELEASE, peer, released_convert, released_python
 
@@ -143,6 +143,29 @@ def incremental(work, runs):
     )
 
 
+def rebuild(work, runs):
+    """The source is a table of the photos, which gains a column of numbers."""
+    photos, out, table = source(work, "photos", 12_000), work / "out", work / "photos.csv"
+    files = sorted(path.relative_to(work) for path in photos.glob("*/*.jpg"))
+    rows = [f"{file},{file.parent.name}" for file in files]
+    command, rounds = convert(table, out, *RESIZE), []
+    for _ in range(runs):
+        table.write_text("\n".join(["path,label", *rows]))
+        read_all(photos)
+        first = measure(command, out)
+        weights = (f"{row},{number / 8}" for number, row in enumerate(rows))
+        table.write_text("\n".join(["path,label,weight", *weights]))
+        # As its first folder, the dataset is read into the page cache.
+        rounds.append((first, measure([*command, "--rebuild"])))
+        summary = json.loads(rounds[-1][1].printed)
+        assert (summary["written"], summary["reused"]) == (0, 12_000)
+        assert "weight" in summary["schema"]
+    names = ("first build", "rebuild for a new column")
+    print_table(
+        "12,000 photos", dict(zip(names, map(median, zip(*rounds, strict=True)), strict=True))
+    )
+
+
 def on_a_dataset(work, runs, title, kind, count, *arguments):
     measure(convert(source(work, kind, count), work / "out"), work / "out")
     command = [TENSORSHARD, arguments[0], work / "out", *arguments[1:]]
@@ -253,6 +276,7 @@ SUITES = {
         *a, "Listing and planning", "thumbnails", (100_000, 1_000_000), "--dry-run", links=True
     ),
     "incremental": incremental,
+    "rebuild": rebuild,
     "transform": lambda *a: on_a_dataset(
         *a,
         "Analysing 3 GB",

@@ -20,6 +20,7 @@ from .id_hashes import NO_ID_HASHES, IdHashes, joint_digest, sample_ids
 from .measures import MEASURES, Measures, joint_measures
 from .notes import FrozenNotes
 from .old_formats import upgraded_index
+from .provenance import Provenance
 from .schema import Schema, Signature
 
 
@@ -29,6 +30,7 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
     `crc` is that of the whole record. `content` is a hash of its sample's files, and `extras` of
     its masks and boxes or, for a row, of its other values. `sample_id` outlasts all of these.
     `values` repeats the scalars of a large record, as `index_values.py` packs them.
+    `provenance`, and the `stamp` of a sample's first record, say what its values were made from.
     """
 
     key: str
@@ -45,6 +47,8 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
     id_hashes: IdHashes = NO_ID_HASHES
     sample_id: str = ""
     values: str = ""
+    stamp: str = ""
+    provenance: Provenance | None = None
 
     @property
     def sample_key(self) -> str:
@@ -62,7 +66,7 @@ class Index(msgspec.Struct, forbid_unknown_fields=True):
     """Columns with one item per record, as stored. `shard` describes the indexed file.
 
     `class_list` is a digest of the class list that the ids in `classes` refer to. A column
-    that would hold nothing but blanks is empty.
+    that would hold nothing but blanks is empty. `provenances` point into `provenance_table`.
     """
 
     shard: dict[str, Any]
@@ -82,6 +86,9 @@ class Index(msgspec.Struct, forbid_unknown_fields=True):
     id_hashes: dict[str, list[str]] = msgspec.field(default={}, name="marks")
     measures: dict[str, list[Any]] = {}
     values: list[str] = []
+    stamps: list[str] = []
+    provenances: list[int] = []
+    provenance_table: list[Provenance | None] = []
 
     @classmethod
     def of(
@@ -111,6 +118,10 @@ class Index(msgspec.Struct, forbid_unknown_fields=True):
         # Neighbours mostly share one signature, which is then hashed once.
         for pair, run in itertools.groupby(entries, operator.attrgetter("signature", "notes")):
             traits += [table.setdefault(SharedMetadata(*pair), len(table))] * len(list(run))
+        known: dict[Provenance | None, int] = {}
+        provenances: list[int] = []
+        for each, same in itertools.groupby(column("provenance", is_optional=True)):
+            provenances += [known.setdefault(each, len(known))] * len(list(same))
         measures = {name: [each.measures.get(name) for each in entries] for name in MEASURES}
         return cls(
             shard,
@@ -130,11 +141,15 @@ class Index(msgspec.Struct, forbid_unknown_fields=True):
             id_hashes,
             {n: each for n, each in measures.items() if each.count(None) < len(each)},
             column("values", is_optional=True),
+            column("stamp", is_optional=True),
+            provenances if len(known) > 1 else [],
+            list(known),
         )
 
     def entries(self, positions: Iterable[int] | None = None) -> list[Entry]:
         crcs, id_hashes = self.crcs or [0] * len(self.keys), self.all_id_hashes()
         contents, extras, values = map(self.filled, (self.contents, self.extras, self.values))
+        stamps, provenances = self.filled(self.stamps), self.all_provenances()
         return [
             Entry(
                 self.keys[i],
@@ -150,6 +165,8 @@ class Index(msgspec.Struct, forbid_unknown_fields=True):
                 id_hashes[i],
                 self.ids[i],
                 values[i],
+                stamps[i],
+                provenances[i],
             )
             for i in (range(len(self.keys)) if positions is None else positions)
         ]
@@ -166,6 +183,10 @@ class Index(msgspec.Struct, forbid_unknown_fields=True):
 
     def filled(self, column: list[str] | None) -> list[str]:
         return column or [""] * len(self.keys)
+
+    def all_provenances(self) -> list[Provenance | None]:
+        table = self.provenance_table or [None]
+        return [table[each] for each in self.provenances] or table[:1] * len(self.keys)
 
     def all_id_hashes(self) -> list[IdHashes]:
         if not self.id_hashes:
@@ -196,6 +217,8 @@ class Index(msgspec.Struct, forbid_unknown_fields=True):
             index.measures.keys() - MEASURES
         ):
             raise ValueError(f"the column {min(unknown)!r} is unknown")
+        if not set(index.provenances) <= set(range(len(index.provenance_table))):
+            raise ValueError("the column 'provenances' points past its table")
         for name, column in index.measures.items():
             if not set(map(type, column)) <= {MEASURES[name].kind, type(None)}:
                 raise ValueError(f"the column {name!r} has values of another type")

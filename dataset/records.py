@@ -25,6 +25,7 @@ from .measures import Measures
 from .notes import NO_NOTES, FrozenNotes
 from .protos import wire
 from .protos.wire import Buffer
+from .provenance import Provenance
 from .roles import DETAILS, role_of
 from .schema import Schema, Signature
 from .tensor_headers import Headers, TensorType
@@ -56,6 +57,8 @@ class Record(msgspec.Struct, frozen=True, gc=False):
     piece: str = ""
     # The options that found something to act on.
     applied: Collection[str] = ()
+    stamp: str = ""
+    provenance: Provenance | None = None
 
     @property
     def tensor_types(self) -> tuple[TensorType, ...]:
@@ -122,6 +125,8 @@ class Block:
                     packed_values(record.values, indexed, sum(map(len, pieces)))
                     if has_values
                     else "",
+                    record.stamp,
+                    record.provenance,
                 )
             )
 

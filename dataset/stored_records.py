@@ -3,21 +3,28 @@
 from __future__ import annotations
 
 import contextlib
+import math
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, BinaryIO, NamedTuple
 
-from .errors import DamageError
-from .features import Tensor
+import numpy as np
+
+from .errors import DamageError, StorageError
+from .features import PackedArray, Tensor, Text, feature_of
 from .features.base import stored_bytes
 from .folder import DatasetFolder
 from .index import Entry, Index
 from .protos.wire import read_example
-from .records import Block, payload_of, restored_values
+from .records import Block, intact_payload, payload_of, restored_values
 from .schema import Schema
-from .tensor_headers import Headers
+from .storage import is_remote
+from .tensor_headers import Headers, TensorType
 
 _MOST_OPEN_FILES = 64
 _BLOCK_SIZE = 1 << 20
+# In a bucket, to read so many unwanted bytes is faster than to make another request.
+_REMOTE_GAP = 256 << 10
 
 
 class StoredRecord(NamedTuple):
@@ -52,6 +59,65 @@ def samples_at(index: Index, positions: Sequence[int] | None = None) -> list[lis
         return [[record] for record in records_in(index, positions)]
     runs = list(runs_in(index).values())
     return runs if positions is None else [runs[position] for position in positions]
+
+
+class FetchedRecords:
+    """Records that were read together, in few requests. `headers` are those of their tensors."""
+
+    def __init__(self) -> None:
+        self.headers: dict[TensorType, bytes] = {}
+        self._bytes: dict[tuple[str, int], memoryview] = {}
+
+    def read(self, folder: DatasetFolder, records: Iterable[StoredRecord]) -> None:
+        gap, most = (_REMOTE_GAP, 8 * _BLOCK_SIZE) if is_remote(folder.root) else (0, _BLOCK_SIZE)
+        runs: list[list[StoredRecord]] = []
+        for record in sorted(records, key=lambda each: (each.path, each.offset)):
+            run = runs[-1] if runs and runs[-1][0].path == record.path else None
+            if run and record.offset <= min(_end_of(run[-1]) + gap, run[0].offset + most):
+                run.append(record)
+            else:
+                runs.append([record])
+
+        def read_run(run: list[StoredRecord]) -> None:
+            path, start = run[0].path, run[0].offset
+            with contextlib.suppress(OSError, StorageError):
+                data = folder.storage.read_range(folder.path(path), start, _end_of(run[-1]) - start)
+                for each in run:
+                    own = slice(each.offset - start, _end_of(each) - start)
+                    self._bytes[path, each.offset] = memoryview(data)[own]
+
+        list(folder.storage.map(read_run, runs, folder.root))
+
+    def values(self, record: StoredRecord) -> dict[str, Any]:
+        """Values that encode to this very record, and share its bytes.
+
+        Raises KeyError if it could not be read, and ValueError if it is damaged.
+        """
+        data, entry = self._bytes[record.path, record.offset], record.entry
+        stored = read_example(intact_payload(data, record.path.endswith(".gz"), entry.crc))
+        values: dict[str, Any] = {}
+        for described in entry.signature:
+            name, kind, dtype, shape = described
+            feature = feature_of(described)
+            if kind == Text.kind:
+                values[name] = str(stored_bytes(name, stored), "utf-8", "surrogateescape")
+            elif kind == Tensor.kind:
+                values[name] = self._array(stored_bytes(name, stored), dtype, shape)
+            elif feature.has_header:
+                plain = memoryview(zlib.decompress(stored_bytes(name, stored)))
+                values[name] = PackedArray(self._array(plain, dtype, shape))
+            else:
+                values[name] = feature.restore(name, stored, shape)
+        return values
+
+    def _array(self, tensor: memoryview, dtype: str, shape: tuple[int, ...]) -> Any:
+        start = len(tensor) - math.prod(shape) * np.dtype(dtype).itemsize
+        self.headers[dtype, shape] = bytes(tensor[:start])
+        return np.frombuffer(tensor[start:], dtype).reshape(shape)
+
+
+def _end_of(record: StoredRecord) -> int:
+    return record.offset + record.entry.length
 
 
 class RecordReader(contextlib.ExitStack):

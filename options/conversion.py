@@ -18,6 +18,12 @@ _lasting = functools.partial(option, lasting=True)
 _reading = functools.partial(option, shapes_records=True, files_only=True)
 _per_feature = functools.partial(_reading, per_feature=True)
 _listed = functools.partial(_reading, unset=(), repeatable=True)
+# No decoder or step obeys these, so a rebuild that changes them can reuse the stored values.
+_choosing = functools.partial(_reading, shapes_values=False)
+_choosing_many = functools.partial(_listed, shapes_values=False)
+_arranging = functools.partial(_shaping, shapes_values=False)
+_keeping = functools.partial(_lasting, shapes_values=False)
+_steering = functools.partial(option, shapes_values=False)
 
 
 def _extent(size: Iterable[int]) -> str:
@@ -39,7 +45,7 @@ class Options:
         parsers.height_and_width,
         shown=_extent,
     )
-    split: boundaries.Division = _shaping(
+    split: boundaries.Division = _arranging(
         "common",
         "train=80,val=20",
         "divide the samples into splits",
@@ -47,54 +53,54 @@ class Options:
         unset=(),
         shown=boundaries.shown,
     )
-    group_by: str | None = _shaping(
+    group_by: str | None = _arranging(
         "common",
         "REGEX|COLUMN|FIELD",
         "keep a patient or scene in one split",
         parsers.regex_or_name,
     )
-    annotations: str | None = _reading(
+    annotations: str | None = _choosing(
         "common", "PATH", "boxes from COCO, VOC, YOLO and other formats", parsers.path
     )
-    masks: str | None = _reading(
+    masks: str | None = _choosing(
         "common", "DIR|FILE", "masks, paired by name, or one GeoJSON file", parsers.path
     )
-    dry_run: bool = option(
+    dry_run: bool = _steering(
         "common", None, "print the schema, classes, splits and size; write nothing", local_only=True
     )
 
-    pattern: tuple[str, ...] = _listed(
+    pattern: tuple[str, ...] = _choosing_many(
         "recipe",
         "[FEATURE=]PATTERN",
         "which files below SRC are samples, and what their names say",
         parsers.texts,
     )
-    table: tuple[tuple[str, str], ...] = _listed(
+    table: tuple[tuple[str, str], ...] = _choosing_many(
         "recipe", "[SPLIT=]FILE", "a table whose rows are joined to the samples", parsers.tables
     )
-    on: str | None = _reading(
+    on: str | None = _choosing(
         "recipe",
         "COLUMN[=FIELD]",
         "the column that joins a row to its file, or to a pattern's field",
         str,
     )
-    root: str | None = _reading(
+    root: str | None = _choosing(
         "recipe", "DIR", "where a table's file names are looked for", parsers.path
     )
-    column: tuple[tuple[str, str], ...] = _listed(
+    column: tuple[tuple[str, str], ...] = _choosing_many(
         "recipe",
         "NAME=USE",
         f"what a column or field is: {', '.join(parsers.COLUMN_USES)}, or part of a box",
         parsers.column_uses,
         shown=_pairs,
     )
-    archives: bool = _reading("recipe", None, "read the zip and tar files below SRC as folders")
-    containers: bool = _reading(
+    archives: bool = _choosing("recipe", None, "read the zip and tar files below SRC as folders")
+    containers: bool = _choosing(
         "recipe",
         None,
         "read the samples in Parquet, TFRecord and IDX files, and in WebDataset shards",
     )
-    encoding: str | None = _lasting(
+    encoding: str | None = _keeping(
         "recipe",
         "NAME",
         "the encoding of tables and text annotations",
@@ -211,36 +217,36 @@ class Options:
     background: tuple[int, ...] | None = _reading(
         "pictures and values", "COLOUR", "what lies behind transparent pixels", parsers.colour
     )
-    schema: Any = option(
+    schema: Any = _steering(
         "pictures and values",
         "FILE",
         "JSON with the dtypes and shapes to enforce",
         parsers.path_or_mapping,
     )
 
-    seed: int = _shaping(
+    seed: int = _arranging(
         "labels and splits", "N", "vary the splits and the order", parsers.integer, "0"
     )
-    stratify: bool = _shaping(
+    stratify: bool = _arranging(
         "labels and splits", None, "divide each class in the shares of --split"
     )
-    split_by: str | None = _shaping(
+    split_by: str | None = _arranging(
         "labels and splits",
         "COLUMN|FIELD",
         "divide by a date or number, with --split train,val=2025-01-01",
         parsers.name_or_none,
     )
-    classes: tuple[str, ...] = option(
+    classes: tuple[str, ...] = _steering(
         "labels and splits", "A,B", "give these classes the first ids", parsers.names, unset=()
     )
-    class_order: str | None = _shaping(
+    class_order: str | None = _arranging(
         "labels and splits",
         "sorted|numeric",
         "the order of class ids; unless given, numeric if all names are numbers",
         parsers.one_of("sorted", "numeric"),
         stored=lambda chosen: chosen or "sorted",
     )
-    rename_class: tuple[tuple[str, str], ...] = _listed(
+    rename_class: tuple[tuple[str, str], ...] = _choosing_many(
         "labels and splits",
         "OLD=NEW",
         "rename or merge classes; an empty NEW drops one",
@@ -248,7 +254,7 @@ class Options:
         shown=_pairs,
         files_only=False,
     )
-    rename_split: tuple[tuple[str, str], ...] = _listed(
+    rename_split: tuple[tuple[str, str], ...] = _choosing_many(
         "labels and splits",
         "OLD=NEW",
         "the split that a folder or cell stands for",
@@ -256,8 +262,10 @@ class Options:
         shown=_pairs,
         files_only=False,
     )
-    no_labels: bool = _shaping("labels and splits", None, "take no labels from folders or columns")
-    allow_leaks: bool = _lasting(
+    no_labels: bool = _arranging(
+        "labels and splits", None, "take no labels from folders or columns"
+    )
+    allow_leaks: bool = _keeping(
         "labels and splits", None, "accept a group that lies in two splits"
     )
 
@@ -280,7 +288,7 @@ class Options:
         "the attribute in VIA, Label Studio or GeoJSON that is the class",
         str,
     )
-    palette: str | None = _reading(
+    palette: str | None = _choosing(
         "boxes and masks",
         "FILE",
         "the legend of colour masks",
@@ -371,27 +379,27 @@ class Options:
         "video and sound", None, "read video and sound even where the source holds other data"
     )
 
-    decimal: str | None = _reading(
+    decimal: str | None = _choosing(
         "tables",
         ".|,",
         "the decimal mark, where the table leaves it unclear",
         parsers.one_of(".", ","),
     )
 
-    shard_size: int = _lasting(
+    shard_size: int = _keeping(
         "shards", "SIZE", "the size that a shard should have", parsers.byte_size, "128MB"
     )
-    num_shards: int | None = _lasting(
+    num_shards: int | None = _keeping(
         "shards", "N", "the number of shards in each split", parsers.count
     )
-    compression: str = _shaping(
+    compression: str = _arranging(
         "shards", "none|gzip", "compress the shards", parsers.one_of("none", "gzip"), "none"
     )
 
-    max_rejected: Limit = option(
+    max_rejected: Limit = _steering(
         "limits", "N|P%", "bad samples to accept in one run", parsers.limit, "1%"
     )
-    max_removed: Limit = option(
+    max_removed: Limit = _steering(
         "limits",
         "N|P%",
         "records, or their annotations, that one run may lose",
@@ -402,21 +410,21 @@ class Options:
         "limits", "SIZE", "reject anything larger", parsers.byte_size, "1GiB"
     )
 
-    sample_timeout: float = option(
+    sample_timeout: float = _steering(
         "limits",
         "TIME",
         "reject a sample that takes longer; 0 decodes in this process, unguarded",
         parsers.duration,
         "10m",
     )
-    duplicates: str = _lasting(
+    duplicates: str = _keeping(
         "findings",
         "safe|warn|drop|refuse",
         "keep copies out of each other's splits; or store them as they are, keep one, or stop",
         parsers.one_of("safe", "warn", "drop", "refuse"),
         "safe",
     )
-    strict: bool = option("findings", None, "stop on notes too, unless they are accepted")
+    strict: bool = _steering("findings", None, "stop on notes too, unless they are accepted")
     accept: tuple[str, ...] = option(
         "findings",
         "CODE",
@@ -426,36 +434,38 @@ class Options:
         repeatable=True,
     )
 
-    append: bool = option(
+    append: bool = _steering(
         "later runs", None, "keep records whose files have gone, in this run and all later ones"
     )
-    allow_shrink: bool = option(
+    allow_shrink: bool = _steering(
         "later runs",
         None,
         "accept any loss: past --max-removed, of a split, or of appended records",
     )
-    allow_replace: bool = option(
+    allow_replace: bool = _steering(
         "later runs", None, "let a reused file name overwrite an appended record"
     )
-    settle: float | None = option(
+    settle: float | None = _steering(
         "later runs",
         "10m",
         "leave samples whose files are younger for later",
         parsers.duration,
         files_only=True,
     )
-    ready: str | None = option(
+    ready: str | None = _steering(
         "later runs",
         "NAME",
         "leave folders without this marker file for later",
         parsers.file_name,
         files_only=True,
     )
-    check_content: bool = option(
+    check_content: bool = _steering(
         "later runs", None, "find changes by hashing files, not by size and time"
     )
-    rebuild: bool = option("later runs", None, "make the next version from scratch")
-    keep: int | None = option(
+    rebuild: bool = _steering(
+        "later runs", None, "make the next version anew, and decode only what that needs"
+    )
+    keep: int | None = _steering(
         "later runs", "N", "afterwards, remove all but the last N versions", parsers.count
     )
 

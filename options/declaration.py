@@ -38,6 +38,10 @@ class Option:
     Dataflow template. `shown` turns a stored value back into what the user wrote, and `stored`
     gives the stored value where that is not the parsed one. A value of one that is `per_feature`
     may name a feature, and reaches it through `Options.of`.
+
+    Unless it is declared not to, an option `shapes_values`: decoders and steps may obey it, so a
+    rebuild that changes it decodes every file again. One that only decides which files, labels
+    and boxes a sample has does not, since those are compared for each sample.
     """
 
     topic: str
@@ -46,6 +50,7 @@ class Option:
     parse: Callable[[Any], Any] = values.switch
     written_default: str | None = None
     shapes_records: bool = False
+    shapes_values: bool = True
     lasting: bool = False
     files_only: bool = False
     local_only: bool = False

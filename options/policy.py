@@ -8,7 +8,7 @@ import functools
 
 @dataclasses.dataclass(frozen=True)
 class RerunPolicy:
-    # The last version's records, rejects and schema carry over. Otherwise all is decoded anew.
+    # The last version's records, rejects and schema carry over. Otherwise all is made anew.
     keeps_records: bool
     # The dataset is an archive: a record may be the only copy of its sample.
     is_archive: bool

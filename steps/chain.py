@@ -11,6 +11,7 @@ import numpy as np
 
 from ..dataset.id_hashes import piece_key
 from ..dataset.measures import Measures, joint_measures, measures_of
+from ..dataset.measures.sketch import is_as_good_as_source
 from ..dataset.notes import Notes
 from ..dataset.roles import MASK
 from ..formats.pictures.picture import Picture
@@ -54,6 +55,11 @@ class StepChain:
         """The outermost, of which `records` takes a span."""
         return self._shaped if isinstance(self._shaped, Pieces) else None
 
+    @property
+    def shows_source(self) -> bool:
+        """Whether all measures of the latest record were taken from its own values."""
+        return self._of_source is None
+
     def records(
         self, described: Values, span: range | None = None
     ) -> Iterator[tuple[str, Values, Measures]]:
@@ -70,10 +76,10 @@ class StepChain:
                 self._mapped(piece, values) if self.options.map else [(piece, values)]
             ):
                 # Where only the user's function makes a picture, that stands for the source.
-                of_source = (
-                    self._measured(each, True) if self._of_source is None else self._of_source
+                of_source = self._of_source
+                measures = (of_source or {}) | measured(
+                    each, self.options, None if of_source is None else False
                 )
-                measures = of_source | self._measured(each, of_source=False)
                 self._apply(self._steps.on_each_record, each)
                 yield number, each, measures
 
@@ -81,7 +87,9 @@ class StepChain:
         options = self.options
         if has_clip(values):
             return self._clip(frames := frames_in(values, options), len(frames))
-        self._of_source = self._measured(values, of_source=True) if has_picture(values) else None
+        picture = next((each.picture for each in values.values() if each.picture), None)
+        is_lost = picture and not is_as_good_as_source(picture.pixels.shape, options)
+        self._of_source = measured(values, options, of_source=True) if is_lost else None
         if options.decoder and (options.tile or options.resizes):
             tie_to_picture(values)
         if cutter := wanted_cutter(options):
@@ -97,7 +105,8 @@ class StepChain:
 
         def shaped(frame: Values) -> Any:
             content = self._shape(frame)
-            measures.append(self._of_source or {})
+            if self._of_source is not None:
+                measures.append(self._of_source)
             return content
 
         def finished(frame: Values) -> Values:
@@ -114,7 +123,7 @@ class StepChain:
             clip = Pieces.by_number(tile, whole[0].count or 0)
         else:
             clip = stacked(map(finished, map(shaped, frames)), length, self.options)
-        self._of_source = joint_measures(measures)
+        self._of_source = joint_measures(measures) if measures else None
         return clip
 
     def _mapped(self, piece: str, values: Values) -> Iterator[tuple[str, Values]]:
@@ -135,15 +144,6 @@ class StepChain:
             observe_stored(result, self.notes)
             yield number, result
 
-    def _measured(self, values: Values, of_source: bool) -> Measures:
-        main = main_value(values, fewest_axes=1)
-        preview = main.picture.preview if main and main.picture else None
-        data = main and (main.data if preview is None else preview)
-        if not (main and isinstance(data, np.ndarray)):
-            data, main = np.zeros(0), None
-        is_picture = bool(main and (main.role.is_picture or main.role.has_frames))
-        return measures_of([data], is_picture, self.options, of_source)[0]
-
     def _shape_new_pictures(self, values: Values, before: Values) -> None:
         if not (steps := self._steps.on_new_pictures):
             return
@@ -160,6 +160,16 @@ class StepChain:
 
     def _apply(self, steps: tuple[Step, ...], values: Values) -> None:
         run_steps(steps, values, self.options, self.notes)
+
+
+def measured(values: Values, options: Options, of_source: bool | None = None) -> Measures:
+    main = main_value(values, fewest_axes=1)
+    preview = main.picture.preview if main and main.picture else None
+    data = main and (main.data if preview is None else preview)
+    if not (main and isinstance(data, np.ndarray)):
+        data, main = np.zeros(0), None
+    is_picture = bool(main and (main.role.is_picture or main.role.has_frames))
+    return measures_of([data], is_picture, options, of_source)[0]
 
 
 def _flattened(

@@ -95,7 +95,7 @@ def _repaired(
                     # A sample that lost one of its records must not pass for up to date.
                     entry = record.entry
                     if damaged:
-                        entry = replace(entry, fingerprint="", content="")
+                        entry = replace(entry, fingerprint="", content="", stamp="")
                     yield reader.copy(record._replace(entry=entry))
 
     return write_shard(lease, manifest, shard, whole_records())

@@ -26,6 +26,8 @@ VIEW_BYTES = FREQUENCIES**2 // 8 + 1
 _FADE = 0.15
 # Smaller pictures, and those with fewer coefficients that are not zero, are alike by chance.
 _SHORTEST_SIDE, _FEWEST_COEFFICIENTS = 12, 30
+# A picture that keeps so many pixels a side keeps its sketch.
+_AMPLE_SIDE = 64
 _ROWS_KEPT, _PICTURES_AT_ONCE = 48, 128
 # In grey levels. What a codec leaves in a black frame is fainter, and differs in each copy.
 _FAINTEST_BYTES = 0.5
@@ -137,10 +139,22 @@ def _is_wanted(options: Options) -> bool:
     """Otherwise it can wait, since the stored picture will give the same when someone asks."""
     if options.duplicates == "warn" or options.has_splits:
         return options.duplicates != "warn"
+    return _alters_pictures(options)
+
+
+def _alters_pictures(options: Options) -> bool:
     sides = (*(options.resize or ()), options.short_side, options.long_side)
-    is_shrunk = any(side and side < 64 for side in sides)
+    is_shrunk = any(side and side < _AMPLE_SIDE for side in sides)
     is_altered = options.aspect != "stretch" or options.tile or options.map or options.bands
-    return bool(is_shrunk or is_altered or options.named)
+    is_rounded = options.dtype and "int" in options.dtype
+    is_redrawn = options.store != "tensor" or options.grid or options.spacing or is_rounded
+    return bool(is_shrunk or is_altered or is_redrawn or options.named)
+
+
+def is_as_good_as_source(shape: Sequence[int], options: Options) -> bool:
+    """Whether a picture of this shape is sketched as it is stored, as a rebuild can do too."""
+    is_blown_up = options.resizes and min(shape[:2]) < 2 * FREQUENCIES
+    return not (is_blown_up or _alters_pictures(options))
 
 
 SKETCH = Measure(

@@ -15,15 +15,19 @@ from ...dataset.commit import PendingVersion
 from ...dataset.errors import SampleError
 from ...dataset.findings.splits import TWO_LABELS
 from ...dataset.forgotten import forgotten_before
+from ...dataset.id_hashes import NO_ID_HASHES
 from ...dataset.manifest import Rejected
 from ...dataset.removed_samples import RemovedSamples
+from ...formats.input_file import ReadContext
 from ...options.conversion import Options
 from ...sources.model.fingerprint import same_fingerprint
+from ...sources.model.hashing import identity_with_same_files
 from ...sources.model.listing import ListingFacts
 from ...sources.model.sample import LIST_ONCE, MISSING_FILE
 from ..core.edits import FREE, PINNED, Edits, Row, in_order
 from ..core.rejects import COPY_CAUSES, is_worth_retrying
 from ..core.stage import BUCKETS, FINE_BUCKETS, Keyed
+from ..records.provenance import Stamp
 from ..workers.workspace import Workspace
 from .buckets import ReusableRecord, StoredRow, in_fine_buckets, weight_of
 from .changed import ChangedSample, Differences, Extent, decode_digests, hash_files
@@ -55,6 +59,8 @@ class Comparison(Sums):
     `lost_annotations` are records that lose boxes, labels or slices; `lost` sums their shares.
     `unannotated` ones would lose boxes that --append has kept since their file went.
     `removed_samples` are the records that go, and `kept_out` the first keys that were forgotten.
+    In a rebuild, `with_same_inputs` counts the samples whose stored values may be reused, and
+    `redescribed` those that have other labels, columns or splits now.
     """
 
     facts: ListingFacts = field(default_factory=ListingFacts)
@@ -62,6 +68,8 @@ class Comparison(Sums):
     waiting: int = 0
     forgotten: Cases = field(default_factory=Cases)
     attempted: int = 0
+    with_same_inputs: int = 0
+    redescribed: int = 0
     changes: Changes = field(default_factory=Changes)
     leaks: Cases = field(default_factory=Cases)
     reused_names: Cases = field(default_factory=Cases)
@@ -247,14 +255,45 @@ class _Bucket:
         pending, options = self._pending, self._options
         forgotten, reading = forgotten_before(pending), reading_like_stored(pending, options)
         unknown = [each for each in samples if not each.same_as]
+        unsure = []
+        if not options.policy.keeps_records and pending.base_version:
+            unknown, unsure = self._know_by_stamps(samples, reading)
         if pending.base_version or forgotten:
-            hash_files(unknown, reading, threads)
+            hash_files(unknown + unsure, reading, threads)
         for each in unknown if forgotten else ():
             each.has_forgotten_name = forgotten.has_key(each.key)
         # What will be kept out is not decoded night after night.
         unknown = [each for each in unknown if each.has_known_key or not each.has_forgotten_name]
         if forgotten.by_digest or (options.rows and pending.base_version):
             decode_digests(unknown, reading, threads)
+
+    def _know_by_stamps(
+        self, samples: list[ChangedSample], reading: ReadContext
+    ) -> tuple[list[ChangedSample], list[ChangedSample]]:
+        """Other labels give another fingerprint, yet the stamp shows that the files are the same.
+
+        Returns the samples that stay unknown, and those whose files have moved or were touched
+        since their stamp, so that only a hash can vouch for their stored values.
+        """
+        unknown, unsure = [], []
+        for changed in samples:
+            sample, stored = changed.sample, self._stored.get(changed.key)
+            changed.stamp, known = Stamp.of(sample), stored and stored.made_from
+            if not (stored and known and changed.stamp.is_of_same_files(known.stamp)):
+                if not changed.same_as:
+                    unknown.append(changed)
+                elif known and known.is_current:
+                    unsure.append(changed)
+            elif changed.same_as:
+                continue
+            elif known.content:
+                identity = identity_with_same_files(sample, known.content, known.extras, reading)
+                changed.content, changed.extras = identity
+            elif changed.id_hashes.group == (stored.id_hashes or NO_ID_HASHES).group:
+                changed.same_as = stored.shard, stored.position
+            else:
+                unknown.append(changed)
+        return unknown, unsure
 
     def _is_unchanged(self, candidate: Row) -> bool:
         key, id_hashes = candidate.key, candidate.id_hashes

@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 import itertools
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -25,6 +25,7 @@ from ...sources.model.sample import MISSING_FILE, WAITING, Sample, Scan
 from ..core.continuing import index_folder
 from ..core.edits import Row
 from ..core.stage import Keyed, bucket_of, buckets_of, fine_bucket_of, hash_text, hash_texts
+from ..records.provenance import settings_digest
 from .splitting import with_split_by_value
 
 ROWS_IN_BATCH = 50_000
@@ -32,10 +33,20 @@ ROWS_IN_BATCH = 50_000
 ROW_WEIGHT = 200
 
 
+class MadeFrom(NamedTuple):
+    """A record's `stamp`, `content` and `extras`. It `is_current` if the options are the same."""
+
+    stamp: str
+    content: str
+    extras: str
+    is_current: bool
+
+
 class StoredRow(msgspec.Struct, gc=False):
     """A record of the base version, by the position of its shard and its position there.
 
     `name` is the key under which the source last listed it. `id_hashes` are without that name.
+    Only a rebuild needs to know what it is `made_from`.
     """
 
     name: str
@@ -44,6 +55,7 @@ class StoredRow(msgspec.Struct, gc=False):
     position: int
     id_hashes: IdHashes | None
     is_hashed: bool
+    made_from: MadeFrom | None = None
 
 
 class ReusableRecord(msgspec.Struct, order=True, gc=False):
@@ -242,7 +254,7 @@ def _bucket_records(
     )
     for (number, _), index in zip(shards, indexes, strict=True):
         stored = buckets.rows["stored"]
-        rows = list(_stored_rows(index, number)) if index else []
+        rows = list(_stored_rows(index, number, options)) if index else []
         for bucket, row in zip(
             buckets_of(hash_texts([row.name for row in rows], seed)), rows, strict=True
         ):
@@ -254,7 +266,7 @@ def _bucket_records(
     yield from buckets.drain()
 
 
-def _stored_rows(index: Index, shard: int) -> Iterator[StoredRow]:
+def _stored_rows(index: Index, shard: int, options: Options) -> Iterator[StoredRow]:
     names = index.keys
     id_hashes: list[IdHashes | None] = [None] * len(names)
     if index.id_hashes:
@@ -264,7 +276,13 @@ def _stored_rows(index: Index, shard: int) -> Iterator[StoredRow]:
         id_hashes = [each if any(each) else None for each in bare]
     are_hashed = map(bool, index.filled(index.contents))
     places = itertools.repeat(shard), itertools.count()
-    return map(StoredRow, names, index.fingerprints, *places, id_hashes, are_hashed)
+    made_from: Iterable[MadeFrom | None] = itertools.repeat(None)
+    if not options.policy.keeps_records:
+        settings = settings_digest(options)
+        are_current = (bool(e and e.settings == settings) for e in index.all_provenances())
+        columns = map(index.filled, (index.stamps, index.contents, index.extras))
+        made_from = map(MadeFrom, *columns, are_current)
+    return map(StoredRow, names, index.fingerprints, *places, id_hashes, are_hashed, made_from)
 
 
 def index_if_whole(path: str, folder: DatasetFolder) -> Index | None:

@@ -23,6 +23,7 @@ from ...sources.model.hashing import read_identity
 from ...sources.model.sample import Sample, place_of
 from ..core.edits import Previous, Row, unpacked_model
 from ..records.decode import each_record
+from ..records.provenance import Stamp
 from ..workers.processes import Workers
 
 # Smaller files spend their time in Python, which threads cannot share.
@@ -56,6 +57,8 @@ class ChangedSample(msgspec.Struct, gc=False):
     split: str = ""
     is_free: bool = False
     sample_id: str = ""
+    # Only in a rebuild.
+    stamp: Stamp | None = None
 
     def __post_init__(self) -> None:
         self.key = self.key or self.candidate.key

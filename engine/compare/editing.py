@@ -21,6 +21,8 @@ from .treatment import (
     has_grown,
     has_lost_annotation,
     has_other_labels,
+    has_same_inputs,
+    is_redescribed,
     share_lost,
     treatment_of,
     would_lose_labels,
@@ -87,7 +89,11 @@ class Editor:
             and has_other_labels(changed, self._options),
             sample_id=changed.sample_id,
             novelty=_novelty(changed),
+            has_same_inputs=has_same_inputs(changed, self._options),
         )
+        if row.has_same_inputs:
+            found.with_same_inputs += 1
+            found.redescribed += is_redescribed(changed, self._options)
         if changed.key != candidate.key:
             row.order, row.key = hash_text(changed.key, self._options.seed), changed.key
             row.packed = changed.sample._replace(key=changed.key).pack()

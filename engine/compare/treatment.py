@@ -19,6 +19,7 @@ from ...options.conversion import Options
 from ...sources.model.fingerprint import same_columns
 from ...sources.model.sample import NO_FILE_NOTE, Sample
 from ..records.decode import each_record
+from ..records.provenance import Stamp, settings_digest
 from ..workers.processes import Workers
 from .changed import ChangedSample
 
@@ -28,7 +29,8 @@ Treatment = Literal["decode", "reuse", "refresh", "refuse"]
 def treatment_of(changed: ChangedSample, options: Options) -> Treatment:
     """To "reuse" is to write the stored values again, with a new key, label or columns.
 
-    To "refresh" is to leave the record, and correct only its index.
+    To "refresh" is to leave the record, and correct only its index. A rebuild treats every sample
+    as one to "decode", though `has_same_inputs` may spare it the work.
     """
     candidate, previous = changed.candidate, changed.previous
     if previous is None or not options.policy.keeps_records:
@@ -50,6 +52,37 @@ def treatment_of(changed: ChangedSample, options: Options) -> Treatment:
     if options.map and not (keeps_boxes and is_same):
         return "decode"
     return "refresh" if is_same else "reuse"
+
+
+def has_same_inputs(changed: ChangedSample, options: Options) -> bool:
+    """Whether a rebuild would decode the same files and boxes, in the same way, as its record's."""
+    if not (changed.previous and changed.stamp):
+        return False
+    entry = changed.previous.record.entry
+    if not (entry.stamp and entry.provenance):
+        return False
+    stamp = Stamp.parse(entry.stamp)
+    if (entry.provenance.settings, stamp.layout) != (
+        settings_digest(options),
+        changed.stamp.layout,
+    ):
+        return False
+    if stamp.files == changed.stamp.files:
+        return True
+    has_masks = any(part.role == "mask" for part in changed.model.parts)
+    has_same_masks = not has_masks or changed.extras == entry.extras
+    return bool(changed.content) and changed.content == entry.content and has_same_masks
+
+
+def is_redescribed(changed: ChangedSample, options: Options) -> bool:
+    """Whether the source now gives it other labels, cells or another split than its record has."""
+    if (previous := changed.previous) is None:
+        return False
+    return (
+        changed.split != previous.record.split
+        or changed.id_hashes.row != previous.record.entry.id_hashes.row
+        or (not changed.same_as and has_other_labels(changed, options))
+    )
 
 
 def _has_same_values(changed: ChangedSample, entry: Entry, keeps_boxes: bool) -> bool:

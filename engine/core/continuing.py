@@ -8,18 +8,49 @@ from collections.abc import Collection, Iterator
 
 from ...dataset.commit import PendingVersion
 from ...dataset.errors import DamageError, DataError, UsageError
+from ...dataset.folder import DatasetFolder
 from ...dataset.manifest import Manifest
 from ...dataset.removed_samples import RemovedSamples
 from ...dataset.schema import Schema
-from ...dataset.stored_records import RecordReader, records_in
+from ...dataset.stored_records import RecordReader, StoredRecord, records_in, runs_in
 from ...dataset.tensor_headers import TENSOR_HEADERS
-from ...options.conversion import SPLIT_OPTIONS, Options
-from ...options.stored import changed_options, stored_options
+from ...options.conversion import OPTIONS, SPLIT_OPTIONS, Options
+from ...options.stored import as_parsed, changed_options, stored_options
+from .edits import Previous
 
 
 def continued_version(pending: PendingVersion, options: Options) -> Manifest | None:
     """The version whose records, schema and class ids carry over. A rebuild has none."""
     return pending.base() if options.policy.keeps_records else None
+
+
+class EarlierRecords:
+    """Finds all the records that a sample has in the base version."""
+
+    def __init__(self, folder: DatasetFolder, base: Manifest | None) -> None:
+        self.folder, self._base = folder, base
+        self._runs: dict[int, dict[str, list[StoredRecord]]] = {}
+
+    def of(self, previous: Previous) -> list[StoredRecord]:
+        if not (self._base and previous.record.entry.id_hashes.piece):
+            return [previous.record]
+        if previous.shard not in self._runs:
+            index = self.folder.index(self._base.shards[previous.shard].index_path)
+            self._runs[previous.shard] = runs_in(index)
+        return self._runs[previous.shard][previous.record.entry.key]
+
+
+def has_other_options(options: Options, base: Manifest) -> bool:
+    """Whether the run is given anything that makes its version differ from the base."""
+    lasting = (name for name, each in OPTIONS.items() if each.lasting)
+    return bool(
+        changed_options(options, base.options)
+        or any(
+            getattr(options, name) != as_parsed(base.given.get(name, getattr(Options, name)))
+            for name in lasting
+        )
+        or any(str(own) != str(base.schema.get(n)) for n, own in (options.schema or {}).items())
+    )
 
 
 def removed_before(pending: PendingVersion, options: Options) -> RemovedSamples:

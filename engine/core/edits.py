@@ -69,6 +69,8 @@ class Row(msgspec.Struct, gc=False):
     outdates: bool = False
     sample_id: str = ""
     novelty: int = PINNED
+    # In a rebuild, the previous record was made from the same files and with the same options.
+    has_same_inputs: bool = False
 
     @property
     def sample(self) -> Sample:

@@ -27,6 +27,7 @@ class Summary(Mapping[str, Any]):
     version: int = 0
     records: int = 0
     written: int = 0
+    reused: int = 0
     added: int = 0
     changed: int = 0
     removed: int = 0

@@ -14,7 +14,6 @@ from dataclasses import field
 from typing import NamedTuple
 
 from ...dataset.errors import REFUSALS, TensorshardError
-from ...dataset.forgotten import forgotten_before
 from ...formats.rows import close_row_files
 from ..compare.bucket import BucketReport, Comparison
 from ..compare.parts import Remarks
@@ -67,9 +66,7 @@ def plan_run(
         check_leaks(found.leaks, options)
         check_loss(found.changes.removed, found, pending.base(), options)
         check_reused_names(found.reused_names, options)
-        plan = make_plan(
-            reports, found, pending.base(), forgotten_before(pending), run.reading, workspace
-        )
+        plan = make_plan(reports, found, pending, run.reading, workspace)
     except REFUSALS as error:
         yield 0, RunReport(found, refusal=error)
         return

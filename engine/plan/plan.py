@@ -13,8 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...dataset.changes import EXAMPLES
+from ...dataset.commit import PendingVersion
 from ...dataset.errors import DataError, UsageError
-from ...dataset.forgotten import Forgotten
+from ...dataset.forgotten import forgotten_before
 from ...dataset.index import class_list_digest
 from ...dataset.manifest import Manifest, Rejected
 from ...dataset.notes import Observation
@@ -28,7 +29,7 @@ from ...options.conversion import Options
 from ...sources.model.listing import ListingFacts
 from ...steps.tiles import OTHER_TILE
 from ..compare.bucket import BucketReport, Comparison
-from ..core.continuing import widened_schema
+from ..core.continuing import EarlierRecords, has_other_options, widened_schema
 from ..core.edits import Row, in_order
 from ..core.rejects import is_within_limit, none_readable
 from ..workers.workspace import Workspace
@@ -83,6 +84,8 @@ class Plan:
     class_list: ClassList = dataclasses.field(default_factory=ClassList)
     class_counts: ClassCounts = dataclasses.field(default_factory=collections.Counter)
     rejects_unsplit: bool = False
+    # It is a rebuild that takes values from the stored records where it can.
+    reuses_values: bool = False
     conventions: tuple[Observation, ...] = ()
     shards: list[PlannedShard] = dataclasses.field(default_factory=list)
     cuts: dict[str, Cut] = dataclasses.field(default_factory=dict)
@@ -113,14 +116,12 @@ class Plan:
 def make_plan(
     reports: list[BucketReport],
     found: Comparison,
-    base: Manifest | None,
-    forgotten: Forgotten,
+    pending: PendingVersion,
     reading: ReadContext,
     workspace: Workspace,
 ) -> Plan:
     """Raises DataError or UsageError if the run is refused."""
-    options = reading.options
-
+    options, base, forgotten = reading.options, pending.base(), forgotten_before(pending)
     continued = base if options.policy.keeps_records else None
     may_reject = partial(
         is_within_limit, attempted=found.attempted, base=base, limit=options.max_rejected
@@ -131,7 +132,9 @@ def make_plan(
         order[:] = [name for name in order if not forgotten.has("class", name)]
     plan.class_list = settle_classes(plan.class_counts, base, found.facts, options, may_reject)
     plan.rejects_unsplit = rejects_unsplit(found.facts, found.listed, options)
-    probed = probe(_in_hash_order(reports, workspace), reading, plan.class_ids)
+    plan.reuses_values = bool(base and _reuses_values(found, plan.classes, base, options))
+    earlier = EarlierRecords(pending.folder, base) if plan.reuses_values else None
+    probed = probe(_in_hash_order(reports, workspace), reading, plan.class_ids, earlier)
     _settle_schema(plan, probed, found, continued, options)
     plan.conventions = settle_conventions(probed.observed, continued)
     stated = probed.roles | (continued.roles if continued else {})
@@ -171,6 +174,12 @@ def make_plan(
             options.num_shards,
         )
     return plan
+
+
+def _reuses_values(found: Comparison, classes: list[str], base: Manifest, options: Options) -> bool:
+    """A rebuild that would change nothing can only be meant to read every file again."""
+    has_purpose = found.redescribed or classes != base.classes or has_other_options(options, base)
+    return bool(found.with_same_inputs and has_purpose)
 
 
 def _in_hash_order(reports: list[BucketReport], workspace: Workspace) -> Iterator[Row]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import dataclasses
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
@@ -25,8 +26,10 @@ from ...dataset.schema import Schema, Signature
 from ...formats.input_file import ReadContext
 from ...sources.model.sample import Sample, place_of
 from ...steps.cutting import PADDED_WITHOUT_UNIT
+from ..core.continuing import EarlierRecords
 from ..core.edits import Row
 from ..records.decode import Deferred, decode_sample, decode_span, dropped
+from ..records.reuse import NotReusableError, Reuse, fetch, reused_records
 from ..records.spool import Records, record_size, value_size
 from ..workers.processes import Workers
 from .probed_members import hand_on, keeping, members_of
@@ -135,13 +138,20 @@ class Probe:
         return schema
 
 
-def probe(items: Iterable[Row], reading: ReadContext, class_ids: Mapping[str, int]) -> Probe:
-    """`items` come in hash order, so the first few are a fair and repeatable sample."""
+def probe(
+    items: Iterable[Row],
+    reading: ReadContext,
+    class_ids: Mapping[str, int],
+    earlier: EarlierRecords | None = None,
+) -> Probe:
+    """`items` come in hash order, so the first few are a fair and repeatable sample.
 
+    A sample is not decoded if its `earlier` records show the same.
+    """
     result = Probe()
     sources, stored, unpacked, counts = list[int](), list[float](), list[float](), list[float]()
     members: list[str] = []
-    for item, sample, seen in _looked_at(items, reading, class_ids):
+    for item, sample, seen in _looked_at(items, reading, class_ids, earlier):
         members += members_of([sample])
         if isinstance(seen, SampleError):
             result.dropped += seen.cause == DROPPED
@@ -192,7 +202,10 @@ class _Seen(NamedTuple):
 
 
 def _looked_at(
-    items: Iterable[Row], reading: ReadContext, class_ids: Mapping[str, int]
+    items: Iterable[Row],
+    reading: ReadContext,
+    class_ids: Mapping[str, int],
+    earlier: EarlierRecords | None,
 ) -> Iterator[tuple[Row, Sample, _Seen | SampleError]]:
     """Large files are read one by one, since a few of them are enough."""
     workers = Workers(reading)
@@ -200,16 +213,40 @@ def _looked_at(
     while batch := list(itertools.islice(pairs, _WANTED)):
         size = _WANTED if all(item.size < 1 << 20 for item, _ in batch) else 1
         for start in range(0, len(batch), size):
-            chosen, samples = zip(*batch[start : start + size], strict=True)
+            chosen = batch[start : start + size]
+            stored = [earlier and _as_stored(*e, earlier, reading, class_ids) for e in chosen]
+            samples = [sample for (_, sample), seen in zip(chosen, stored, strict=True) if not seen]
             look = partial(
                 _look, reading=keeping(members_of(samples), reading), class_ids=class_ids
             )
             mapping = partial(reading.storage.map, place=place_of(samples))
-            yield from zip(chosen, samples, workers.each(look, samples, mapping), strict=True)
+            decoded = iter(workers.each(look, samples, mapping))
+            for (item, sample), seen in zip(chosen, stored, strict=True):
+                yield item, sample, seen or next(decoded)
+
+
+def _as_stored(
+    item: Row,
+    sample: Sample,
+    earlier: EarlierRecords,
+    reading: ReadContext,
+    class_ids: Mapping[str, int],
+) -> _Seen | None:
+    """Records that were brought to a common unit do not show their files' own, and give None."""
+    if item.has_same_inputs and item.previous:
+        whole = Reuse(item, earlier.of(item.previous), earlier.folder)
+        task = next(whole.spans()) if whole.is_long else whole
+        with contextlib.suppress(NotReusableError):
+            records = reused_records(task, sample, fetch([task]), reading, class_ids)
+            return _seen_in(records, len(whole.records) / len(records), reading)
+    return None
 
 
 def _look(sample: Sample, reading: ReadContext, class_ids: Mapping[str, int]) -> _Seen:
-    records, times = _some_records(sample, reading, class_ids)
+    return _seen_in(*_some_records(sample, reading, class_ids), reading)
+
+
+def _seen_in(records: Records, times: float, reading: ReadContext) -> _Seen:
     return _Seen(
         list(dict.fromkeys(record.signature for record in records)),
         next(iter(records)).roles,

@@ -117,6 +117,7 @@ class Tally:
         vars(summary).update(self.changes.counts())
         unwanted = sum(each.novelty != KEPT for each in self.left_out)
         summary.written = max(self.totals.written - unwanted, 0)
+        summary.reused = max(self.totals.reused - max(unwanted - self.totals.written, 0), 0)
         summary.conversions = dict(sorted((+self.totals.notes).items()))
         summary.ignored = found.facts.ignored
         summary.removed += found.facts.erased

@@ -30,6 +30,7 @@ from ...sources.containers.storage import SourceStorage
 from ...steps.registry import leaves_as_decoded
 from ..core.edits import Row, unpacked_model
 from ..workers.worker import watched
+from .provenance import stamp_of_file
 
 _AS_DECODED = ({("image", PICTURE.name)}, {("array", ARRAY.name)})
 _LARGEST_FILE = 256 << 10
@@ -78,7 +79,18 @@ def records_like(
         if classes := ids[row.class_names]:
             values["label"] = classes[0]
         content = xxhash.xxh3_128_hexdigest(file[3])[:16]
-        records.append(Record(values, first.signature, row.fingerprint, classes, content, measured))
+        records.append(
+            Record(
+                values,
+                first.signature,
+                row.fingerprint,
+                classes,
+                content,
+                measured,
+                stamp=stamp_of_file(*file[:3]),
+                provenance=first.provenance,
+            )
+        )
     return records
 
 

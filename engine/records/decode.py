@@ -35,6 +35,7 @@ from ...steps.chain import AnyClasses, StepChain
 from ...steps.loading import header_fields, load_parts
 from ...steps.one_grid import check_boxes_stay
 from ...steps.step import Value, Values, add_value
+from .provenance import WatchedClasses, provenance_of, stamp_of
 from .spool import Records, gathered, value_size
 
 # The pieces of a sample are made this many bytes at a time.
@@ -85,7 +86,7 @@ def decode_span(
     reading = dataclasses.replace(reading, outline=outline)
     try:
         chain = _chain(sample, reading, class_ids, None)
-        records = gathered(_records(chain, sample, fingerprint, identity, reading, span))
+        records = gathered(_records(chain, sample, fingerprint, identity, reading, class_ids, span))
     except Exception as error:
         raise _blamed(error) from error
     if tuple(_as_it_is_now(part, reading) for part in sample.parts) != sample.parts:
@@ -156,7 +157,7 @@ def _decode(
     identity = identity_of(sample, checksums)
     if (pieces := chain.pieces) and len(spans := pieces.spans(_BYTES_AT_ONCE)) > 1:
         return Deferred(sample, fingerprint, identity, spans, pieces.outline)
-    return gathered(_records(chain, sample, fingerprint, identity, reading, None))
+    return gathered(_records(chain, sample, fingerprint, identity, reading, class_ids, None))
 
 
 def _chain(
@@ -165,8 +166,8 @@ def _chain(
     class_ids: Mapping[str, int],
     checksums: dict[str, str] | None,
 ) -> StepChain:
-    notes = Notes()
-    values, size = load_parts(sample.parts, reading, class_ids, notes, checksums)
+    notes, watched = Notes(), WatchedClasses(class_ids)
+    values, size = load_parts(sample.parts, reading, watched, notes, checksums)
     if not isinstance(values, Pieces):
         _add_listed_values(values, sample, size, reading, class_ids, notes)
     elif sample.boxes:
@@ -175,7 +176,7 @@ def _chain(
     lacks_label = bool(
         sample.lacks and sample.label is None and not (sample.boxes or sample.lacks_file)
     )
-    return StepChain(values, sample.key, reading.options, notes, class_ids, lacks_label, lacks_mask)
+    return StepChain(values, sample.key, reading.options, notes, watched, lacks_label, lacks_mask)
 
 
 def _add_listed_values(
@@ -215,42 +216,54 @@ def _records(
     fingerprint: str,
     identity: tuple[str, str],
     reading: ReadContext,
+    class_ids: Mapping[str, int],
     span: range | None,
 ) -> Iterator[Record]:
-    described = described_values(sample, chain.class_ids)
+    described = described_values(sample, class_ids)
+    listed = set(described)
     if reading.options.dicom_fields and sample.parts:
         for name, value in header_fields(sample.parts[0], reading, chain.notes).items():
             add_value(described, name, value)
     is_first = not (span and span.start)
     for piece, content, measures in chain.records(described, span):
-        values: dict[str, Any] = {"key": piece_key(sample.key, piece)}
-        classes: tuple[int, ...] = ()
-        for name, value in content.items():
-            data, role = value.data, value.role
-            add_value(values, name, PackedArray(data) if role.is_packed else data)
-            if role.holds_classes and (sample.parts or name in described):
-                ids = (data,) if isinstance(data, int) else tuple(data.tolist())
-                classes = classes + ids if role.follows_boxes else ids + classes
-        reading.check_size(sum(map(value_size, values.values())), "its record would have")
-        # What was done to the sample is counted with its first record.
-        notes = chain.notes.frozen() if is_first else NO_NOTES
-        is_first = False
+        values, classes = values_to_store(sample, piece, content, described, reading)
         roles = tuple([(name, value.role.name) for name, value in content.items()])
-        yield (
-            Record(
-                values,
-                signature_of_values(values),
-                fingerprint,
-                classes,
-                identity[0],
-                measures,
-                identity[1],
-                notes,
-                roles,
-                piece,
-                chain.notes.applied,
-            )
+        # A file that changed while it was read has no fingerprint, and nothing vouches for it.
+        provenance = provenance_of(sample, chain, roles, listed) if fingerprint else None
+        yield Record(
+            values,
+            signature_of_values(values),
+            fingerprint,
+            classes,
+            identity[0],
+            measures,
+            identity[1],
+            # What was done to the sample is counted with its first record.
+            chain.notes.frozen() if is_first else NO_NOTES,
+            roles,
+            piece,
+            chain.notes.applied,
+            stamp_of(sample, content, piece, class_ids) if is_first and provenance else "",
+            provenance,
         )
+        is_first = False
+
+
+def values_to_store(
+    sample: Sample, piece: str, content: Values, described: Values, reading: ReadContext
+) -> tuple[dict[str, Any], tuple[int, ...]]:
+    """A record's values with its key, and the class ids among them."""
+    values: dict[str, Any] = {"key": piece_key(sample.key, piece)}
+    classes: tuple[int, ...] = ()
+    for name, value in content.items():
+        data, role = value.data, value.role
+        needs_packing = role.is_packed and not isinstance(data, PackedArray)
+        add_value(values, name, PackedArray(data) if needs_packing else data)
+        if role.holds_classes and (sample.parts or name in described):
+            ids = (data,) if isinstance(data, int) else tuple(data.tolist())
+            classes = classes + ids if role.follows_boxes else ids + classes
+    reading.check_size(sum(map(value_size, values.values())), "its record would have")
+    return values, classes
 
 
 def redescribed(
@@ -280,6 +293,8 @@ def redescribed(
         entry.extras,
         entry.notes,
         piece=entry.id_hashes.piece,
+        stamp=entry.stamp,
+        provenance=entry.provenance,
     )
 
 

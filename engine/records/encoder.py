@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import collections
+import contextlib
 import dataclasses
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -17,6 +19,7 @@ from ...dataset.manifest import Rejected
 from ...dataset.records import Block, Record
 from ...dataset.schema import Schema, Signature
 from ...dataset.storage import is_remote, read_ahead
+from ...dataset.stored_records import FetchedRecords
 from ...dataset.tensor_headers import TENSOR_HEADERS, Headers
 from ...formats.input_file import ReadContext
 from ...sources.model.sample import Sample, place_of
@@ -25,6 +28,7 @@ from ..workers.worker import watched
 from .alike import records_like
 from .conforming import check_sound_channels, with_blank_labels, with_mask_dtypes
 from .decode import Deferred, decode_sample, decode_span, redescribed
+from .reuse import NotReusableError, NotReused, Reuse, fetch, reused_records
 from .spool import Spool, spooled
 
 
@@ -43,10 +47,11 @@ class Span(NamedTuple):
         return self.deferred.fingerprint
 
 
-Task = Row | Span
+Task = Row | Span | Reuse
 Chunk = Sequence[Task]
-# A list holds records of one signature that are not yet encoded.
-Result = Block | list[Record] | Spool | Rejected | Deferred
+# A list holds records of one signature that are not yet encoded. A long `Reuse` comes back
+# as it is, to be taken in spans.
+Result = Block | list[Record] | Spool | Rejected | Deferred | Reuse | NotReused
 Converted = list[Result]
 
 
@@ -70,7 +75,17 @@ class Encoder:
 
     def convert(self, chunk: Chunk, headers: Headers | None = None) -> Converted:
         """Given `headers`, it asks for no others, and leaves records that need them to `finish`."""
-        return self._encode(itertools.chain.from_iterable(self._decode_all(chunk)), headers)
+        if not (reuses := [each for each in chunk if isinstance(each, Reuse)]):
+            return self._encode(itertools.chain.from_iterable(self._decode_all(chunk)), headers)
+        fetched = fetch(reuses)
+        mapping = partial(self.reading.storage.map, place=place_of([chunk[0].sample]))
+        results = watched(partial(self._reuse_or_decode, fetched), chunk, mapping)
+        return self._encode_with(fetched, results, headers or {})
+
+    def reuse(self, chunk: Sequence[Reuse], headers: Headers) -> Converted:
+        """Like `convert`, but it runs no decoder, and raises NotReusableError instead."""
+        fetched = fetch(chunk)
+        return self._encode_with(fetched, (self._reuse(fetched, each) for each in chunk), headers)
 
     def redescribe(self, row: Row, stored: Mapping[str, Any], entry: Entry) -> Converted:
         sample = row.sample
@@ -106,6 +121,30 @@ class Encoder:
                 results.append(block := Block(self.reading.options.gzip))
             block.add(item, known)
         return results
+
+    def _encode_with(
+        self, fetched: FetchedRecords, results: Iterable[Converted], headers: Headers
+    ) -> Converted:
+        known = collections.ChainMap(fetched.headers, dict(headers))
+        return self._encode(itertools.chain.from_iterable(results), known)
+
+    def _reuse_or_decode(self, fetched: FetchedRecords, task: Task) -> Converted:
+        if not isinstance(task, Reuse):
+            return self._decode(task)
+        with contextlib.suppress(NotReusableError):
+            return self._reuse(fetched, task)
+        return [NotReused(task.key), *(self._decode(task.row) if task.start is None else ())]
+
+    def _reuse(self, fetched: FetchedRecords, task: Reuse) -> Converted:
+        if task.is_long:
+            return [task]
+        sample = task.sample
+        try:
+            self._check_labelled(sample)
+            records = reused_records(task, sample, fetched, self.reading, self.class_ids)
+            return [[self._fitted(each, sample)] for each in records]
+        except SampleError as error:
+            raise NotReusableError from error
 
     def _decode_all(self, tasks: Chunk) -> Iterator[Converted]:
         place, done = place_of([tasks[0].sample]), 0
@@ -152,6 +191,7 @@ class Encoder:
                 raise sample_stop(*self.refused_classes[name])
 
     def _fitted(self, record: Record, sample: Sample) -> Record:
+        given = record.signature
         if sample.is_labelled() is False:
             record = with_blank_labels(
                 record, self.seen, self.roles, sample.lacks_file, self.reading.options
@@ -162,4 +202,9 @@ class Encoder:
                 check_sound_channels(record, self.schema)
             self.schema.check(record.signature, self.is_published)
             self._fitting.add(record.signature)
+        if record.signature != given and record.provenance:
+            altered = {entry[0] for entry in set(given) - set(record.signature)}
+            if not altered.isdisjoint(dict(record.provenance.roles)):
+                # It depends on the other samples now, and no longer on its files alone.
+                record = replace(record, provenance=None)
         return record

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from typing import cast
 
 from ...dataset.errors import SampleError
 from ...dataset.manifest import Rejected
@@ -14,11 +16,14 @@ from ...formats.arrays.npy import NPY
 from ...formats.names import extension_of
 from ..plan.plan import Plan
 from ..records.encoder import Chunk, Converted, Encoder, Task
+from ..records.reuse import NotReusableError, Reuse
 from ..workers.processes import Workers
 from ..workers.workspace import Execution
 
 # A large array would pay for the trip between processes, and spends little time in Python.
 _THREADS_FROM_BYTES = 256 * 1024
+# Stored values need no decoder, so the trip is all that they would pay for.
+_REUSED_IN_THREADS_FROM_BYTES = 32 * 1024
 # Shards that all shared the pool would end together, and all wait for the disk.
 _USERS_AT_ONCE = 2
 
@@ -58,10 +63,18 @@ class Pool:
             self._threads.shutdown(cancel_futures=True)
 
     def _convert(self, chunk: Chunk) -> Converted:
+        if all(map(_is_large_reuse, chunk)):
+            with contextlib.suppress(NotReusableError):
+                reused = self.encoder.reuse(cast(Sequence[Reuse], chunk), TENSOR_HEADERS.recent())
+                return self.encoder.finish(reused)
         if self._is_large and all(map(_needs_no_decoder, chunk)):
-            return self.encoder.convert(chunk)
+            return self.encoder.finish(self.encoder.convert(chunk))
         convert = partial(self.encoder.convert, headers=TENSOR_HEADERS.recent())
         return self.encoder.finish(self._workers.run(convert, chunk, _rejected))
+
+
+def _is_large_reuse(task: Task) -> bool:
+    return isinstance(task, Reuse) and task.records[0].entry.length >= _REUSED_IN_THREADS_FROM_BYTES
 
 
 def _needs_no_decoder(task: Task) -> bool:

@@ -49,6 +49,7 @@ class ShardResult:
     rejects: list[Rejected] = dataclasses.field(default_factory=list)
     attempted: int = 0
     written: int = 0
+    reused: int = 0
     recut: int = 0
     changes: Changes = field(default_factory=Changes)
     reused_names: Cases = field(default_factory=Cases)
@@ -112,6 +113,7 @@ class Totals:
     rejects: list[Rejected] = field(default_factory=list)
     attempted: int = 0
     written: int = 0
+    reused: int = 0
     recut: int = 0
     changes: Changes = field(default_factory=Changes)
     reused_names: Cases = field(default_factory=Cases)
@@ -141,6 +143,7 @@ class Totals:
             result.rejects,
             result.attempted,
             result.written,
+            result.reused,
             result.recut,
             dataclasses.replace(result.changes, moved=AllCases(moved.count)),
             result.reused_names,
@@ -157,6 +160,7 @@ class Totals:
         self.rejects += other.rejects
         self.attempted += other.attempted
         self.written += other.written
+        self.reused += other.reused
         self.recut += other.recut
         self.changes += other.changes
         self.reused_names += other.reused_names

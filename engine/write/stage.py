@@ -16,6 +16,7 @@ from ...formats.rows import close_row_files
 from ...options.conversion import Options
 from ..core.continuing import continued_version, reuse_headers
 from ..core.edits import ShardEdits
+from ..core.spare_headers import learn_spare_headers, save_spare_headers
 from ..core.stage import Keyed
 from ..plan.assign import RunReport, ShardShare
 from ..plan.plan import Plan
@@ -77,7 +78,13 @@ def write_shards(
         try:
             if not TENSOR_HEADERS.recent().keys() >= set(plan.tensor_types):
                 reuse_headers(pending, options)
-            TENSOR_HEADERS.get(plan.tensor_types)
+            if plan.reuses_values:
+                # The stored records bring the other headers along.
+                learn_spare_headers(pending.folder)
+            else:
+                TENSOR_HEADERS.get(plan.tensor_types)
+                if plan.tensor_types and base is None and 0 in pieces:
+                    save_spare_headers(pending.folder)
             started = (threads.submit(write, number) for number in sorted(pieces))
             shard_results = [future.result() for future in look_ahead(started, _SHARDS_AT_ONCE + 1)]
         finally:

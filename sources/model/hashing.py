@@ -44,10 +44,28 @@ def identity_of(sample: Sample, checksums: Mapping[str, str]) -> tuple[str, str]
     own = [
         (part.feature, checksums[part.path]) for part in parts if part.role not in ("mask", "blank")
     ]
-    extras = [checksums[part.path] for part in parts if part.role == "mask"]
-    extras += [boxes_text(sample.boxes)] if sample.boxes else []
     content = own[0][1][:16] if len(own) == 1 and not own[0][0] else short_hash(repr(own))
-    return content, short_hash(repr(extras)) if extras else ""
+    return content, _extras(sample, checksums)
+
+
+def identity_with_same_files(
+    sample: Sample, content: str, extras: str, reading: ReadContext
+) -> tuple[str, str]:
+    """`identity_of`, given that of a record with the same files, whose boxes may have been others.
+
+    Only a sample that has both masks and boxes needs its masks hashed again.
+    """
+    masks = [part for part in sample.parts if part.role == "mask"]
+    if not content or (masks and not sample.boxes):
+        return content, extras if content else ""
+    checksums = {part.path: part.content or _hash_file(part, reading) for part in masks}
+    return content, _extras(sample, checksums)
+
+
+def _extras(sample: Sample, checksums: Mapping[str, str]) -> str:
+    extras = [checksums[part.path] for part in sample.parts if part.role == "mask"]
+    extras += [boxes_text(sample.boxes)] if sample.boxes else []
+    return short_hash(repr(extras)) if extras else ""
 
 
 def read_identity(sample: Sample, reading: ReadContext) -> tuple[str, str]:

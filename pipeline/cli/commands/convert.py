@@ -65,7 +65,8 @@ def print_summary(summary: Summary, dst: str) -> None:
             "planned": f"Dry run: {dst} would hold {contents}, an estimated {size}",
         }[summary.outcome]
     )
-    names = ("written", "added", "changed", "removed", "rejected", "ignored")
+    names = ("written", *["reused"] * bool(summary.reused), "added", "changed", "removed")
+    names += ("rejected", "ignored")
     rare = ("relabelled", "moved", "renamed", "dropped", "waiting", "forgotten")
     news = summary.outcome != "unchanged"
     sampled = "The schema and size come from a sample; sizes may turn out to vary."
