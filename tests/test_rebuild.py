@@ -429,7 +429,9 @@ def test_records_of_earlier_formats_are_decoded(tmp_path, dst, release):
     put(source / "ill/p9_9.npy", np.full((2, 3), 0.25))
     (source / "ill/p0_1.npy").rename(source / "well/p0_1.npy")
     night = convert(source, dst, **ALWAYS, **options)
-    summary = convert(source, dst, rebuild=True, **ALWAYS, **options | {"num_shards": 3})
+    summary = convert(
+        source, dst, rebuild=True, **ALWAYS, **options | {"num_shards": 3, "file_units": True}
+    )
     assert summary.records == 9
     assert summary.reused == night.written < 3
 
