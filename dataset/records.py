@@ -42,7 +42,7 @@ NO_DIGEST = xxhash.xxh3_64_hexdigest(b"")
 class Record(msgspec.Struct, frozen=True, gc=False):
     """A checked sample's values, `key` among them, ready to encode.
 
-    `roles` are those of the features that went through the steps.
+    `roles` are those of the features that went through the steps. `digest` is given where known.
     """
 
     values: Mapping[str, Any]
@@ -59,6 +59,7 @@ class Record(msgspec.Struct, frozen=True, gc=False):
     applied: Collection[str] = ()
     stamp: str = ""
     provenance: Provenance | None = None
+    digest: str = ""
 
     @property
     def tensor_types(self) -> tuple[TensorType, ...]:
@@ -97,10 +98,10 @@ class Block:
             elif name != "key" and not (first.classes and role_of(name).holds_classes):
                 others += columns
         indexed = indexed_names(first.signature)
+        digests: Iterable[str] = [each.digest for each in records]
+        digests = digests if all(digests) else _digests(content, len(records))
         for position, (record, pieces, digest) in enumerate(
-            zip(
-                records, zip(*everything, strict=True), _digests(content, len(records)), strict=True
-            )
+            zip(records, zip(*everything, strict=True), digests, strict=True)
         ):
             length, crc = self._put(pieces)
             # Rows of equal content are told apart by their other values.
@@ -262,6 +263,12 @@ def _inflate_strictly(stored: bytes) -> bytes:
 @functools.lru_cache(maxsize=1024)
 def tensor_types_of(signature: Signature) -> tuple[TensorType, ...]:
     return tuple((dtype, shape) for _, kind, dtype, shape in signature if KINDS[kind].has_header)
+
+
+@functools.lru_cache(maxsize=1024)
+def digested_names(signature: Signature) -> tuple[str, ...]:
+    """The features that a record's digest covers, in their order."""
+    return tuple(name for name, _, is_content in _writing_order(signature) if is_content)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -46,11 +46,44 @@ def read_example(record: Buffer) -> dict[str, StoredValue]:
     """The values of an Example whose features each hold one integer or one byte string."""
     values: dict[str, StoredValue] = {}
     for _, entry in read_fields(message_field(memoryview(record), 1)):
+        if found := _plain_entry(entry):
+            values[found[0]] = found[1]
+            continue
         name = str(message_field(entry, 1), "utf-8")
         ((kind, items),) = read_fields(message_field(entry, 2))
         value = message_field(items, 1)
         values[name] = _signed(_read_varint(value, 0)[0]) if kind == 3 else value
     return values
+
+
+def _plain_entry(entry: StoredValue) -> tuple[str, StoredValue] | None:
+    """The name and value, several times faster, if the entry is laid out as we write it."""
+    if isinstance(entry, int) or len(entry) < 9 or entry[0] != 0x0A or entry[1] > 127:
+        return None
+    # Each of the three lengths that follow the name takes about as many bytes as the entry's own.
+    width = (len(entry).bit_length() + 6) // 7
+    head = bytes(entry[: entry[1] + 5 + 3 * width])
+    if not (known := _known_entry(head, len(entry))):
+        return None
+    name, is_integer, start = known
+    return name, _signed(_read_varint(entry, start)[0]) if is_integer else entry[start:]
+
+
+@functools.lru_cache(maxsize=4096)
+def _known_entry(head: bytes, length: int) -> tuple[str, bool, int] | None:
+    """Its name, whether it holds an integer, and where its value starts."""
+    view, position = memoryview(head), 2 + head[1]
+    tags = []
+    for _ in range(3):
+        if position + 1 >= len(head):
+            return None
+        tags.append(head[position : position + 1])
+        size, position = _read_varint(view, position + 1)
+        if position + size != length:
+            return None
+    if tags not in ([b"\x12", _BYTES_LIST, b"\x0a"], [b"\x12", _INT64_LIST, b"\x0a"]):
+        return None
+    return head[2 : 2 + head[1]].decode(), tags[1] == _INT64_LIST, position
 
 
 def field_span(head: bytes) -> tuple[int, int]:

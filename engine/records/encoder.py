@@ -206,5 +206,6 @@ class Encoder:
             altered = {entry[0] for entry in set(given) - set(record.signature)}
             if not altered.isdisjoint(dict(record.provenance.roles)):
                 # It depends on the other samples now, and no longer on its files alone.
-                record = replace(record, provenance=None)
+                return replace(record, provenance=None, digest="")
+            return replace(record, digest="")
         return record

@@ -18,7 +18,7 @@ from ...dataset.index import Entry
 from ...dataset.measures import MEASURES, Measures
 from ...dataset.notes import Notes
 from ...dataset.provenance import Provenance
-from ...dataset.records import Record, signature_of_values
+from ...dataset.records import Record, digested_names, signature_of_values
 from ...dataset.roles import ROLES_BY_NAME
 from ...dataset.stored_records import FetchedRecords, StoredRecord
 from ...formats.input_file import ReadContext
@@ -143,9 +143,14 @@ class _Remaking(NamedTuple):
         run_steps(wanted_steps(options).on_each_record, described, options, notes)
         piece = entry.id_hashes.piece
         values, classes = values_to_store(sample, piece, content, described, self.reading)
+        signature = signature_of_values(values)
+        digested = digested_names(signature)
+        is_as_stored = digested == digested_names(entry.signature) and all(
+            name not in described and name != "box_labels" for name in digested
+        )
         return Record(
             values,
-            signature_of_values(values),
+            signature,
             self.fingerprint,
             classes,
             self.identity[0],
@@ -157,6 +162,7 @@ class _Remaking(NamedTuple):
             {*provenance.applied, *notes.applied},
             stamp_of(sample, content, piece, self.class_ids) if is_first else "",
             provenance,
+            entry.digest if is_as_stored else "",
         )
 
     def _box_labels(self, stored: Any, names: Sequence[str]) -> Any:

@@ -94,7 +94,7 @@ def _mask_files(
 def _work_with_masks(source: Source, reading: ReadContext) -> Iterable[Any]:
     """Nothing, where a listing would show no masks or take long."""
     if isinstance(source, TableSource):
-        if reading.storage.stat(source.path).size > _LARGEST_FILE:
+        if reading.storage.stat(source.path).size > _LARGEST_FILE or not source.may_name_masks():
             return ()
         rows = [each for each in source.read().samples if any(map(_is_mask, each.parts))]
         return [Listing(rows[:: len(rows) // _MOST_READ + 1])]

@@ -15,7 +15,7 @@ from ..model.sample import Sample, place_of
 from ..model.source import Source, SourceContext
 from ..patterns.placing import Placing
 from ..tables.files import FileFinder, with_listed_files
-from ..tables.reading import TABLE_EXTENSIONS
+from ..tables.reading import TABLE_EXTENSIONS, read_sheet
 from ..tables.rows import Table, read_tables
 from ..tables.sheet import moved_folder
 from ..tables.split_column import split_of_path
@@ -53,6 +53,12 @@ class TableSource(Source):
                 samples = list(map(self._by_name_alone, samples))
             listing.samples = with_listed_files(samples, self.context.reading)
         return listing
+
+    def may_name_masks(self) -> bool:
+        """From its titles and the options, which takes a fraction of the time of `read`."""
+        reading = self.context.reading
+        is_stated = "mask" in dict(reading.options.column).values()
+        return is_stated or "mask" in read_sheet(self.path, reading, ListingFacts()).columns
 
     def _by_name_alone(self, sample: Sample) -> Sample:
         parts = (

@@ -140,7 +140,11 @@ def _path_columns(
     def holds_paths(name: str, values: list[Any]) -> bool:
         if name in uses or any("://" in str(v) and str(v).startswith("http") for v in values[:1]):
             return False
-        return 2 * sum(map(looks_like_path, values)) > len(values)
+        # The first half and one more settle it, if they agree.
+        half = len(values) // 2 + 1
+        found = sum(map(looks_like_path, values[:half]))
+        rest = () if found in (0, half) else values[half:]
+        return 2 * (found + sum(map(looks_like_path, rest))) > len(values)
 
     paths = [name for name in cells if uses.get(name) == "file"]
     if options.on and (on := column_name(options.on.partition("=")[0])) in cells:

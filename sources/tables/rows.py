@@ -148,7 +148,7 @@ class _RowReader:
     def sample(self, row: Row) -> Sample:
         columns, cells = self.columns, row.cells
         first = cells.get(next(iter(columns.paths)))
-        key = self.table.path.rpartition("/")[2] if first is None else self._part(first, "").named
+        key = self.table.path.rpartition("/")[2] if first is None else self._place(first)[1]
         sample = Sample(key, split=self.table.split, line=row.line)
         if columns.split_by and (cell := cells.get(columns.split_by)) is not None:
             sample = sample._replace(split_value=text_reader(cell))
@@ -204,13 +204,19 @@ class _RowReader:
             ) from error
 
     def _part(self, cell: Any, feature: str, is_mask: bool = False) -> Part:
+        path, named = self._place(cell)
+        return Part(path, -1, "", feature, "mask" if is_mask and feature else "file", named=named)
+
+    def _place(self, cell: Any) -> tuple[str, str]:
+        """The path that a cell leads to, and the same from the table's folder."""
         is_whole = isinstance(cell, float) and cell.is_integer()
         written = text_reader(int(cell) if is_whole else cell).replace("\\", "/")
         folder = self.table.folder
         path = path_from(folder, written)
+        if path == f"{folder}/{written}":
+            return path, written
         comparable = path[:5] == folder[:5] or not (is_remote(path) or is_remote(folder))
-        named = posixpath.relpath(f"/{path}", f"/{folder}") if comparable else path
-        return Part(path, -1, "", feature, "mask" if is_mask and feature else "file", named=named)
+        return path, posixpath.relpath(f"/{path}", f"/{folder}") if comparable else path
 
 
 def _empty(name: str) -> SampleError:
