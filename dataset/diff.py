@@ -27,11 +27,15 @@ class Difference(NamedTuple):
 
     @property
     def is_new_data(self) -> bool:
-        """Whether the record was added or has other values, and was not only moved or renamed."""
+        """Whether the record was added or has other values, and was not only moved or renamed.
+
+        Nor does it count that a record has gained or lost a column.
+        """
         if not (self.old and self.new):
             return bool(self.new)
         old, new = self.old.entry, self.new.entry
         is_edited = old.key == new.key and 0 != old.crc != new.crc
+        is_edited = is_edited and len(old.signature) == len(new.signature)
         return self.relabelled or is_edited or old.digest != new.digest
 
     def count_in(self, changes: Changes) -> None:

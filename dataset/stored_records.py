@@ -13,6 +13,7 @@ import numpy as np
 from .errors import DamageError, StorageError
 from .features import PackedArray, Tensor, Text, feature_of
 from .features.base import stored_bytes
+from .features.packed import PackedTensor
 from .folder import DatasetFolder
 from .index import Entry, Index
 from .protos.wire import read_example
@@ -98,16 +99,15 @@ class FetchedRecords:
         values: dict[str, Any] = {}
         for described in entry.signature:
             name, kind, dtype, shape = described
-            feature = feature_of(described)
             if kind == Text.kind:
                 values[name] = str(stored_bytes(name, stored), "utf-8", "surrogateescape")
             elif kind == Tensor.kind:
                 values[name] = self._array(stored_bytes(name, stored), dtype, shape)
-            elif feature.has_header:
+            elif kind == PackedTensor.kind:
                 plain = memoryview(zlib.decompress(stored_bytes(name, stored)))
                 values[name] = PackedArray(self._array(plain, dtype, shape))
             else:
-                values[name] = feature.restore(name, stored, shape)
+                values[name] = feature_of(described).restore(name, stored, shape)
         return values
 
     def _array(self, tensor: memoryview, dtype: str, shape: tuple[int, ...]) -> Any:

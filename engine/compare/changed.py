@@ -7,7 +7,7 @@ import dataclasses
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import field
-from functools import partial
+from functools import lru_cache, partial
 
 import msgspec
 
@@ -29,6 +29,8 @@ from ..workers.processes import Workers
 # Smaller files spend their time in Python, which threads cannot share.
 _THREADS_FROM_BYTES = 32 * 1024
 _DIGESTS_IN_BATCH = 256
+# Several questions in a row are asked of one sample.
+_last_unpacked = lru_cache(maxsize=1)(Sample.unpack)
 
 
 class ChangedSample(msgspec.Struct, gc=False):
@@ -75,7 +77,7 @@ class ChangedSample(msgspec.Struct, gc=False):
     def model(self) -> Sample:
         """The sample but for its key and its file's name, size and time, which is much cheaper."""
         row = self.candidate
-        return row.sample if row.file_version is None else unpacked_model(row.packed)
+        return (_last_unpacked if row.file_version is None else unpacked_model)(row.packed)
 
     @property
     def has_its_content(self) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import contextlib
 import dataclasses
 import itertools
@@ -125,8 +124,9 @@ class Encoder:
     def _encode_with(
         self, fetched: FetchedRecords, results: Iterable[Converted], headers: Headers
     ) -> Converted:
-        known = collections.ChainMap(fetched.headers, dict(headers))
-        return self._encode(itertools.chain.from_iterable(results), known)
+        # Each record adds its own as it is read.
+        fetched.headers.update(headers)
+        return self._encode(itertools.chain.from_iterable(results), fetched.headers)
 
     def _reuse_or_decode(self, fetched: FetchedRecords, task: Task) -> Converted:
         if not isinstance(task, Reuse):

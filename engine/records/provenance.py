@@ -25,7 +25,6 @@ from ...steps.step import Values
 _LENGTH = 12
 # Fields of `Options` that are no options, and that are hashed otherwise or never reach a value.
 _NOT_HASHED = ("named", "has_plain_masks", "found", "has_splits", "conventions")
-_PLAIN_PART = Part("", 0, "")
 
 
 class Stamp(NamedTuple):
@@ -47,13 +46,15 @@ class Stamp(NamedTuple):
             f"{part.feature}|{part.role}|{part.row}"
             for part in sample.parts
         )
+        files, boxes = _hash("|".join(states)), sample.boxes
+        plain = [Part(*each[:3], named=each.named, content=each.content) for each in sample.parts]
+        if not boxes and plain[:1] == list(sample.parts):
+            return cls(files)
         parts = [
             each._replace(path="", size=0, file_version="", named="", content="", blocks=None)
             for each in sample.parts
         ]
-        boxes = sample.boxes and sample.boxes._replace(labels=(), classes=None)
-        is_plain = parts == [_PLAIN_PART] and not boxes
-        return cls(_hash("|".join(states)), "" if is_plain else _hash(repr((parts, boxes))))
+        return cls(files, _hash(repr((parts, boxes and boxes._replace(labels=(), classes=None)))))
 
     @classmethod
     def parse(cls, text: str) -> Stamp:
