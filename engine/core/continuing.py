@@ -125,7 +125,7 @@ def check_same_options(
     if differences:
         raise DataError(
             f"{place} was built with other options: {'; '.join(differences)}. Repeat "
-            "those options, or add --rebuild to make a new version from scratch. A dataset "
+            "those options, or add --rebuild to make a version with the new ones. A dataset "
             "remembers the others, but never a function."
         )
 
