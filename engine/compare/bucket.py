@@ -255,7 +255,7 @@ class _Bucket:
         pending, options = self._pending, self._options
         forgotten, reading = forgotten_before(pending), reading_like_stored(pending, options)
         unknown = [each for each in samples if not each.same_as]
-        unsure = []
+        unsure: list[ChangedSample] = []
         if not options.policy.keeps_records and pending.base_version:
             unknown, unsure = self._know_by_stamps(samples, reading)
         if pending.base_version or forgotten:

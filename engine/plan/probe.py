@@ -214,7 +214,7 @@ def _looked_at(
         size = _WANTED if all(item.size < 1 << 20 for item, _ in batch) else 1
         for start in range(0, len(batch), size):
             chosen = batch[start : start + size]
-            stored = [earlier and _as_stored(*e, earlier, reading, class_ids) for e in chosen]
+            stored = [_as_stored(*each, earlier, reading, class_ids) for each in chosen]
             samples = [sample for (_, sample), seen in zip(chosen, stored, strict=True) if not seen]
             look = partial(
                 _look, reading=keeping(members_of(samples), reading), class_ids=class_ids
@@ -228,12 +228,12 @@ def _looked_at(
 def _as_stored(
     item: Row,
     sample: Sample,
-    earlier: EarlierRecords,
+    earlier: EarlierRecords | None,
     reading: ReadContext,
     class_ids: Mapping[str, int],
 ) -> _Seen | None:
     """Records that were brought to a common unit do not show their files' own, and give None."""
-    if item.has_same_inputs and item.previous:
+    if earlier and item.has_same_inputs and item.previous:
         whole = Reuse(item, earlier.of(item.previous), earlier.folder)
         task = next(whole.spans()) if whole.is_long else whole
         with contextlib.suppress(NotReusableError):

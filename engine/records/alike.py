@@ -87,7 +87,7 @@ def records_like(
                 classes,
                 content,
                 measured,
-                stamp=stamp_of_file(*file[:3]),
+                stamp=stamp_of_file(file[0], row.size, str(row.file_version)),
                 provenance=first.provenance,
             )
         )
