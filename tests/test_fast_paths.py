@@ -70,7 +70,7 @@ def two_nights(lay_out, src, dst):
         found += [
             {**summary, "run": 0, "time": 0},
             shard_bytes(dst),
-            [replace(entry, fingerprint="") for each in entries for entry in each],
+            [replace(entry, fingerprint="", stamp="") for each in entries for entry in each],
             sorted((each.key, each.cause) for each in data.rejected()),
         ]
         next_night(src)

@@ -15,6 +15,7 @@ import structures
 import tifffile
 from albums import photo
 from direct import convert
+from sounds import sounds
 from support import ROOT, flip_a_bit, noise, photos, put, run_main, series, shard_bytes, table
 
 from tensorshard.dataset.errors import TensorshardError
@@ -157,6 +158,17 @@ def drawn(src):
     return src, {}
 
 
+def sound(src):
+    sounds(src, *(f"{NAMES[number % 3]}/{number}.wav" for number in range(6)), length=900)
+    return src, {}
+
+
+def derived(src, kind=listed):
+    source, options = kind(src)
+    convert(source, src / "big", **ALWAYS, **options)
+    return src / "big", {"resize": "4x4"}
+
+
 def mapped(src):
     code = "def f(s):\n    return {**s, 'size': len(s['label'])}\n"
     return classes(src / "all")[0], {"map": f"{put(src / 'f.py', code)}:f"}
@@ -168,9 +180,11 @@ KINDS = {
         for each in (
             *(classes, resized, encoded, archived, zipped, unlabelled_test, listed, mapped),
             *(arrays_with_lists, boxes, masks, named_masks, masks_and_boxes, rows, frames),
-            *(container, scans, drawn),
+            *(container, scans, drawn, sound, derived),
         )
     },
+    "derived_boxes": lambda src: derived(src, masks_and_boxes),
+    "derived_masks": lambda src: derived(src, named_masks),
     "tiled_boxes": lambda src: boxes(src, tile="8x8"),
     "cropped_boxes": lambda src: boxes(src, resize="12x6", aspect="crop"),
     "instances": lambda src: boxes(src, annotation_fields="boxes,instances,ids"),
@@ -288,6 +302,8 @@ def test_another_arrangement_decodes_nothing(src, dst, rebuild, kind):
     assert first.written > 2
     for change in ARRANGEMENTS:
         summary = rebuild(source, dst, **options | change)
+        if kind in ("derived_boxes", "derived_masks") and "rename_class" in change:
+            continue
         if kind == "mapped":
             assert summary.reused == 0
             continue
@@ -326,6 +342,21 @@ def test_a_new_column_reads_no_file(src, dst, rebuild, monkeypatch, kind):
     add_column(src, random.Random(1))
     monkeypatch.setattr("tensorshard.sources.model.hashing._hash_file", None)
     assert convert(source, dst, rebuild=True, **ALWAYS).reused == summary.records
+
+
+def test_files_that_were_decoded_in_a_batch_are_not_hashed(src, dst, monkeypatch):
+    photos(src)
+    convert(src, dst, **ALWAYS)
+    monkeypatch.setattr("tensorshard.sources.model.hashing._hash_file", None)
+    assert convert(src, dst, rebuild=True, rename_class="cat=lion", **ALWAYS).reused == 8
+
+
+@pytest.mark.parametrize("kind", [KINDS["tiled_boxes"], zipped, container])
+def test_a_cluster_reuses_values_too(src, dst, rebuild, kind):
+    source, options = kind(src)
+    first = convert(source, dst, is_local=False, **options)
+    summary = rebuild(source, dst, is_local=False, rename_class="ant=bee", **options)
+    assert (summary.written, summary.reused) == (0, first.written)
 
 
 def test_the_command_needs_no_tensorflow_for_a_column_of_numbers(src, dst, capsys, monkeypatch):

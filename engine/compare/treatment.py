@@ -69,7 +69,7 @@ def has_same_inputs(changed: ChangedSample, options: Options) -> bool:
         return False
     if stamp.files == changed.stamp.files:
         return True
-    has_masks = any(part.role == "mask" for part in changed.model.parts)
+    has_masks = any(part.role == "mask" or part.stored for part in changed.model.parts)
     has_same_masks = not has_masks or changed.extras == entry.extras
     return bool(changed.content) and changed.content == entry.content and has_same_masks
 

@@ -178,7 +178,8 @@ def make_plan(
 
 def _reuses_values(found: Comparison, classes: list[str], base: Manifest, options: Options) -> bool:
     """A rebuild that would change nothing can only be meant to read every file again."""
-    has_purpose = found.redescribed or classes != base.classes or has_other_options(options, base)
+    is_renumbered = classes[: len(base.classes)] != base.classes
+    has_purpose = found.redescribed or is_renumbered or has_other_options(options, base)
     return bool(found.with_same_inputs and has_purpose)
 
 

@@ -158,6 +158,10 @@ def _settings_text(options: Options) -> str:
     # To accept a note only matters to --strict.
     values["accept"] = [c for c in options.accept if c not in RULES or RULES[c].level == STOP]
     values["has_plain_masks"] = options.has_plain_masks and "encoded" in str(values["store"])
+    if origin := options.origin:
+        # All but its place and version, since each sample's stamp tells whether that has changed.
+        left_out = dict.fromkeys(("root", "version", "noted"))
+        values["origin"] = vars(origin) | left_out | {"schema": origin.schema.to_json()}
     return json.dumps([_release(), values], sort_keys=True, default=repr)
 
 
@@ -179,7 +183,7 @@ def _classes_digest(sample: Sample, options: Options, class_ids: Mapping[str, in
     renames = dict(options.rename_class)
     names = [name for name, _ in options.legend]
     names += [name for part in sample.parts for name in part.classes or ()]
-    if not names:
+    if sample.stored or not names:
         return _hash(repr((list(class_ids), renames)))
     ids = [class_ids.get(new) if (new := renames.get(name, name)) else -1 for name in names]
     return _hash(repr((ids, max(len(class_ids), 255).bit_length())))

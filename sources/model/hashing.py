@@ -56,7 +56,7 @@ def identity_with_same_files(
     Only a sample that has both masks and boxes needs its masks hashed again.
     """
     masks = [part for part in sample.parts if part.role == "mask"]
-    if not content or (masks and not sample.boxes):
+    if not content or sample.stored or (masks and not sample.boxes):
         return content, extras if content else ""
     checksums = {part.path: part.content or _hash_file(part, reading) for part in masks}
     return content, _extras(sample, checksums)
