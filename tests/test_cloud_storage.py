@@ -271,3 +271,15 @@ def test_key_ranges_give_each_name_once(names, page_size, knows_ends):
         return Page([FileInfo(name, 0, "", 0) for name in left[:page_size]], [], token)
 
     assert sorted(file.name for page in pages_of(fetch) for file in page.files) == stored
+
+
+def test_a_rebuild_reuses_the_records_in_a_bucket_that_are_whole(root):
+    for number in range(8):
+        STORAGE.write(f"{root}/src/{number}.npy", npy(noise(number)))
+    src, dst = f"{root}/src", f"{root}/dst"
+    direct.convert(src, dst, num_shards=2)
+    before, ((cut, data), _) = plain(records(dst)), shard_bytes(dst)
+    STORAGE.write(f"{dst}/{cut}", data[: len(data) // 4 + 5])
+    summary = direct.convert(src, dst, rebuild=True, compression="gzip")
+    assert (summary.written, summary.reused) == (3, 5)
+    assert plain(records(dst)) == before
