@@ -15,6 +15,7 @@ import structures
 import tifffile
 from albums import photo
 from direct import convert
+from films import film, panning
 from sounds import sounds
 from support import ROOT, flip_a_bit, noise, photos, put, run_main, series, shard_bytes, table
 
@@ -163,6 +164,12 @@ def sound(src):
     return src, {}
 
 
+def videos(src, **options):
+    for number in range(3):
+        film(src / f"{NAMES[number]}/{number}.mp4", panning(8, number))
+    return src, {"fps": 5, **options}
+
+
 def derived(src, kind=listed):
     source, options = kind(src)
     convert(source, src / "big", **ALWAYS, **options)
@@ -180,11 +187,13 @@ KINDS = {
         for each in (
             *(classes, resized, encoded, archived, zipped, unlabelled_test, listed, mapped),
             *(arrays_with_lists, boxes, masks, named_masks, masks_and_boxes, rows, frames),
-            *(container, scans, drawn, sound, derived),
+            *(container, scans, drawn, sound, videos, derived),
         )
     },
     "derived_boxes": lambda src: derived(src, masks_and_boxes),
     "derived_masks": lambda src: derived(src, named_masks),
+    "clips": lambda src: videos(src, clip=2),
+    "jpeg_clips": lambda src: videos(src, clip=2, store="jpeg"),
     "tiled_boxes": lambda src: boxes(src, tile="8x8"),
     "cropped_boxes": lambda src: boxes(src, resize="12x6", aspect="crop"),
     "instances": lambda src: boxes(src, annotation_fields="boxes,instances,ids"),

@@ -194,8 +194,8 @@ def _measures(content: Values, entry: Entry, provenance: Provenance, options: Op
 
 
 def _may_measure_column(content: Values, entry: Entry, provenance: Provenance) -> bool:
-    if any(each.role.is_picture for each in content.values()):
-        return False
     own = dict(provenance.roles)
+    if any(content[name].role.is_picture for name in own):
+        return False
     had_list = any(shape for name, _, _, shape in entry.signature if name not in own)
     return had_list or any(np.ndim(v.data) for name, v in content.items() if name not in own)
