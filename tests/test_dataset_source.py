@@ -274,6 +274,24 @@ def test_it_equals_converting_the_files(kind, steps, stored, src, tmp_path):
     check(tmp_path, path, reading, steps, stored)
 
 
+@pytest.mark.parametrize(
+    ("kind", "changes"),
+    [
+        (columns, [{"column": "site=drop"}, {}, {"no_labels": True}, {"classes": "owl"}]),
+        (objects, [{"classes": "bat"}, {"rename_class": "owl=eel"}, {"rename_class": "bat="}]),
+        (named_masks, [{"classes": "bat"}, {"rename_class": "owl=ant"}]),
+    ],
+)
+def test_a_rebuild_equals_a_first_build(kind, changes, src, tmp_path, dst):
+    path, reading = kind(src)
+    convert(path, big := tmp_path / "big", **reading)
+    convert(big, dst, resize="6x6")
+    for number, options in enumerate(changes):
+        convert(big, dst, resize="6x6", rebuild=True, allow_shrink=True, **options)
+        convert(big, fresh := tmp_path / str(number), resize="6x6", **options)
+        assert_same(dst, fresh)
+
+
 def test_encoded_pictures_keep_their_bytes(src, tmp_path):
     small = check(tmp_path, *pictures(src), {"store": "encoded"}, {"store": "encoded"})
     assert (src / "train/owl/turned.jpg").read_bytes() in b"".join(
@@ -317,3 +335,32 @@ def test_pieces_keep_their_numbers_and_their_own_labels(src, tmp_path):
     found = records(tmp_path / "bats")
     assert {(key[-2:], record["label"]) for key, record in found.items()} == {("#3", "bat")}
     assert len(found) == 4
+
+
+def test_a_dataset_that_a_pipeline_wrote(tmp_path, dst):
+    import apache_beam as beam
+
+    from tensorshard.transforms import WriteToDataset
+
+    pairs = [
+        (f"k{n}", {"x": noise(n, (4, 4)), "label": "ab"[n % 2], "blob": b"\xff\0", "n": n / 2})
+        for n in range(4)
+    ]
+    with beam.Pipeline("FnApiRunner") as pipeline:
+        _ = pipeline | beam.Create(pairs) | WriteToDataset(big := tmp_path / "big")
+    convert(big, dst, check_content=True)
+    assert_same(dst, big)
+    assert convert(big, dst).outcome == "unchanged"
+
+
+def test_a_split_that_is_partly_labelled(src, tmp_path, dst):
+    convert(pictures(src)[0], big := tmp_path / "big", append=True)
+    convert(big, dst)
+    (src / "test/unknown/0.png").unlink()
+    (src / "test/unknown").rmdir()
+    put(src / "test/owl/late.png", noise(77, (10, 10, 3)))
+    convert(src, big)
+    for small in (dst, tmp_path / "fresh"):
+        convert(big, small)
+        assert_same(small, big)
+        assert records(small)["test/unknown/0.png"]["label"] is None
