@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 import released
 from downloads import DOWNLOADS, lay_out_download
+from films import film, panning
 from servers import new_root, object_store
 from specimens import PIXELS, SPECIMENS, VOLUME, dicom, encoded, nifti, pack
 from support import COMMAND, ROOT, noise, photos, put, records, run_main, series, shard_bytes
@@ -61,6 +62,14 @@ def assert_equal_shards(src, dst, root, inside="", **options):
 def test_every_format_archive_and_container(root, src, dst, name):
     SPECIMENS[name][0](src / name)
     assert_equal_shards(src, dst, root)
+
+
+def test_a_video_that_is_read_in_spans(root, src, dst):
+    film(src / "a.mp4", panning(8, size=(480, 640)) * 6)
+    pack(src / "b.zip", {"b.mkv": film(src / "b.mkv", panning(24, 1, (480, 640))).read_bytes()})
+    (src / "b.mkv").unlink()
+    assert_equal_shards(src, dst, root, fps=10, archives=True, resize="16x16", no_labels=True)
+    assert len(records(dst)) == 72
 
 
 @pytest.mark.parametrize("name", DOWNLOADS)

@@ -43,6 +43,8 @@ def check_options_apply(probed: Probe, options: Options) -> None:
     chosen = stored_options(dataclasses.replace(options, named=()))
     defaults = stored_options(Options())
     excused = {*probed.applied, *options.found, *(() if probed.is_whole else _FOR_SOME_FILES)}
+    if options.origin:
+        excused.discard("fps")
     if _may_pad(options):
         excused.update(["pad_value"], ["mask_padding"] * (MASK.name in probed.roles.values()))
     for subject, names in _ACTS_ON.items():
