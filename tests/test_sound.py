@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import soxr
 from direct import convert
-from sounds import RATE, saved, signal, sounds
-from specimens import pack
+from sounds import RATE, SOUND_SPECIMENS, saved, signal, sounds
+from specimens import VIDEO_SPECIMENS, convert_mutants, pack
 from support import codes, decode, photos, put, records, rejects, report_of, run_main, splits, table
 
 from tensorshard.dataset.errors import DataError, UsageError
@@ -229,3 +229,17 @@ def test_drift_finds_a_quieter_night(src, dst):
 
     assert not (night(0, 1) or night(60, 1))
     assert "audio: the standard deviation" in night(120, 0.1)["examples"][0]
+
+
+def test_a_video_among_sound_is_one_reject_that_says_how_to_get_its_sound(src, dst):
+    made, name = sounds(src, "0.wav"), next(iter(VIDEO_SPECIMENS))
+    VIDEO_SPECIMENS[name][0](src / name)
+    convert(src, dst, sample_rate=RATE, max_rejected=1)
+    assert records(dst).keys() == made.keys() and "ffmpeg -i" in rejects(dst)[name].remedy
+
+
+@pytest.mark.parametrize("name", SOUND_SPECIMENS)
+def test_damaged_copies_cost_one_sample_each(tmp_path, name):
+    ends = convert_mutants(tmp_path, name, 25, specimens=SOUND_SPECIMENS)
+    assert ends.total() == 25 and ends["rejected"]
+    assert not (SOUND_SPECIMENS[name][1] and ends["changed"])

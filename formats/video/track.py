@@ -11,6 +11,7 @@ from typing import Any, BinaryIO, NamedTuple, Self
 from ...dataset.errors import import_extra
 from ..headway import note_headway
 from ..input_file import InputFile, corrupt, cut_short, unsupported
+from ..sound.layout import SAVE_AGAIN
 from .structure import has_hole
 
 _SAVE_AS_H264 = "Save it as an ordinary MP4, with H.264."
@@ -95,7 +96,8 @@ class Track:
         videos = [each for each in streams.video if not each.disposition & covers]
         if not videos and streams.audio:
             raise unsupported(
-                f"the {self.name} file holds sound, but no video", "Save it as WAV or FLAC."
+                f"the {self.name} file holds sound, but no video",
+                f"Save it as WAV or FLAC, as {SAVE_AGAIN} does.",
             )
         if not videos:
             raise corrupt(self.name, "it has no video track")

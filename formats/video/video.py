@@ -10,11 +10,12 @@ from ...dataset.errors import SampleError, import_extra
 from ...dataset.notes import Notes
 from ...options.conversion import Options
 from ..format import Decoded, Format, starts_with
-from ..input_file import InputFile, corrupt
+from ..input_file import InputFile, corrupt, unsupported
 from ..names import extension_of
 from ..part import Part
 from ..pictures.picture import Frame
 from ..pieces import Pieces, check_count
+from ..sound.layout import SAVE_AGAIN
 from .colour import Look
 from .structure import check_boxes, check_chunks, check_elements
 from .timeline import Timeline
@@ -53,6 +54,11 @@ def read_video(container: Container, file: InputFile) -> Pieces[Decoded]:
 def _outline(container: Container, file: InputFile) -> _Outline:
     import_extra("av", "media")
     options, notes = file.reading.options, Notes()
+    if options.sample_rate and not (options.fps or options.clip):
+        raise unsupported(
+            f"--sample-rate asks for sound, which is not read from {container.name} files",
+            f"Save its sound with {SAVE_AGAIN}, or add --fps 1 for its frames.",
+        )
     with file.open() as stream:
         container.check(stream, file.size, container.name)
     with Track(file, container) as track:
