@@ -24,7 +24,7 @@ def convert(
     progress: bool = True,
     **options: Any,
 ) -> Summary:
-    """Converts a folder, glob or table, and returns the summary.
+    """Converts a folder, glob, table or dataset, and returns the summary.
 
     The options are the command's flags with underscores, and `beam_args` are Beam's own:
 

@@ -95,7 +95,7 @@ def build_parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argumen
     convert = command(
         "convert", "make or update a dataset", _CONVERT_EXAMPLES, "%(prog)s SRC DST [options]"
     )
-    convert.add_argument("src", metavar="SRC", nargs="?", help="folder, glob or table")
+    convert.add_argument("src", metavar="SRC", nargs="?", help="folder, glob, table or dataset")
     convert.add_argument("dst", metavar="DST", nargs="?", help="the dataset: local, gs:// or s3://")
     for topic, options in FLAGS_BY_TOPIC.items():
         group = convert.add_argument_group(topic)
@@ -112,7 +112,7 @@ def build_parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argumen
         "print the recipe that convert would use, as a config file",
         "download >recipe.toml",
     )
-    detect.add_argument("src", metavar="SRC", help="folder, glob or table")
+    detect.add_argument("src", metavar="SRC", help="folder, glob, table or dataset")
     inspect = command("inspect", "describe a dataset, or anyone's TFRecords", "'logs/*.tfrecord'")
     inspect.switch("--emit-parser", "print a stand-alone parser")
     inspect.add_argument("--cases", metavar="CODE", help="list every case of this finding")
