@@ -368,6 +368,20 @@ def test_a_cluster_reuses_values_too(src, dst, rebuild, kind):
     assert (summary.written, summary.reused) == (0, first.written)
 
 
+def test_workers_write_whole_shards_and_hand_back_those_that_need_decoding(src, dst, capsys):
+    photos(src, 8)
+    convert(src, dst, num_shards=4)
+    shutil.copytree(dst, twin := dst.with_name("twin"))
+    flip_a_bit(min(dst.glob("shards/*/*")), 100)
+    flags = ["--rebuild", "--rename-class=cat=lion", "--workers=2", "--json"]
+    summary = run_main(capsys, "convert", src, dst, *flags)
+    assert (summary["written"], summary["reused"]) == (1, 15)
+    shutil.rmtree(twin / "shards")
+    assert convert(src, twin, rebuild=True, rename_class="cat=lion").written == 16
+    assert shard_bytes(dst) == shard_bytes(twin)
+    assert not list(dst.rglob("*.partial"))
+
+
 def test_the_command_needs_no_tensorflow_for_a_column_of_numbers(src, dst, capsys, monkeypatch):
     source, _ = listed(src)
     convert(source, dst)

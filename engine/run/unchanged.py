@@ -81,6 +81,9 @@ def surveyed(inputs: Inputs) -> Inputs:
         stated = repr((job.given_settings, job.to_remember))
         state = repr((source.manifest, source.forgotten.digest, stated))
         digest = _digest([source.folder.root, state, _own_code()])
+    if job.base and not options.policy.keeps_records:
+        # A rebuild matches every sample with its record, which takes several times as long.
+        files *= 4
     job = dataclasses.replace(_sized(job, files), source_digest=digest * is_comparable)
     return Inputs(job, source, joined_inputs)
 

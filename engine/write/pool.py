@@ -18,7 +18,6 @@ from ..plan.plan import Plan
 from ..records.encoder import Chunk, Converted, Encoder, Task
 from ..records.reuse import NotReusableError, Reuse
 from ..workers.processes import Workers
-from ..workers.workspace import Execution
 
 # A large array would pay for the trip between processes, and spends little time in Python.
 _THREADS_FROM_BYTES = 256 * 1024
@@ -34,9 +33,9 @@ class Pool:
     `stopping` tells those who use the pool to give up. A shard holds a `turn` while it is filled.
     """
 
-    def __init__(self, encoder: Encoder, plan: Plan, execution: Execution) -> None:
+    def __init__(self, encoder: Encoder, plan: Plan, size: int) -> None:
         self.encoder = encoder
-        self.size = execution.local_cores
+        self.size = size
         self._workers = Workers(encoder.reading)
         self.stopping = self._workers.stopping
         self.turn = threading.Semaphore(_USERS_AT_ONCE)
@@ -71,6 +70,21 @@ class Pool:
             return self.encoder.finish(self.encoder.convert(chunk))
         convert = partial(self.encoder.convert, headers=TENSOR_HEADERS.recent())
         return self.encoder.finish(self._workers.run(convert, chunk, _rejected))
+
+
+class ReusingPool(Pool):
+    """For a worker process that writes a whole shard from stored values.
+
+    It starts no decoder and no TensorFlow, and raises NotReusableError if either is needed.
+    """
+
+    def _convert(self, chunk: Chunk) -> Converted:
+        if not all(isinstance(each, Reuse) for each in chunk):
+            raise NotReusableError
+        reused = self.encoder.reuse(cast(Sequence[Reuse], chunk), TENSOR_HEADERS.recent())
+        if any(isinstance(each, list) for each in reused):
+            raise NotReusableError
+        return reused
 
 
 def _is_large_reuse(task: Task) -> bool:
