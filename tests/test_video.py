@@ -161,6 +161,13 @@ def test_pixels_are_made_square(tmp_path):
     assert read(path, resize="8x8")[0].shape == (1, 48, 64, 3)
 
 
+def test_a_tag_need_not_be_utf8(tmp_path):
+    path = film(tmp_path / "a.avi", 1, prepare=lambda stream: stream.metadata.update(title="Cafe"))
+    data = path.read_bytes()
+    assert b"Cafe" in data
+    assert len(read(put(path, data.replace(b"Cafe", b"Caf\xe9")))[0]) == 1
+
+
 def test_a_turn_by_no_right_angle_is_refused(tmp_path):
     assert "no right angle" in fault(turned(30)(tmp_path / "a.mp4")).reason
 

@@ -43,7 +43,7 @@ class Look(NamedTuple):
             raise unsupported(
                 "its colours are Dolby Vision's own (profile 5)", "Export it as HDR10, HLG or SDR."
             )
-        width, ratio = frame.width, track.stream.sample_aspect_ratio or 1
+        width, ratio = frame.width, float(track.stream.sample_aspect_ratio or 1)
         # A stretch to a given size would undo it.
         if abs(ratio - 1) > 0.01 and not (options.resize and options.aspect == "stretch"):
             width = max(round(width * ratio), 1)

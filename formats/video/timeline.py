@@ -58,7 +58,7 @@ class Timeline:
         # Matroska's index has only some frames.
         if count < indexed and track.demuxer != "matroska":
             raise corrupt(track.name, f"it has {count:,} of the {indexed:,} frames in its index")
-        base = Fraction(stream.time_base)
+        base = track.time_base
         origin = round(Fraction(track.container.start_time or 0, 1_000_000) / base)
         _check_length(track, float((end - origin) * base), float((first - origin) * base))
         delay = stream.codec_context.reorder_depth * usual if track.has_order_only else 0
@@ -131,6 +131,6 @@ def _check_length(track: Track, end: float, start: float) -> None:
     if whole and max(end, start) > 2 * whole + _SLACK_SECONDS:
         raise corrupt(track.name, f"its time stamps run to {end:.0f} s, but it lasts {whole:.0f} s")
     if track.has_order_only and stream.frames < 1 << 30:
-        stated = float(stream.frames * stream.time_base)
-        if end < 0.98 * stated - 5 * track.usual_duration * stream.time_base:
+        stated = float(stream.frames * track.time_base)
+        if end < 0.98 * stated - 5 * track.usual_duration * track.time_base:
             raise cut_short(track.name)

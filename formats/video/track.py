@@ -62,6 +62,12 @@ class Track:
 
     def __enter__(self) -> Self:
         limits = {"max_pixels": str(min(self.file.options.max_record_size // 3, 2**31 - 1))}
+        confined = {"protocol_whitelist": "none"}
+        if self.demuxer == "mov":
+            confined["enable_drefs"] = "0"
+        # Tags are often not UTF-8. From version 19, PyAV bears that unasked.
+        is_strict = int(self._av.__version__.partition(".")[0]) < 19
+        lenient = {"metadata_errors": "replace"} if is_strict else {}
         with contextlib.ExitStack() as stack:
             with self._guarded():
                 self.container = stack.enter_context(
@@ -69,8 +75,8 @@ class Track:
                         stack.enter_context(self.file.open()),
                         format=self.demuxer,
                         options=limits,
-                        container_options={"protocol_whitelist": "none", "enable_drefs": "0"},
-                        metadata_errors="replace",
+                        container_options=confined,
+                        **lenient,
                     )
                 )
             self.stream = self._main_stream()
@@ -103,7 +109,12 @@ class Track:
             raise corrupt(self.name, "it has no video track")
         if not (videos := [each for each in videos if each.codec_context]):
             raise unsupported("its codec is not one that PyAV can decode", _SAVE_AS_H264)
-        return max(videos, key=lambda e: (bool(e.disposition & marks.default), e.width * e.height))
+
+        def rank(stream: Any) -> tuple[bool, int]:
+            decoder = stream.codec_context
+            return bool(stream.disposition & marks.default), decoder.width * decoder.height
+
+        return max(videos, key=rank)
 
     @property
     def has_order_only(self) -> bool:
@@ -111,9 +122,13 @@ class Track:
         return self.demuxer == "avi"
 
     @property
+    def time_base(self) -> Fraction:
+        return Fraction(self.stream.time_base.numerator, self.stream.time_base.denominator)
+
+    @property
     def usual_duration(self) -> int:
         rate = self.stream.guessed_rate or self.stream.average_rate or 25
-        return max(round(1 / Fraction(rate * self.stream.time_base)), 1)
+        return max(round(1 / (float(rate) * self.time_base)), 1)
 
     def stamp_of(self, item: Any, otherwise: int) -> int:
         """Of a packet or a frame."""
