@@ -46,7 +46,7 @@ def resized(src):
     for number in range(COUNT):
         put(src / f"{NAMES[number % 3]}/{number}.jpg", photo(number))
     put(src / "ant/copy.png", photo(0, "mirrored"))
-    return src, {"resize": "64x64"}
+    return src, {"resize": "128x128"}
 
 
 def encoded(src):

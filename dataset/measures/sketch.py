@@ -27,7 +27,7 @@ _FADE = 0.15
 # Smaller pictures, and those with fewer coefficients that are not zero, are alike by chance.
 _SHORTEST_SIDE, _FEWEST_COEFFICIENTS = 12, 30
 # A picture that keeps so many pixels a side keeps its sketch.
-_AMPLE_SIDE = 64
+_AMPLE_SIDE = 128
 _ROWS_KEPT, _PICTURES_AT_ONCE = 48, 128
 # In grey levels. What a codec leaves in a black frame is fainter, and differs in each copy.
 _FAINTEST_BYTES = 0.5
