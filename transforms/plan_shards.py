@@ -48,8 +48,9 @@ def _with_recipe_of(listed: Job, job: Job) -> Job:
             f"PlanShards has another job than ListSamples: {'; '.join(differences.values())}. "
             "Give it `listing.job`."
         )
-    stated = vars(listed.given_settings)
-    found = {name: each for name, each in vars(listed.settings).items() if each != stated[name]}
+    # `vars` would also give the cached properties that have been used.
+    own = {each.name: getattr(listed.settings, each.name) for each in dataclasses.fields(given)}
+    found = {n: each for n, each in own.items() if each != getattr(listed.given_settings, n)}
     settings = dataclasses.replace(given, **found)
     if settings.origin and job.folder.root == listed.folder.root:
         # Opening a dataset as the source may have erased what that has forgotten.
