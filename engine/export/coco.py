@@ -13,7 +13,7 @@ import numpy as np
 from ...dataset.pixels import Array
 from ...dataset.roles import BOX_AREA, BOX_FLAGS, CAPTIONS, IDENTITY, INSTANCES, KEYPOINTS
 from ...sources.exports.cells import text_of
-from ...sources.exports.description import ExportedSplit
+from ...sources.exports.description import ExportedSplit, category_ids
 from .file_layout import TABLE, Exported, FileLayout, Lines, Losses, Record, shortest
 
 _DIGITS = (2, 4, 6, 9)
@@ -153,12 +153,7 @@ class Coco(FileLayout):
 
     @functools.cached_property
     def _category_ids(self) -> list[int]:
-        """The source's own. Other classes get the next ones."""
-        own, ids = self.manifest.source_class_ids, dict[int, None]()
-        unused = itertools.count(max(own.values(), default=0) + 1)
-        for name in self.manifest.classes:
-            ids[own[name] if name in own and own[name] not in ids else next(unused)] = None
-        return list(ids)
+        return category_ids(self.manifest.classes, self.manifest.source_class_ids)
 
 
 def run_lengths(instances: Array) -> list[dict[str, Any]]:

@@ -20,7 +20,7 @@ from ..model.listing import ListingFacts
 from ..model.sample import Boxes, Sample
 from ..walking.tree import Tree
 from .cells import composed
-from .description import Description
+from .description import Description, category_ids
 
 YOLO_LEGEND = "data.yaml"
 
@@ -52,6 +52,13 @@ class SplitAnnotations:
                 )
         facts.class_orders |= learnt.class_orders
         facts.source_class_ids |= learnt.source_class_ids
+        self.class_ids = learnt.source_class_ids
+        if description.layout == "yolo":
+            names = next(iter(learnt.class_orders.values()), ())
+            self.class_ids = {name: number for number, name in enumerate(names)}
+
+    def describes(self, path: str) -> bool:
+        return _stem(path) in self._found
 
     def given_to(self, sample: Sample, facts: ListingFacts) -> Sample:
         found = self._found.get(_stem(sample.parts[0].path))
@@ -62,6 +69,16 @@ class SplitAnnotations:
         boxes = found or sample.boxes or Boxes()
         flags = () if boxes.details and not boxes.details.has_boxes else self._flags
         return sample._replace(boxes=boxes._replace(flag_features=flags, ignores_flags=False))
+
+
+def renamed_classes(description: Description, declared: list[dict[str, int]]) -> dict[str, str]:
+    """The new name of each class whose id has another one now, in every split that lists it."""
+    ids = {name: number for number, name in enumerate(description.classes)}
+    if description.layout == "coco":
+        ids = dict(zip(ids, category_ids(ids, description.source_class_ids), strict=True))
+    present = {name for each in declared for name in each}
+    new = {number: name for each in declared for name, number in each.items() if name not in ids}
+    return {old: new[number] for old, number in ids.items() if old not in present and number in new}
 
 
 def _stem(path: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import decimal
 import io
 import re
 import unicodedata
@@ -13,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from ...dataset.features import Feature, Integer
+from ..model.values import decimal_marks, digits_of, is_missing
 
 FILE_NAME, KEY, GROUP = "file_name", "key", "group"
 # Spreadsheets skip leading spaces, and some take full-width signs for the plain ones.
@@ -63,13 +65,38 @@ def scalar_cell(value: Any) -> str:
     return "-1e999" if text == "-inf" else escaped(text)
 
 
-def scalar_in(text: str, feature: Feature) -> Any:
-    """Raises ValueError or OverflowError if the text does not fit the feature."""
+def as_a_spreadsheet_sees(text: str) -> str:
+    """The same for texts that it saves alike, such as 007 and 7, or true and TRUE."""
+    text = composed(text.strip())
+    if re.fullmatch(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]{1,3})?", text):
+        exact = decimal.Context(prec=len(text))
+        return str(decimal.Decimal(text.replace(",", ".")).normalize(exact))
+    return text.lower() if text.lower() in ("true", "false") else text
+
+
+def scalar_in(text: str, feature: Feature, mark: str | None = None) -> Any:
+    """Raises ValueError or OverflowError if the text does not fit the feature.
+
+    `mark` is the decimal mark of the cells that have a comma, which the export never writes.
+    """
     if feature.dtype == "string":
         return text
-    kind = np.dtype(feature.dtype).kind
+    kind, text = np.dtype(feature.dtype).kind, text.strip()
     if kind == "b":
-        return np.array(bool(["false", "true"].index(text.lower())))
-    number = int(text) if kind in "iu" else (complex if kind == "c" else float)(text or "nan")
+        if text.lower() not in ("false", "true"):
+            raise ValueError(f"{text!r} is neither true nor false")
+        return np.array(text.lower() == "true")
+    if "," in text:
+        if not (mark and mark in decimal_marks([text])):
+            raise ValueError(f"{text!r} is no plain number; --decimal names the decimal mark")
+        text = digits_of(text, mark)
+    number: complex
+    if kind in "iu":
+        # 1.234 and 1.000 may have a thousands separator, and 1E+16 has lost its last digits.
+        if not (whole := re.fullmatch(r"([-+]?[0-9]+)(\.0{1,2})?", text)):
+            raise ValueError(f"{text!r} is not a whole number with all its digits")
+        number = int(whole[1])
+    else:
+        number = (complex if kind == "c" else float)("nan" if is_missing(text or None) else text)
     value = np.array(number, feature.dtype)
     return int(value) if isinstance(feature, Integer) else value

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import itertools
 import json
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 import msgspec
@@ -130,6 +132,14 @@ class Description:
 
     def to_text(self) -> str:
         return json.dumps(dataclasses.asdict(self), indent=1)
+
+
+def category_ids(classes: Iterable[str], own: Mapping[str, int]) -> list[int]:
+    """For COCO: the source's own. Other classes get the next ones."""
+    ids, unused = dict[int, None](), itertools.count(max(own.values(), default=0) + 1)
+    for name in classes:
+        ids[own[name] if name in own and own[name] not in ids else next(unused)] = None
+    return list(ids)
 
 
 def description_of(path: str, storage: Storage, options: Options) -> Description | None:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-import csv
 import dataclasses
-import io
+import functools
+import itertools
 import json
 import posixpath
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
+
+import numpy as np
 
 from ...dataset.errors import DataError, SampleError
 from ...dataset.features.texts import TextList
@@ -18,34 +20,10 @@ from ...formats.input_file import ReadContext
 from ...formats.part import Meaning, Part
 from ..model.sample import MISSING_FILE, Boxes, ClassNames, Details, Sample, WithRole
 from ..model.shapes import FAULTS
-from ..model.values import CellReader, delimited_reader
-from .cells import FILE_NAME, GROUP, KEY, composed, scalar_in, unescaped
+from ..model.values import CellReader, decimal_marks, delimited_reader, is_missing, text_reader
+from .cells import FILE_NAME, GROUP, KEY, as_a_spreadsheet_sees, composed, scalar_in
 from .description import Description
-
-Row = dict[str, str]
-# The masks of a picture's objects share one cell.
-_LARGEST_CELL = 1 << 30
-
-
-def read_rows(path: str, reading: ReadContext) -> Iterator[tuple[int, Row]]:
-    """With their lines. A spreadsheet may have saved the table with another delimiter."""
-    csv.field_size_limit(_LARGEST_CELL)
-    encoding = reading.options.encoding or "utf-8"
-    try:
-        with io.TextIOWrapper(reading.storage.open(path), encoding, newline="") as text:
-            header = text.readline().removeprefix("\ufeff")
-            delimiter = min(",;\t", key=(header + ",;\t").index)
-            names = list(map(unescaped, next(csv.reader([header], delimiter=delimiter), [])))
-            for cells in filter(any, rows := csv.reader(text, delimiter=delimiter, strict=True)):
-                yield rows.line_num + 1, dict(zip(names, map(unescaped, cells), strict=True))
-    except FileNotFoundError as error:
-        raise DataError(f"{path} is missing. Copy it, or export again.") from error
-    except UnicodeError as error:
-        raise DataError(f"{path} is not {encoding}. Name its encoding with --encoding.") from error
-    except (csv.Error, ValueError) as error:
-        raise DataError(
-            f"{path} has a row that is cut short or too long. Correct it, or export again."
-        ) from error
+from .table import ExportTable, Row
 
 
 def path_in(row: Row, folder: str) -> str:
@@ -61,19 +39,52 @@ class RowReader:
     files: Mapping[str, FileInfo]
     reading: ReadContext
     _added: dict[str, CellReader] = dataclasses.field(default_factory=dict)
+    _marks: dict[str, set[str]] = dataclasses.field(default_factory=dict)
 
-    def learn_added_columns(self) -> None:
-        """Those that the user has added get a type, as in any other table."""
-        known = {FILE_NAME, KEY, GROUP, *self.description.columns.values()}
-        cells: dict[str, list[str]] = {}
-        for split in self.description.splits.values():
-            for _, row in read_rows(join(self.root, split.table), self.reading):
-                if not (added := row.keys() - known):
-                    break
-                for name in added:
-                    cells.setdefault(name, []).append(row[name])
+    @functools.cached_property
+    def tables(self) -> dict[str, ExportTable]:
+        """By split."""
+        needed = FILE_NAME if self.description.main else KEY
+        return {
+            split: ExportTable(join(self.root, own.table), self.reading, self._known, needed)
+            for split, own in self.description.splits.items()
+        }
+
+    @functools.cached_property
+    def _known(self) -> list[str]:
+        return [FILE_NAME, KEY, GROUP, *self.description.columns.values()]
+
+    @functools.cached_property
+    def _feature_columns(self) -> list[str]:
+        """Those that the tables have now. Raises DataError unless all have the same."""
+        tables = list(self.tables.values())
+        having = {n: e for e in tables for n in e.columns if n not in (FILE_NAME, KEY, GROUP)}
+        for table in tables:
+            for name in sorted(having.keys() - table.columns):
+                raise DataError(
+                    f"{table.path} lacks the column {name!r}, which {having[name].path} has. "
+                    "Every split needs the same columns, so add it to one or remove it from the "
+                    "other."
+                )
+        return list(having)
+
+    def learn_columns(self) -> None:
+        """Those that the user has added get a type, and those of numbers their decimal mark."""
+        description, present = self.description, self._feature_columns
+        added: dict[str, list[str]] = {n: [] for n in present if n not in self._known}
+        for name, column in description.columns.items():
+            feature = description.schema[name]
+            is_number = not (feature.shape or feature.holds_classes or feature.dtype == "string")
+            if is_number and column in present:
+                self._marks[column] = {".", ","}
+        for _, row in itertools.chain(*self.tables.values()) if added or self._marks else ():
+            for name, cells in added.items():
+                cells.append(row[name].strip())
+            for column, marks in self._marks.items():
+                if "," in row[column]:
+                    marks &= decimal_marks([row[column].strip()]) or marks
         decimal = self.reading.options.decimal
-        self._added = {name: delimited_reader(own, decimal, None) for name, own in cells.items()}
+        self._added = {name: _added_reader(cells, decimal) for name, cells in added.items()}
 
     def sample(self, row: Row, path: str, split: str, line: int = 0) -> Sample:
         """`path` is where its first file lies now."""
@@ -96,6 +107,9 @@ class RowReader:
         values: dict[str, Any] = {}
         annotations: dict[str, Any] = {}
         columns = {**description.columns, **{name: name for name in self._added}}
+        if lacking := [name for name in self._feature_columns if name not in row]:
+            reason = f"it has no row in its split's table, and so no {', '.join(lacking)}"
+            raise SampleError("bad cell", reason, "Add a row for it, or remove the file.")
         try:
             for name, column in columns.items():
                 if column not in row:
@@ -103,10 +117,10 @@ class RowReader:
                 if name in description.feature_folders:
                     parts.append(self._part(name, composed(posixpath.normpath(row[column]))))
                 elif name in self._added:
-                    values[name] = self._added[name](row[column])
+                    values[name] = self._added[name](row[column].strip())
                 else:
                     own = annotations if name in description.annotations else values
-                    own[name] = self._value(name, row[column])
+                    own[name] = self._value(name, row[column], path)
             column = "annotations"
             boxes = _boxes(annotations, description) if annotations else None
         except FAULTS as error:
@@ -126,7 +140,7 @@ class RowReader:
     def _holds_classes(self, name: str) -> bool:
         return self.description.schema[name].holds_classes
 
-    def _value(self, name: str, cell: str) -> Any:
+    def _value(self, name: str, cell: str, path: str) -> Any:
         feature = self.description.schema[name]
         if feature.shape:
             value = json.loads(cell)
@@ -134,10 +148,35 @@ class RowReader:
                 return ClassNames(map(str, value))
             return TextList(map(str, value)) if feature.dtype == "string" else value
         if feature.holds_classes:
-            return None if cell in ("", self.description.no_label) else cell
-        value, role = scalar_in(cell, feature), self.description.role(name)
+            return self._class_in(cell, path)
+        marks = self._marks.get(self.description.columns[name], set())
+        mark = next(iter(marks)) if len(marks) == 1 else self.reading.options.decimal
+        value, role = scalar_in(cell, feature, mark), self.description.role(name)
         is_plain = role is ARRAY or name in self.description.annotations
         return value if is_plain else WithRole(role.name, value)
+
+    @functools.cached_property
+    def _look_alikes(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for name in (*self.description.classes, self.description.no_label, ""):
+            found.setdefault(as_a_spreadsheet_sees(name), []).append(name)
+        return found
+
+    def _class_in(self, cell: str, path: str) -> str | None:
+        """A spreadsheet saves the class 007 as 7. Among several such, the folder decides."""
+        description = self.description
+        alike = self._look_alikes.get(as_a_spreadsheet_sees(cell), [cell.strip()])
+        if len(set(alike)) > 1:
+            folder = posixpath.basename(posixpath.dirname(path))
+            own = [name for name in alike if description.class_folders.get(name) == folder]
+            if own and cell in alike and cell not in own:
+                reason = f"its label is {cell!r}, which is also how a spreadsheet saves {own[0]!r}"
+                remedy = f"Restore the cell, or move the file to the folder of {cell!r}."
+                raise SampleError("bad cell", reason, remedy)
+            if not (own or cell in alike):
+                raise ValueError(f"{cell!r} may be {' or '.join(map(repr, alike))}")
+            alike = own or [cell]
+        return None if alike[0] in ("", description.no_label) else alike[0]
 
     def _part(self, name: str, path: str) -> Part:
         if not (file := self.files.get(path)):
@@ -160,6 +199,15 @@ class RowReader:
             "mask" if role.is_mask else "file",
             meaning=meaning,
         )
+
+
+def _added_reader(cells: list[str], decimal: str | None) -> CellReader:
+    """Gaps among numbers are NaN, as in any other table."""
+    filled = [cell for cell in cells if cell and not is_missing(cell)]
+    read = delimited_reader(filled, decimal, None)
+    if read is text_reader or len(filled) == len(cells):
+        return read
+    return lambda cell: np.array(read(cell) if cell and not is_missing(cell) else np.nan, float)
 
 
 def _boxes(values: Mapping[str, Any], description: Description) -> Boxes:

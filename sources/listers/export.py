@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import functools
 import itertools
 import posixpath
 from collections.abc import Iterable, Iterator, Mapping
 
 from ...dataset.errors import REFUSALS, SampleError
-from ...dataset.storage import FileInfo, join
+from ...dataset.storage import join
 from ...formats.names import extension_of
-from ...formats.registry import is_data
-from ..exports.annotations import SplitAnnotations
+from ...formats.registry import is_data, stem_of
+from ..exports.annotations import SplitAnnotations, renamed_classes
 from ..exports.cells import composed
 from ..exports.description import Description, description_of
-from ..exports.rows import Row, RowReader, path_in, read_rows
+from ..exports.rows import RowReader, path_in
+from ..exports.table import Row
 from ..model.listing import Listing, ListingFacts
 from ..model.sample import Sample
 from ..model.source import Source, SourceContext
@@ -69,18 +71,42 @@ class ExportSource(Source):
             facts.unsettled.append(self.root)
             return
         reader = RowReader(self.root, description, files, reading)
-        reader.learn_added_columns()
-        moved, added = self._without_rows(files)
+        reader.learn_columns()
+        moved, added = self._without_rows(reader)
+        tree, declared = Tree.of(self.root, reading.storage), []
+        homes = {
+            join(self.root, files[now].name): self._split_of(old) for old, now in moved.items()
+        }
+        stems = collections.Counter(_without_extension(n) for n in files if moved and _is_data(n))
+
+        # Only a moved picture needs those of two splits at once.
+        @functools.lru_cache(None if moved else 1)
+        def annotations_of(split: str) -> SplitAnnotations:
+            found = SplitAnnotations(tree, description, split, files, reading, facts)
+            declared.append(found.class_ids)
+            return found
+
+        def annotated(sample: Sample, split: str) -> Sample:
+            """A moved picture brings its annotation along, unless it has one where it lies now."""
+            path, found = sample.parts[0].path, annotations_of(split)
+            if (home := homes.get(path)) and annotations_of(home).describes(path):
+                stem = _without_extension(composed(path.removeprefix(f"{self.root}/")))
+                if stems[stem] > 1 or not found.describes(path):
+                    found = annotations_of(home)
+            return found.given_to(sample, facts)
+
         for split, own in description.splits.items():
             samples: Iterator[Sample] = itertools.chain(
                 self._of_rows(split, reader, moved),
                 (self._placed({}, path, reader) for path in added if self._split_of(path) == split),
             )
             if description.layout != "folders":
-                tree = Tree.of(self.root, reading.storage)
-                found = SplitAnnotations(tree, description, split, files, reading, facts)
-                samples = (e if e.problem else found.given_to(e, facts) for e in samples)
+                samples = (e if e.problem else annotated(e, split) for e in samples)
             yield from (self._finished(each, own.is_unlabelled) for each in samples)
+        if (renamed := renamed_classes(description, declared)) and "" in facts.class_orders:
+            facts.class_orders[""] = [renamed.get(name, name) for name in description.classes]
+            for name in renamed:
+                facts.source_class_ids.pop(name, None)
         for path in added:
             if not self._split_of(path):
                 yield Sample(path).with_problem(
@@ -92,23 +118,21 @@ class ExportSource(Source):
     def _of_rows(self, split: str, reader: RowReader, moved: Mapping[str, str]) -> Iterator[Sample]:
         """Those of this split's table that are still in it, and those that were moved into it."""
         for name, own in self.description.splits.items():
-            for line, row in self._rows(own.table) if name == split or moved else ():
+            for line, row in reader.tables[name] if name == split or moved else ():
                 if (path := path_in(row, own.folder)) in moved:
                     if self._split_of(moved[path]) == split:
                         yield self._placed(row, moved[path], reader)
                 elif name == split:
                     yield reader.sample(row, path, split, line)
 
-    def _rows(self, table: str) -> Iterator[tuple[int, Row]]:
-        return read_rows(join(self.root, table), self.context.reading)
-
-    def _without_rows(self, files: Mapping[str, FileInfo]) -> tuple[dict[str, str], list[str]]:
+    def _without_rows(self, reader: RowReader) -> tuple[dict[str, str], list[str]]:
         """Where the files are now that are not where their rows say, and the files that are new."""
+        files = reader.files
         beside = tuple(f"{each}/" for each in self.description.feature_folders.values())
-        unlisted = {n for n in files if is_data(extension_of(n)) and not n.startswith(beside)}
+        unlisted = {n for n in files if _is_data(n) and not n.startswith(beside)}
         lost, found = collections.defaultdict(list), collections.defaultdict(list)
-        for own in self.description.splits.values():
-            for _, row in self._rows(own.table):
+        for split, own in self.description.splits.items():
+            for _, row in reader.tables[split]:
                 unlisted.discard(path := path_in(row, own.folder))
                 if path not in files:
                     lost[posixpath.basename(path)].append(path)
@@ -138,3 +162,11 @@ class ExportSource(Source):
         if needs_label or (is_unlabelled and not sample.class_names()):
             return sample._replace(lacks=sample.lacks or _NO_LABEL)
         return sample
+
+
+def _is_data(path: str) -> bool:
+    return bool(is_data(extension_of(path)))
+
+
+def _without_extension(path: str) -> tuple[str, str]:
+    return posixpath.dirname(path), stem_of(path)
