@@ -45,6 +45,7 @@ READABLE_EXTENSIONS = frozenset(extension for each in FORMATS for extension in e
 MEDIA_EXTENSIONS = frozenset(
     extension for each in FORMATS if each.is_media for extension in each.extensions
 )
+VIDEO_EXTENSIONS = MEDIA_EXTENSIONS.difference(SOUND.extensions)
 SCAN_EXTENSIONS = frozenset(
     nifti.NIFTI.extensions + nrrd.NRRD.extensions + metaimage.METAIMAGE.extensions
 )

@@ -314,3 +314,13 @@ def test_a_renamed_video_keeps_its_records(src, dst):
 def test_damaged_copies_cost_one_sample_each(tmp_path, name):
     ends = convert_mutants(tmp_path, name, 25, specimens=VIDEO_SPECIMENS)
     assert ends.total() == 25 and ends["rejected"]
+
+
+@pytest.mark.parametrize("options", [{"fps": 1}, {"clip": 2}])
+def test_a_poster_is_no_sample(src, dst, options):
+    films(src)
+    for number, name in enumerate(["run/0.png", "run/1.mp4.png", "jump/0-poster.png"]):
+        put(src / name, scene(number))
+    summary = convert(src, dst, **options)
+    assert files_in(records(dst)) == {f"{c}/{n}.mp4" for c in ("run", "jump") for n in (0, 1)}
+    assert summary.ignored == 3 and "posters" in codes(summary)

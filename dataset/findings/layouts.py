@@ -15,6 +15,12 @@ RULES = {
         "They lie outside the data that the source's labels cover, as plots and copies do.",
         "If they are samples, choose the files with --pattern, and add --rebuild.",
     ),
+    "posters": Rule(
+        MENDED,
+        "{n:picture was|pictures were} left out, such as {example}.",
+        "A picture that is named after the video beside it is taken for that video's poster.",
+        "If it is a sample, rename it.",
+    ),
     "unannotated-folder": Rule(
         STOP,
         "No picture has an annotation in {n:folder|folders}, such as {example}.",

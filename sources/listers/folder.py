@@ -32,6 +32,7 @@ from ..walking.files import (
     which_are_plain,
 )
 from ..walking.label_files import possible_label_files
+from ..walking.posters import posters_among
 from ..walking.tree import DamagedArchiveError, Folder, Tree, is_clutter
 
 _FEWEST_PLAIN = 16
@@ -96,6 +97,8 @@ class FolderSource(Source):
         looks_closer = (
             options.settle
             or options.rows
+            or options.fps
+            or options.clip
             or options.check_content
             or options.decoder
             or options.archives
@@ -137,10 +140,21 @@ class FolderSource(Source):
         of_zarr = (join(folder, file.name) for file in files if file.name in ZARR_METADATA)
         if any(map(self._is_wanted, of_zarr)):
             facts.report("unread-zarr", folder or ".")
+        samples = self._without_posters(found.samples, facts)
         if markers.admit(join(root, folder)):
-            return found.samples
+            return samples
         facts.unclear_folders.append(folder)
-        return [sample.waiting() for sample in found.samples]
+        return [sample.waiting() for sample in samples]
+
+    def _without_posters(self, samples: list[Sample], facts: ListingFacts) -> list[Sample]:
+        options = self.reading.options
+        if not (options.fps or options.clip) or any(self._placing.features):
+            return samples
+        posters = set(posters_among([sample.key for sample in samples], self._is_wanted))
+        facts.ignored += len(posters)
+        for key in sorted(posters):
+            facts.report("posters", key)
+        return [sample for sample in samples if sample.key not in posters]
 
     @functools.cached_property
     def _placing(self) -> Placing:
