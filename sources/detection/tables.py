@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import dataclasses
 import functools
 import itertools
 import posixpath
@@ -48,6 +49,8 @@ _FEW_TEXTS = 3
 _MEDIA_COLUMNS = ("video", "clip", "audio")
 _SAMPLED_ROWS = 200
 _EXIF_ORIENTATION = 274
+# Such a folder lies beside the files that its tables name.
+_TABLES_FOLDER = re.compile(r"(?i).*[^/]/[^/]+/(meta|meta_?data|annotations?|labels|csvs?|splits)")
 NAMING_COLUMN = re.compile(r"id$|^id_|name|file|image")
 _NAMES_LOG = re.compile(r"(?<![a-z])(log|error|fail|result|output|report|skipped)")
 
@@ -264,9 +267,15 @@ def recipe_of_table(path: str, reading: ReadContext, skipped: tuple[str, ...]) -
     name, key = path.rpartition("/")[2], _existing_files_column(finder, folder, reading)
 
     @functools.cache
-    def files() -> _Files:
+    def files(folder: str = folder) -> _Files:
         tree = Tree.of(folder, reading.storage, skipped)
-        return _Files(survey(tree, reading).leaves(), tree)
+        return _Files(survey(tree, with_media).leaves(), tree)
+
+    # The rows say which files are samples, so video and sound are no strays here.
+    with_media = ReadContext(dataclasses.replace(options, media=True), reading.storage)
+    above = ""
+    if not (key or options.root or files().leaves) and _TABLES_FOLDER.fullmatch(folder):
+        above = ".."
 
     names: Iterable[str] = ()
     if key:
@@ -274,12 +283,14 @@ def recipe_of_table(path: str, reading: ReadContext, skipped: tuple[str, ...]) -
         _find_uses(finder, lambda row: files().size_of(row, str(key), name))
         if finder.columns.boxes or not sheet.has_titles:
             finder.find_classes()
-    elif table := _matched(name, sheet, files()):
+    elif table := _matched(name, sheet, files(parent(folder)) if above else files()):
         key, finder.uses = table.key, column_uses_in(table, options)
         folders = [place.path for place in table.places if place]
         names = (name for place in table.places if place for name in place.data)
         if not options.root:
-            found["root"] = _folder_of_split(posixpath.commonpath(folders)) or "."
+            found["root"] = posixpath.normpath(
+                posixpath.join(above, _folder_of_split(posixpath.commonpath(folders)))
+            )
     if key and not finder.columns.split and _lie_in_split_folders(sheet.cells()[key], options):
         found["pattern"] = ["**"]
     found["media"] = not options.reads_media and are_all_media(names, options)
