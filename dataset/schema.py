@@ -64,12 +64,17 @@ class Schema(Mapping[str, Feature]):
         names = [entry[0] for entry in signature]
         remedy_ending = ", and --rebuild, since the published schema is fixed" * published
         if names != list(self):
-            flags = " ".join(f"--column {name}=drop" for name in names if name not in self)
-            dropping = f"Leave a table's new column out with {flags}. " if flags else ""
+            remedy = (
+                "Convert each kind of sample into a dataset of its own: leave the other files out "
+                f"with --pattern '!**/*.EXTENSION'{remedy_ending}."
+            )
+            if self.keys() <= set(names):
+                flags = " ".join(f"--column {name}=drop" for name in names if name not in self)
+                remedy = f"Leave a table's new column out with {flags}. {remedy}"
             raise SampleError(
                 "other features",
                 f"it gives the features {', '.join(names)}, but the dataset has {', '.join(self)}",
-                f"{dropping}Convert each kind of sample into a dataset of its own{remedy_ending}.",
+                remedy,
             )
         for name, kind, dtype, shape in signature:
             feature = self[name]
