@@ -243,3 +243,37 @@ def test_damaged_copies_cost_one_sample_each(tmp_path, name):
     ends = convert_mutants(tmp_path, name, 25, specimens=SOUND_SPECIMENS)
     assert ends.total() == 25 and ends["rejected"]
     assert not (SOUND_SPECIMENS[name][1] and ends["changed"])
+
+
+def test_mixed_rates_among_the_first_files_stop_before_anything_is_written(src, dst):
+    sounds(src, *(f"{n}.wav" for n in range(40)), length=100)
+    sounds(src, *(f"low{n}.wav" for n in range(20)), length=100, rate=8000)
+    assert "mixed-sample-rates" in codes(convert(src, dst, dry_run=True))
+    with pytest.raises(DataError, match="8000 Hz, not 16000 Hz; only the first files were read"):
+        convert(src, dst)
+    assert not list(dst.rglob("*.tfrecord*"))
+
+
+def test_a_dry_run_compares_new_sound_with_the_dataset(src, dst):
+    sounds(src, "0.wav", length=100)
+    convert(src, dst)
+    sounds(src, "1.wav", length=100, rate=8000)
+    assert "mixed-sample-rates" in codes(convert(src, dst, dry_run=True))
+    sounds(src, "0.wav", length=120, rate=8000)
+    assert "mixed-sample-rates" not in codes(convert(src, dst, dry_run=True))
+
+
+@pytest.mark.parametrize("place", ["meta/all.csv", "all.csv"])
+def test_a_table_as_the_source_finds_its_sound_by_name(src, dst, place):
+    sounds(src, *(f"audio/{n}.wav" for n in range(4)), length=100)
+    rows = (f"{n}.wav,{'ab'[n % 2]}" for n in range(4))
+    convert(table(src / place, "filename,label", *rows), dst)
+    assert [each["label"] for _, each in sorted(records(dst).items())] == [*"abab"]
+
+
+def test_sound_among_pictures_is_not_taken_for_a_column(src, dst):
+    photos(src)
+    sounds(src, "cat/9.wav", length=100)
+    convert(src, dst, media=True, max_rejected=1)
+    remedy = rejects(dst)["cat/9.wav"].remedy
+    assert "--pattern" in remedy and "--column" not in remedy

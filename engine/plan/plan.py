@@ -37,6 +37,7 @@ from .class_list import ClassCounts, ClassList, settle_classes
 from .conventions import settle_conventions
 from .listing_checks import rejects_unsplit
 from .probe import Probe, SizeModel, probe
+from .sound import mixed_in_probe
 from .unused_options import check_options_apply
 
 # Merging waits until it pays: this many shards of a split under half the wanted size.
@@ -158,6 +159,10 @@ def make_plan(
             counts[split] += count
             sizes[split] += size
     plan.new_counts = {split: counts[split] for split in sorted(counts, key=split_order)}
+    only_adds = found.attempted == counts.total() and not found.changes.removed
+    # What --map has stored need not show the files' own channels.
+    staying = continued if only_adds and not options.map else None
+    found.facts.findings.update(mixed_in_probe(probed, plan.roles, staying))
     if continued:
         # A merge makes a version, so it waits for a night that makes one anyway.
         merges = counts.total() > len(found.rejects.retried) or bool(found.changes.removed)

@@ -74,6 +74,7 @@ class Probe:
     observed: collections.Counter[Observation] = dataclasses.field(
         default_factory=collections.Counter
     )
+    first_keys: dict[Observation, str] = dataclasses.field(default_factory=dict)
     is_whole: bool = False
 
     def counts_objects(self, name: str) -> bool:
@@ -162,6 +163,7 @@ def probe(
         result.signatures += seen.signatures
         result.applied |= seen.applied
         result.observed.update(seen.observed)
+        result.first_keys = dict.fromkeys(seen.observed, sample.key) | result.first_keys
         result.roles |= {
             name: role for name, role in seen.roles if role not in (ARRAY.name, RESPONSE.name)
         }

@@ -11,7 +11,6 @@ from collections.abc import Callable, Mapping
 from ...dataset import notes
 from ...dataset.copies.measuring import blank_keys
 from ...dataset.findings import MENDED, RULES, Finding, Findings, Fix
-from ...dataset.findings.sound import MIXED_CHANNELS, MIXED_RATES
 from ...dataset.index import Index
 from ...dataset.no_data import AIR
 from ...dataset.notes import Observation
@@ -22,6 +21,7 @@ from ...options.conversion import Options
 from ...steps.conventions import has_mixed_units
 from ...steps.cutting import PADDED_AS_UNKNOWN, PADDED_WITHOUT_UNIT
 from ...steps.uncovered import MARKED_WITH, MEASURES, NO_VALUE_FOR_GAPS
+from ..plan.sound import OF_SOUND, mixed_sound
 
 # Kinds of observation in whose value all records should agree. Of dtypes, that matters once some
 # record holds measurements, and not shares of its dtype's range.
@@ -43,7 +43,6 @@ _OVERHANGING, _UNTOUCHED = Observation(notes.OVERHANGING), Observation(notes.TOU
 _WHITE, _PADDED = Observation("foreground", 255), Observation(PADDED_AS_UNKNOWN)
 _BLANK = Observation("blank")
 _KINDS_WITH_CASES = (PADDED_WITHOUT_UNIT, MEASURES)
-_OF_SOUND = (notes.SAMPLE_RATE, notes.SOUND_CHANNELS)
 
 
 def _code_of(observation: Observation) -> str | None:
@@ -75,7 +74,7 @@ class Observations:
             first = min(own)
             for each in observed[trait]:
                 self._note(each, first)
-                if each.kind in _OF_SOUND:
+                if each.kind in OF_SOUND:
                     self._sounds[each] += len(own)
                 has_cases = each in (_OVERHANGING, _UNTOUCHED, _WHITE, _PADDED)
                 if has_cases or _code_of(each) or each.kind in _KINDS_WITH_CASES:
@@ -114,7 +113,7 @@ class Observations:
         self._report(findings, "blank-records", _BLANK)
         self._compare_values(findings, options)
         self._compare_conventions(findings)
-        self._compare_sounds(findings)
+        findings += mixed_sound(self._sounds, self._firsts)
         self._compare_gaps(findings, options)
         self._compare_foregrounds(findings)
         self._compare_palettes(findings)
@@ -149,20 +148,6 @@ class Observations:
                 findings.add_all(
                     code, (f"{value} in {key} ({feature})" for value, key in keys.items())
                 )
-
-    def _compare_sounds(self, findings: Findings) -> None:
-        """Against the commonest value, or the highest of several that are as common."""
-        usual: dict[tuple[str, str], Observation] = {}
-        for each in sorted(self._sounds, key=lambda e: (self._sounds[e], e), reverse=True):
-            if (rest := usual.setdefault((each.kind, each.subject), each).value) == each.value:
-                continue
-            code, unit, fixes = MIXED_CHANNELS, "", []
-            if each.kind == notes.SAMPLE_RATE:
-                code, unit = MIXED_RATES, " Hz"
-                fixes = [Fix(f"To resample all sound to {rest} Hz", {"sample_rate": rest})]
-            key = self._firsts[each].removesuffix("#0")
-            case = f"{key} ({each.value}{unit}, not {rest}{unit})"
-            findings += Findings({code: Finding(self._sounds[each], [case], fixes)})
 
     def _compare_gaps(self, findings: Findings, options: Options) -> None:
         for each in self._first_keys(MEASURES):
