@@ -369,6 +369,11 @@ def test_columns_groups_and_unlabelled_splits(src, dst, out):
     written = {row["key"]: row for row in rows_of(out / "train/metadata.csv")}
     assert [written[f"{n}.png"]["note"] for n in range(4)] == ["007", "-5", "", "'=SUM(A1)"]
     assert (written["1.png"]["t"], written["1.png"]["n"]) == ("-1.1", "-1")
+    # The groups' hashes have a random salt, and would at times all fall into one split.
+    text = (out / "train/metadata.csv").read_bytes()
+    for number in range(0, 8, 2):
+        text = text.replace(written[f"{number}.png"]["group"].encode(), b"site%d" % number)
+    put(out / "train/metadata.csv", text)
     direct.convert(out, out.parent / "divided", split="train=50,val=50")
     splits = [each["split"] for _, each in sorted(records(out.parent / "divided").items())]
     assert splits[::2] == splits[1::2] and len(set(splits)) == 2
