@@ -117,6 +117,21 @@ def test_a_quiet_night_starts_no_graph(big, dst, src, monkeypatch, capsys):
     assert "removed 1" in out and "erased from every version: 1 record" in out
 
 
+def test_a_new_column_is_named_with_both_remedies(tmp_path, dst):
+    src, big = tmp_path / "listed", tmp_path / "wider"
+    keys = photos(src, 2)
+    put(src / "t.csv", "path,label\n" + "".join(f"{key},{key[:3]}\n" for key in keys))
+    convert(src / "t.csv", big)
+    convert(big, dst, resize="4x4")
+    put(src / "t.csv", "path,label,mass\n" + "".join(f"{key},{key[:3]},1.5\n" for key in keys))
+    convert(src / "t.csv", big, rebuild=True)
+    with pytest.raises(DataError, match=r"gained 1 column: mass.*--rebuild.*--column mass=drop"):
+        convert(big, dst)
+    assert "mass" not in convert(big, dst, column="mass=drop").schema
+    assert not convert(big, dst).rejected
+    assert "mass" in convert(big, dst, rebuild=True, resize="4x4").schema
+
+
 def test_other_class_ids_need_a_rebuild(src, big, dst):
     convert(big, dst, classes="dog")
     assert convert(big, dst).classes == ["dog", "cat"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
+import shlex
 
 from ...dataset.errors import DamageError, DataError, UsageError, missing_source
 from ...dataset.folder import MARKER, DatasetFolder
@@ -57,6 +58,7 @@ def open_origin(path: str, job: Job) -> tuple[Job, DatasetSource] | None:
                 "to make its next version from that, or give a new folder as DST."
             )
         check_same_options(settings, continued, job.folder.root)
+        _check_no_new_columns(origin, continued, settings)
         # Whatever the source has lost has passed its own guards, and no disk can have been down.
         if continued.salt == manifest.salt and not (settings.append or settings.max_removed.given):
             settings = dataclasses.replace(settings, allow_shrink=True)
@@ -96,6 +98,19 @@ def _check_apart(source: str, destination: str) -> None:
         raise UsageError(
             "SRC is a dataset, so DST must be neither that folder, nor inside or around it. Give "
             "a new folder beside it as DST."
+        )
+
+
+def _check_no_new_columns(origin: Origin, continued: Manifest, settings: Settings) -> None:
+    """Every record would be rejected for one. What a --map passes on is known only once it runs."""
+    columns = [name for name, own in origin.schema.items() if not (own.shape or own.holds_classes)]
+    gained = [name for name in columns if name not in continued.schema]
+    if gained and continued.records and not settings.map:
+        flags = shlex.join(word for name in gained for word in ("--column", f"{name}=drop"))
+        raise DataError(
+            f"{origin.root} has gained {plural(len(gained), 'column')}: {', '.join(gained)}. To "
+            "follow it, add --rebuild and repeat the other options. To go on as before, add "
+            f"{flags}"
         )
 
 
@@ -142,7 +157,8 @@ def _note_classes(
         if not (is_same or name.startswith(FORGOTTEN)):
             raise DataError(
                 f"{origin.root} has renamed or renumbered its classes: the id {number} is now "
-                f"{name!r}. Add --rebuild to take over its names and ids."
+                f"{name!r}. To take over its names and ids, add --rebuild and repeat the other "
+                "options."
             )
     if settings.legend or not settings.class_order:
         # A class that has been forgotten since keeps the place that it has here.
