@@ -1,4 +1,4 @@
-"""The commands of what tensorshard is measured against: the peers, and its first release."""
+"""The commands of what tensorshard is measured against: the peers, and its last release."""
 
 import compileall
 import io
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from measure import HERE
 
-RELEASE = "c12125d"
+RELEASE = "c36e24b"
 # benchmarks/run.sh installs the peers here.
 PEERS_PYTHON = Path(sys.prefix, "peers/bin/python")
 
