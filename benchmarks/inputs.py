@@ -39,6 +39,7 @@ def _volume(seed: int) -> bytes:
 # Extension, maker, and the number of different contents. Each is still a file of its own.
 KINDS: dict[str, tuple[str, Callable[[int], bytes], int]] = {
     "photos": ("jpg", lambda seed: _encoded(picture(seed, 500, 375), "JPEG", quality=92), 500),
+    "camera": ("jpg", lambda seed: _encoded(picture(seed, 4032, 3024), "JPEG", quality=92), 10),
     "thumbnails": ("png", lambda seed: _encoded(picture(seed, 32, 32), "PNG"), 5000),
     "volumes": ("npy", _volume, 10),
 }

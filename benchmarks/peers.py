@@ -18,29 +18,31 @@ def label_of(path):
     return int(os.path.dirname(path).rpartition("class")[2])
 
 
+def read_file(path):
+    with open(path, "rb", buffering=0) as file:
+        return file.read()
+
+
+def small_photo(path):
+    import cv2
+    import simplejpeg
+
+    cv2.setNumThreads(0)
+    # libjpeg leaves out detail that the smaller picture would lose anyway.
+    reduced = simplejpeg.decode_jpeg(read_file(path), min_height=SIDE, min_width=SIDE)
+    return cv2.resize(reduced, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+
+
 def decoder_for(path):
     if path.endswith(".npy"):
         import numpy as np
 
         return np.load
     if RESIZE:
-        import cv2
-        import simplejpeg
+        return small_photo
+    from imagecodecs import png_decode
 
-        cv2.setNumThreads(0)
-
-        def decode(data):
-            # libjpeg leaves out detail that the smaller picture would lose anyway.
-            reduced = simplejpeg.decode_jpeg(data, min_height=SIDE, min_width=SIDE)
-            return cv2.resize(reduced, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
-    else:
-        from imagecodecs import png_decode as decode
-
-    def read(name):
-        with open(name, "rb", buffering=0) as file:
-            return decode(file.read())
-
-    return read
+    return lambda name: png_decode(read_file(name))
 
 
 def shared_out(write, paths, dst, parts):

@@ -10,6 +10,7 @@ import sys
 import time
 
 import numpy as np
+from peers import CORES, SIDE, small_photo
 
 
 def _opened(path, cache):
@@ -19,11 +20,15 @@ def _opened(path, cache):
     return data, "image" if "image" in data.schema else "array"
 
 
-def batches(path, size, cache=None):
+def batches(path, size, cache=None, **options):
     data, name = _opened(path, cache)
     return lambda epoch: (
-        batch[name] for batch in data.batches("train", size, shuffle=True, epoch=epoch)
+        batch[name] for batch in data.batches("train", size, shuffle=True, epoch=epoch, **options)
     )
+
+
+def resized_batches(path, size):
+    return batches(path, size, resize=(SIDE, SIDE))
 
 
 def source(path, size, cache=None):
@@ -38,10 +43,32 @@ def source(path, size, cache=None):
     return read
 
 
-def load(path, size, cache=None):
+def load(path, size, cache=None, **options):
     data, _ = _opened(path, cache)
-    loader = data.load("train", batch_size=size, shuffle=True, as_supervised=True)
+    loader = data.load("train", batch_size=size, shuffle=True, as_supervised=True, **options)
     return lambda _: (inputs for inputs, _ in loader)
+
+
+def resized_load(path, size):
+    return load(path, size, resize=(SIDE, SIDE))
+
+
+def data_loader(path, size):
+    """PyTorch's, over the source's own JPEG files."""
+    import torch
+
+    def collate(files):
+        return torch.from_numpy(np.stack(list(map(small_photo, files))))
+
+    loader = torch.utils.data.DataLoader(
+        [each.path for folder in os.scandir(path) for each in os.scandir(folder)],
+        size,
+        shuffle=True,
+        num_workers=CORES,
+        persistent_workers=True,
+        collate_fn=collate,
+    )
+    return lambda _: iter(loader)
 
 
 def lance(path, size):
@@ -66,9 +93,8 @@ def litdata(path, size, cache=None):
 
     # It has no setting for a server without TLS, which the benchmark's MinIO is.
     downloader._OBSTORE_CLIENT_OPTIONS["allow_http"] = True
-    cores = len(os.sched_getaffinity(0))
     loader = StreamingDataLoader(
-        StreamingDataset(path, cache_dir=cache, shuffle=True), batch_size=size, num_workers=cores
+        StreamingDataset(path, cache_dir=cache, shuffle=True), batch_size=size, num_workers=CORES
     )
     return lambda _: (batch["data"] for batch in loader)
 

@@ -18,7 +18,7 @@ from tensorshard.options.folders import installed_folders
 
 RESIZE = ["--resize", "224x224"]
 PYTHON = sys.executable
-PEERS = ("lance", "litdata", "pool", "floor")
+PEERS = ("lance", "floor")
 
 
 def convert(src, dst, *flags):
@@ -47,36 +47,48 @@ def encoded(work, runs):
     print_table("Storing 12,000 photos encoded", in_turn(commands, out, runs))
 
 
-def reading(work, runs, kind, count, batch_size, resize=False, with_slow=False):
-    """litdata and `source` are left out on pictures, where they take minutes."""
-    src, epochs = source(work, kind, count), 3
-    stored = {name: work / "out" / name for name in ("ours", "lance", "litdata")}
-    measure(convert(src, stored["ours"], *RESIZE * resize), work / "out")
-    for name in ("lance", *["litdata"] * with_slow):
-        measure(peer(name, src, stored[name], *["--resize"] * resize))
-    readers = {
-        "batches": ([PYTHON], "batches", "ours"),
-        "lance": ([PEERS_PYTHON], "lance", "lance"),
-        "litdata": ([PEERS_PYTHON], "litdata", "litdata"),
-        "source": ([PYTHON], "source", "ours"),
-        # The records are the same, and this way so is the state of the page cache.
-        "load": ([PYTHON], "load", RELEASE),
-        f"load of {RELEASE}": (released_python(work), "load", RELEASE),
-    }
-    if not with_slow:
-        del readers["litdata"], readers["source"]
-    stored[RELEASE] = work / "out" / RELEASE
-    measure(released_convert(work, src, stored[RELEASE], *RESIZE * resize))
+def three_epochs(title, readers, count, batch_size, runs):
+    """`readers` gives each name its Python, its function in readers.py, and its data."""
 
-    def epochs_of(python, reader, dataset):
-        result = measure([*python, "readers.py", reader, stored[dataset], batch_size, epochs])
+    def timed(python, reader, data):
+        result = measure([*python, "readers.py", reader, data, batch_size, 3])
         records, seconds = result.printed.split()[-2:]
-        assert int(records) == count * epochs
+        assert int(records) == count * 3
         return result._replace(seconds=float(seconds))
 
-    rounds = [{name: epochs_of(*each) for name, each in readers.items()} for _ in range(runs)]
+    rounds = [{name: timed(*each) for name, each in readers.items()} for _ in range(runs)]
     results = {name: median([each[name] for each in rounds]) for name in readers}
-    print_table(f"Reading {count:,} {kind}, {epochs} shuffled epochs", results)
+    print_table(f"{title}, 3 shuffled epochs", results)
+
+
+def reading(work, runs, kind, count, batch_size, resize=False, with_slow=False):
+    """litdata and `source` are left out on pictures, where they take minutes."""
+    src, out = source(work, kind, count), work / "out"
+    measure(convert(src, out / "ours", *RESIZE * resize), out)
+    for name in ("lance", *["litdata"] * with_slow):
+        measure(peer(name, src, out / name, *["--resize"] * resize))
+    readers = {
+        "batches": ([PYTHON], "batches", out / "ours"),
+        "lance": ([PEERS_PYTHON], "lance", out / "lance"),
+        "load": ([PYTHON], "load", out / "ours"),
+    }
+    if with_slow:
+        readers["source"] = ([PYTHON], "source", out / "ours")
+        readers["litdata"] = ([PEERS_PYTHON], "litdata", out / "litdata")
+    three_epochs(f"Reading {count:,} {kind}", readers, count, batch_size, runs)
+
+
+def training(work, runs):
+    src, out = source(work, "photos", 12_000), work / "out"
+    measure(convert(src, out / "ours", "--store=encoded"), out)
+    measure(released_convert(work, src, out / RELEASE, "--store=encoded"))
+    readers = {
+        "PyTorch's DataLoader": ([PEERS_PYTHON], "data_loader", src),
+        "batches": ([PYTHON], "resized_batches", out / "ours"),
+        "load": ([PYTHON], "resized_load", out / "ours"),
+        f"load of {RELEASE}": (released_python(work), "resized_load", out / RELEASE),
+    }
+    three_epochs("Decoding and resizing 12,000 JPEGs", readers, 12_000, 128, runs)
 
 
 def cores(work, runs):
@@ -107,11 +119,14 @@ def cores(work, runs):
 
 def quiet(work, runs):
     src, out = source(work, "thumbnails", 1_000_000, links=True), work / "out"
-    measure(convert(src, out), out)
     commands = {
-        "a walk that stats": [PYTHON, "stat_walk.py", src],
-        "tensorshard": convert(src, out),
+        "tensorshard": convert(src, out / "ours"),
+        RELEASE: released_convert(work, src, out / RELEASE),
     }
+    shutil.rmtree(out, ignore_errors=True)
+    for command in commands.values():
+        measure(command)
+    commands["a walk that stats"] = [PYTHON, "stat_walk.py", src]
     print_table("No change among 1,000,000 files", in_turn(commands, None, runs))
 
 
@@ -258,14 +273,17 @@ SUITES = {
     ),
     "video": video,
     "photos": lambda *a: writing(*a, "photos", 12_000, PEERS, resize=True),
+    "camera": lambda *a: writing(*a, "camera", 400, PEERS, resize=True),
     "thumbnails": lambda *a: writing(*a, "thumbnails", 100_000, PEERS),
-    "million": lambda *a: writing(*a, "thumbnails", 1_000_000, ("lance", "floor"), links=True),
+    "million": lambda *a: writing(*a, "thumbnails", 1_000_000, PEERS, links=True),
+    "slower-peers": lambda *a: writing(*a, "photos", 12_000, ("litdata", "pool"), resize=True),
     "volumes": lambda *a: writing(*a, "volumes", 400, PEERS),
     "gzip": lambda *a: writing(*a, "photos", 12_000, ("pool",), resize=True, gzip=True),
     "encoded": encoded,
     "read-thumbnails": lambda *a: reading(*a, "thumbnails", 100_000, 128),
     "read-photos": lambda *a: reading(*a, "photos", 12_000, 128, resize=True),
     "read-volumes": lambda *a: reading(*a, "volumes", 400, 4, with_slow=True),
+    "read-jpegs": training,
     "read-bucket": lambda work, runs: print(
         measure([PYTHON, "bucket.py", str(work), runs], work / "out").printed
     ),
