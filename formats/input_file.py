@@ -12,6 +12,7 @@ import xxhash
 
 from ..dataset.errors import MissingExtraError, SampleError, TensorshardError
 from ..dataset.notes import Notes
+from ..dataset.roles.picture import PICTURE
 from ..dataset.storage import Storage
 from ..dataset.storage.dispatch import checksum_of
 from ..dataset.units import size_text
@@ -70,6 +71,15 @@ class InputFile:
         return self.reading.options.of(
             self.part.feature or ("mask" if self.wants_indices else "image")
         )
+
+    def size_to_come(self, size: tuple[int, int]) -> tuple[int, int] | None:
+        """What its picture of this upright size is scaled to, if nothing needs all its pixels."""
+        options, meaning = self.options, self.part.meaning
+        is_placed = options.grid or options.geometry or options.spacing or options.orient
+        is_exact = meaning and (meaning.role != PICTURE.name or meaning.no_data is not None)
+        if self.part.role != "file" or is_placed or is_exact or options.tile:
+            return None
+        return options.scaled_size(size)
 
     def check_pixels(self, count: int, channels: int, value_size: int = 1) -> None:
         """For a picture of `count` pixels, which will get the channels that --channels asks for."""

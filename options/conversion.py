@@ -521,6 +521,21 @@ class Options:
         is_named = any(name in SIZES for name, _, _ in self.named)
         return bool(self.resize or self.short_side or self.long_side or is_named)
 
+    def scaled_size(self, old: tuple[int, int]) -> tuple[int, int] | None:
+        """What an upright picture is scaled to, before it is cropped or padded."""
+        if self.resize and self.aspect == "stretch":
+            return self.resize
+        if self.resize:
+            factors = (new / was for new, was in zip(self.resize, old, strict=True))
+            factor = max(factors) if self.aspect == "crop" else min(factors)
+        elif self.short_side:
+            factor = self.short_side / min(old)
+        elif self.long_side:
+            factor = self.long_side / max(old)
+        else:
+            return None
+        return max(round(old[0] * factor), 1), max(round(old[1] * factor), 1)
+
     @property
     def reads_media(self) -> bool:
         """Whether video and sound are samples, and not strays among other files.

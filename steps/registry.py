@@ -30,6 +30,7 @@ class Steps(NamedTuple):
 
 _ALL = Steps(
     (
+        resize.SCALE_REDUCED,
         upright.UPRIGHT,
         background.BACKGROUND,
         bands.BANDS,

@@ -24,8 +24,16 @@ _TRIANGLE = simd.ResizeAlg.convolution(simd.FilterType.bilinear)
 _per_thread = threading.local()
 
 
-def resize_smooth(pixels: Array, size: tuple[int, int], has_alpha: bool = False) -> Array:
-    """Equals Pillow's BILINEAR, and TensorFlow's with `antialias=True`, up to rounding."""
+def resize_smooth(
+    pixels: Array,
+    size: tuple[int, int],
+    has_alpha: bool = False,
+    extent: tuple[float, float] | None = None,
+) -> Array:
+    """Equals Pillow's BILINEAR, and TensorFlow's with `antialias=True`, up to rounding.
+
+    Grey or colour of 8 or 16 bits can have an `extent`, the height and width that are used.
+    """
     height, width, channels = pixels.shape
     if (height, width) == size:
         return pixels
@@ -39,6 +47,8 @@ def resize_smooth(pixels: Array, size: tuple[int, int], has_alpha: bool = False)
     original = simd.ImageData(width, height, pixel_type, pixels.tobytes())
     resized = simd.ImageData(size[1], size[0], pixel_type)
     options = simd.ResizeOptions(resize_alg=_TRIANGLE, use_alpha=has_alpha)
+    if extent:
+        options.crop_box = simd.CropBox(0, 0, extent[1], extent[0])
     _per_thread.resizer.resize(original, resized, options)
     return np.frombuffer(resized.get_buffer(), pixels.dtype).reshape(*size, channels)
 

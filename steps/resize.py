@@ -10,22 +10,23 @@ import numpy as np
 
 from ..dataset.features import storable
 from ..dataset.notes import Notes
+from ..dataset.pixels import TURNS
 from ..dataset.roles import MASK, SOUND
 from ..formats.input_file import check_size
 from ..options.conversion import SIZES, Options
 from .cutting import cut, lies_on_grid
-from .resampling import resize_around_gaps, resize_nearest
-from .step import Step, Value, Values, is_array, is_mask, main_value
+from .resampling import resize_around_gaps, resize_nearest, resize_smooth
+from .step import Step, Value, Values, is_array, is_mask, main_value, on_pictures
 
 
 def _resize(values: Values, options: Options, notes: Notes) -> list[str]:
     changed = []
     for leader, followers in _groups(values, options).items():
-        own, old = options.of(leader), values[leader].data.shape[:2]
-        if not (own.resize or own.short_side or own.long_side):
+        own, old = options.of(leader), _size(values[leader])
+        if not (new := own.scaled_size(old)):
             continue
         changed.append(leader)
-        group, new = {name: values[name] for name in (leader, *followers)}, _scaled_size(old, own)
+        group = {name: values[name] for name in (leader, *followers)}
         for name, value in group.items():
             if not values[leader].picture and is_mask(name, value):
                 value.role = MASK
@@ -37,6 +38,26 @@ def _resize(values: Values, options: Options, notes: Notes) -> list[str]:
     return changed
 
 
+def _scale_reduced(value: Value, options: Options, _notes: Notes) -> None:
+    """It comes before the other steps, since they could only work on zeros."""
+    picture = value.picture
+    if not (picture and picture.reduction > 1 and picture.preview is not None):
+        return
+    new, (height, width) = options.scaled_size(picture.upright_size), picture.pixels.shape[:2]
+    assert new
+    # The last row and column may stand for less than a whole square.
+    extent = height / picture.reduction, width / picture.reduction
+    new = new[::-1] if TURNS[picture.orientation][0] else new
+    value.data = resize_smooth(picture.preview, new, extent=extent)
+    value.picture = picture._replace(preview=None)
+
+
+def _size(value: Value) -> tuple[int, int]:
+    """The one that its annotations refer to."""
+    picture = value.picture
+    return picture.upright_size if picture and picture.reduction > 1 else value.data.shape[:2]
+
+
 def _groups(values: Values, options: Options) -> dict[str, list[str]]:
     """The values that take a size of their own, and those that follow each."""
     groups: dict[str, list[str]] = {
@@ -46,12 +67,12 @@ def _groups(values: Values, options: Options) -> dict[str, list[str]]:
     }
     if len(groups) == len(values) or not (main := main_value(values)):
         return groups
-    size = main.data.shape[:2]
+    size = _size(main)
     # Annotations fit the main value, and so every picture of its size.
     fitting = (
         name
         for name in groups
-        if values[name] is main or (values[name].picture and values[name].data.shape[:2] == size)
+        if values[name] is main or (values[name].picture and _size(values[name]) == size)
     )
     if leader := min(fitting, key=partial(_precedence, options), default=""):
         groups[leader] = [
@@ -74,7 +95,7 @@ def size_for(name: str, shapes: Mapping[str, tuple[int, ...]], options: Options)
     if not (shape and options.names(name, *SIZES)):
         return shape
     own = options.of(name)
-    return (*(own.resize or _scaled_size((shape[0], shape[1]), own)), *shape[2:])
+    return (*(own.resize or own.scaled_size((shape[0], shape[1])) or shape[:2]), *shape[2:])
 
 
 def _is_resizable(value: Value) -> bool:
@@ -90,23 +111,9 @@ def _follows(name: str, value: Value, main: Value) -> bool:
     return is_member and lies_on_grid(value, main.data.shape[:2])
 
 
-def _scaled_size(old: tuple[int, int], options: Options) -> tuple[int, int]:
-    if options.resize and options.aspect == "stretch":
-        return options.resize
-    if options.resize:
-        factor = (max if options.aspect == "crop" else min)(
-            new / was for new, was in zip(options.resize, old, strict=True)
-        )
-    else:
-        factor = (
-            options.short_side / min(old)
-            if options.short_side
-            else (options.long_side or 0) / max(old)
-        )
-    return max(round(old[0] * factor), 1), max(round(old[1] * factor), 1)
-
-
 def _scale(value: Value, old: tuple[int, int], new: tuple[int, int], options: Options) -> None:
+    if value.picture and value.picture.reduction > 1:
+        return
     check_size(
         value.data.nbytes // math.prod(old) * math.prod(new), options, "resized, it would have"
     )
@@ -121,4 +128,5 @@ def _scale(value: Value, old: tuple[int, int], new: tuple[int, int], options: Op
         value.grid = value.grid.stepped((old[0] / new[0], old[1] / new[1]))
 
 
+SCALE_REDUCED = on_pictures(lambda options: options.resizes, _scale_reduced)
 RESIZE = Step(lambda options: options.resizes, _resize, SIZES)

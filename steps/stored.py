@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..dataset.errors import SampleError
-from ..dataset.features import EncodedClip, EncodedPicture, Feature, PictureBytes, Tensor, storable
+from ..dataset.features import EncodedClip, EncodedPicture, Feature, Tensor, storable
 from ..dataset.notes import (
     NO_DATA,
     NO_PICTURE,
@@ -19,13 +19,14 @@ from ..dataset.notes import (
     WHITE,
     Notes,
 )
+from ..dataset.pixels import Array
 from ..dataset.protos.wire import StoredValue
 from ..dataset.roles import ARRAY, IDENTITY, PICTURE, RESPONSE, SOUND, Role, role_of
 from ..formats.drawn.regions import BACKGROUND
 from ..formats.grid import Grid
 from ..formats.input_file import InputFile, ReadContext
 from ..formats.masks import mask_indices
-from ..formats.part import Part
+from ..formats.part import Meaning, Part
 from ..formats.pictures.picture import Picture
 from ..formats.pieces import Pieces
 from ..formats.quantity import UNKNOWN, Quantity
@@ -35,8 +36,9 @@ from .channels import KEPT_BANDS
 from .cutting import lies_on_grid
 from .one_grid import FIRST_PLACED, put_on_one_grid, size_on_grid
 from .own_annotations import tie_to_picture
+from .registry import wanted_steps
 from .sound import conform_sound
-from .step import Value, Values, main_value
+from .step import Value, Values, main_value, run_steps, values_of
 
 # What says something of single values, and what still holds for the whole record after the steps.
 _OF_VALUES = (NO_DATA, STORED_UNIT, STORED_DIMENSIONS, WHITE, NO_PICTURE, SAMPLE_RATE)
@@ -158,7 +160,11 @@ class _Loading:
     def _picture(self, name: str, feature: Feature, stored: Mapping[str, StoredValue]) -> Picture:
         own, quantity = self._origin.options.of(name), self._quantity(name)
         if isinstance(feature, EncodedPicture):
-            picture = self._decoded(name, feature.restore(name, stored, feature.shape))  # type: ignore[arg-type]
+            data = feature.restore(name, stored, feature.shape)  # type: ignore[arg-type]
+            meaning = Meaning(PICTURE.name, True, "", quantity.no_data, (), 0, ())
+            part = Part("", len(data.data), "", name, meaning=meaning)
+            file = InputFile(part, self.reading, self.notes, data.data)
+            picture = _decoded(file, data.orientation)
         else:
             picture = Picture(feature.decode(name, stored))
         channels = feature.shape[2] or picture.pixels.shape[2]
@@ -169,14 +175,6 @@ class _Loading:
             quantity=quantity,
             white=int(white) if white else None,
         )
-
-    def _decoded(self, name: str, stored: PictureBytes) -> Picture:
-        """By the decoder that its file would have met."""
-        found, part = format_of(stored.data, ""), Part("", len(stored.data), "", name)
-        assert found and found.decode
-        picture = found.decode(InputFile(part, self.reading, self.notes, stored.data))
-        assert isinstance(picture, Picture)
-        return picture._replace(orientation=stored.orientation)
 
     def _quantity(self, name: str) -> Quantity:
         stated = self._stated
@@ -230,6 +228,24 @@ class _Loading:
             ids[number] = dropped if (own := self._id(number)) is None else own
         others = mask if dtype == mask.dtype else unknown
         return storable(np.where(is_class, ids.take(mask.astype(np.intp), mode="clip"), others))
+
+
+def _decoded(file: InputFile, orientation: int) -> Picture:
+    """By the decoder that its file would have met."""
+    found = format_of(file.head, "")
+    assert found and found.decode
+    picture = found.decode(file)
+    assert isinstance(picture, Picture)
+    return picture._replace(orientation=orientation)
+
+
+def converted_picture(data: bytes, orientation: int, reading: ReadContext) -> Array:
+    """What `convert` makes of a stored JPEG or PNG, given --resize, --aspect and --channels."""
+    notes, options = Notes(), reading.options
+    file = InputFile(Part("", len(data), ""), reading, notes, data)
+    values = values_of(_decoded(file, orientation))
+    run_steps(wanted_steps(options).on_the_sample, values, options, notes)
+    return np.asarray(values["image"].data)
 
 
 def _is_blank_mask(value: Value) -> bool:

@@ -14,6 +14,7 @@ from ...dataset.pixels import Array
 from ..format import Format, starts_with
 from ..input_file import InputFile, corrupt, cut_short
 from .picture import FIRST_FRAME_ONLY, Picture, orientation_in
+from .reduction import SHORTEST_SIDE, read_reduced
 
 _STRAY_BYTES = re.compile(r"(\d+) extraneous bytes before marker 0x(..)")
 # The decoder reads a few bytes ahead, and some cameras leave a few more.
@@ -22,7 +23,6 @@ _START_OF_SCAN, _APP1, _APP2 = 0xDA, 0xE1, 0xE2
 _FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 # Baseline, extended and progressive, at 8 bits; also with arithmetic coding.
 _KNOWN_TO_TENSORFLOW = frozenset(bytes([marker, 8]) for marker in (0xC0, 0xC1, 0xC2, 0xC9, 0xCA))
-_SIDE_FOR_SKETCH = 96
 
 
 def read_jpeg(file: InputFile) -> Picture:
@@ -39,12 +39,22 @@ def read_jpeg(file: InputFile) -> Picture:
             pixels = _read_cmyk(file)
         elif stays_encoded:
             # At a smaller size, libjpeg still reads every coefficient, and complains alike.
-            side = _SIDE_FOR_SKETCH if SKETCH.is_wanted(options) else 1
+            side = SHORTEST_SIDE if SKETCH.is_wanted(options) else 1
             preview = simplejpeg.decode_jpeg(data, "GRAY", min_height=side, min_width=side)
             pixels = np.zeros((height, width, 1 if colours == "Gray" else 3), np.uint8)
             return Picture(pixels, orientation, encoded=encoded, preview=preview, is_lossy=True)
         else:
-            pixels = simplejpeg.decode_jpeg(data, "GRAY" if colours == "Gray" else "RGB")
+            model = "GRAY" if colours == "Gray" else "RGB"
+
+            def decode(factor: int) -> Array:
+                # A smallest size of 0 asks for the whole picture.
+                rows, columns = (-(-n // factor) if factor > 1 else 0 for n in (height, width))
+                return simplejpeg.decode_jpeg(data, model, min_height=rows, min_width=columns)
+
+            if encoded:
+                picture = read_reduced(file, (height, width), orientation, decode)
+                return picture._replace(encoded=encoded, is_lossy=True)
+            pixels = simplejpeg.decode_jpeg(data, model)
     except ValueError as error:
         _raise_if_damaged(str(error), data)
         pixels = _read_leniently(file)

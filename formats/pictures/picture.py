@@ -37,8 +37,10 @@ class Picture(NamedTuple):
     quantity: Quantity = UNKNOWN
     # The largest value, where the depth is less than the dtype's.
     white: int | None = None
-    # A small copy, where the file stays encoded and `pixels` are only zeros of its shape.
+    # A small copy, where the file stays encoded or is to be resized. `pixels` are then only zeros.
     preview: Array | None = None
+    # In the second case, a pixel of the preview stands for a square of this side.
+    reduction: int = 1
     # Whether its compression has changed the values, so that a mask's are not exact.
     is_lossy: bool = False
 
