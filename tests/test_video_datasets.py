@@ -317,7 +317,9 @@ def test_damaged_copies_cost_one_sample_each(tmp_path, name):
 
 
 @pytest.mark.parametrize("options", [{"fps": 1}, {"clip": 2}])
-def test_a_poster_is_no_sample(src, dst, options):
+def test_a_poster_is_no_sample(src, dst, options, monkeypatch):
+    # Each file is then listed apart from its neighbours, as in a huge folder.
+    monkeypatch.setattr("tensorshard.sources.walking.files.BATCH_SIZE", 1)
     films(src)
     for number, name in enumerate(["run/0.png", "run/1.mp4.png", "jump/0-poster.png"]):
         put(src / name, scene(number))

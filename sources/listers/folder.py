@@ -10,7 +10,7 @@ from typing import Any
 
 from ...dataset.errors import DataError
 from ...dataset.findings import Fix
-from ...dataset.storage import is_remote, join
+from ...dataset.storage import FileInfo, is_remote, join
 from ...dataset.storage.base import from_columns
 from ...formats.arrays.zarr import METADATA as ZARR_METADATA
 from ...formats.input_file import ReadContext
@@ -33,7 +33,7 @@ from ..walking.files import (
 )
 from ..walking.label_files import possible_label_files
 from ..walking.posters import posters_among
-from ..walking.tree import DamagedArchiveError, Folder, Tree, is_clutter
+from ..walking.tree import DamagedArchiveError, Folder, Tree, in_clutter, is_clutter
 
 _FEWEST_PLAIN = 16
 
@@ -140,21 +140,24 @@ class FolderSource(Source):
         of_zarr = (join(folder, file.name) for file in files if file.name in ZARR_METADATA)
         if any(map(self._is_wanted, of_zarr)):
             facts.report("unread-zarr", folder or ".")
-        samples = self._without_posters(found.samples, facts)
         if markers.admit(join(root, folder)):
-            return samples
+            return found.samples
         facts.unclear_folders.append(folder)
-        return [sample.waiting() for sample in samples]
+        return [sample.waiting() for sample in found.samples]
 
-    def _without_posters(self, samples: list[Sample], facts: ListingFacts) -> list[Sample]:
+    def _without_posters(
+        self, folder: str, files: list[FileInfo], facts: ListingFacts
+    ) -> list[FileInfo]:
+        """Looks at the whole folder, since a batch may hold a poster without its video."""
         options = self.reading.options
         if not (options.fps or options.clip) or any(self._placing.features):
-            return samples
-        posters = set(posters_among([sample.key for sample in samples], self._is_wanted))
+            return files
+        keys = [join(folder, file.name) for file in files]
+        posters = set(posters_among([key for key in keys if not in_clutter(key)], self._is_wanted))
         facts.ignored += len(posters)
         for key in sorted(posters):
             facts.report("posters", key)
-        return [sample for sample in samples if sample.key not in posters]
+        return [file for file, key in zip(files, keys, strict=True) if key not in posters]
 
     @functools.cached_property
     def _placing(self) -> Placing:
@@ -197,12 +200,14 @@ class FolderSource(Source):
                 return [self._damaged(folder.path, error)]
             return [Listing([], ListingFacts(refusals=[error]))]
         work: list[_Work] = []
-        if found.clutter:
-            work.append(Listing([], ListingFacts(ignored=found.clutter)))
+        facts = ListingFacts(ignored=found.clutter)
+        files = self._without_posters(folder.path.strip("/"), found.files, facts)
+        if facts.ignored:
+            work.append(Listing([], facts))
         elif not (folder.path or found.files or found.folders) and is_remote(self.tree.root):
             work.append(empty := Listing())
             empty.facts.report("empty-prefix", self.tree.root)
-        work += (ListedFiles.of(folder.path, b) for b in batches_of_files(found.files) if b)
+        work += (ListedFiles.of(folder.path, b) for b in batches_of_files(files) if b)
         return [*work, *found.folders]
 
     def _unpacked(self, samples: list[Sample], facts: ListingFacts) -> list[Sample]:
