@@ -15,6 +15,7 @@ import numpy as np
 from isal import isal_zlib
 
 from .errors import DataError
+from .pixels import Array
 from .protos.wire import Buffer
 
 HEAD_SIZE = 12
@@ -46,12 +47,19 @@ def check_in_parts(start: bytes, rest: Any, tail: bytearray) -> None:
         raise ValueError("a record's checksum does not match")
 
 
-def check_all(framed: list[bytes]) -> None:
-    """The payloads of many small records, with one comparison."""
-    found = np.array([crc32c.crc32c(each[HEAD_SIZE:-4]) for each in framed], "<u4")
+def checked_payloads(joined: bytes, lengths: Array) -> tuple[Array, Array]:
+    """Where the payloads of many small framed records start and end. All are checked at once."""
+    ends = np.cumsum(lengths) - 4
+    starts = ends - lengths + 4 + HEAD_SIZE
+    if len(joined) != ends[-1] + 4:
+        raise ValueError("the shard is cut short")
+    view = memoryview(joined)
+    payloads = [view[a:b] for a, b in zip(starts.tolist(), ends.tolist(), strict=True)]
+    found = np.fromiter(map(crc32c.crc32c, payloads), "<u4", len(payloads))
     masked = (found >> 15 | found << 17) + np.uint32(_MASK_DELTA)
-    if masked.tobytes() != b"".join([each[-4:] for each in framed]):
+    if masked.tobytes() != np.frombuffer(joined, np.uint8)[ends[:, None] + np.arange(4)].tobytes():
         raise ValueError("a record's checksum does not match")
+    return starts, ends
 
 
 def detect_compression(head: bytes) -> str | None:

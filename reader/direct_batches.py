@@ -10,11 +10,12 @@ from concurrent.futures import Executor, wait
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ..dataset.features import Feature
-from ..dataset.framing import HEAD_SIZE, check_all, check_in_parts
+from ..dataset.framing import HEAD_SIZE, check_in_parts, checked_payloads
 from ..dataset.pixels import Array
-from ..dataset.protos.columns import read_first_columns
+from ..dataset.protos.columns import joined_examples, read_first_columns
 from ..dataset.storage import is_remote
 from .dense_batches import last_feature
 from .epochs import Positions
@@ -67,10 +68,11 @@ class DirectBatches:
                     return None
                 files[number] = opened.enter_context(file).fileno()
             if size < _LARGE_FROM_BYTES:
-                heads, rows = _read_small(files, places, size)
+                joined, starts, rows = _read_small(files, places, size)
             else:
                 heads, rows = _read_large(files, places, size, threads, cores)
-            stored = read_first_columns(heads, len(self._features) - 1)
+                joined, starts = joined_examples(heads)
+            stored = read_first_columns(joined, starts, len(self._features) - 1)
         except (OSError, ValueError, IndexError):
             return None
         finally:
@@ -128,11 +130,9 @@ def _fill(files: Mapping[int, int], rows: Array, places: Positions) -> list[byte
 
 def _read_small(
     files: Mapping[int, int], places: Positions, size: int
-) -> tuple[list[bytes], Array]:
-    """Like `_read_large`, with a copy more and fewer calls for each record."""
+) -> tuple[bytes, Array, Array]:
+    """The joined records, where each one's Example starts, and its last `size` bytes."""
     numbers, offsets, lengths = places.T.tolist()
-    framed = list(map(os.pread, map(files.__getitem__, numbers), lengths, offsets))
-    check_all(framed)
-    start = -size - 4
-    rows = bytearray().join([each[start:-4] for each in framed])
-    return [each[HEAD_SIZE:start] for each in framed], np.frombuffer(rows, np.uint8)
+    joined = b"".join(map(os.pread, map(files.__getitem__, numbers), lengths, offsets))
+    starts, ends = checked_payloads(joined, places[:, 2])
+    return joined, starts, sliding_window_view(np.frombuffer(joined, np.uint8), size)[ends - size]

@@ -18,7 +18,7 @@ from support import ROOT, arrays, flip_a_bit, noise, photos, put, python, run_ma
 from tensorshard.dataset.folder import DatasetFolder
 from tensorshard.dataset.index import Index
 from tensorshard.dataset.index_values import indexed_names, unpacked_columns
-from tensorshard.dataset.protos.columns import read_first_columns
+from tensorshard.dataset.protos.columns import joined_examples, read_first_columns
 from tensorshard.dataset.protos.wire import example_prefix, integer_entry
 from tensorshard.dataset.storage import Storage
 from tensorshard.reader import DataError, UsageError, open_dataset
@@ -311,7 +311,7 @@ def test_tiles_and_yielded_records(src, tmp_path):
 def test_a_name_is_not_taken_for_a_longer_one():
     entries = [integer_entry(name, 1) for name in ("y", "y2")]
     with pytest.raises(ValueError, match="another order"):
-        read_first_columns([example_prefix(len(each)) + each for each in entries], 1)
+        read_first_columns(*joined_examples([example_prefix(len(e)) + e for e in entries]), 1)
 
 
 def test_queries_need_no_tensorflow():

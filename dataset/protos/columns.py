@@ -11,12 +11,17 @@ from ..pixels import Array
 _INT64_LIST = 0x1A
 
 
-def read_first_columns(examples: Sequence[bytes], count: int) -> dict[str, Array | list[bytes]]:
+def joined_examples(examples: Sequence[bytes]) -> tuple[bytes, Array]:
+    """The Examples as one string, and where in it each starts."""
+    return b"".join(examples), np.cumsum([0, *map(len, examples[:-1])])
+
+
+def read_first_columns(joined: bytes, starts: Array, count: int) -> dict[str, Array | list[bytes]]:
     """The integer or byte string of each of the first `count` features. The rest may be cut off.
 
     Examples that are not alike raise ValueError or IndexError.
     """
-    joined, columns = locate_first_columns(examples, count)
+    columns = locate_first_columns(joined, starts, count)
     return {
         name: each
         if each.ndim == 1
@@ -25,11 +30,10 @@ def read_first_columns(examples: Sequence[bytes], count: int) -> dict[str, Array
     }
 
 
-def locate_first_columns(examples: Sequence[bytes], count: int) -> tuple[bytes, dict[str, Array]]:
-    """The joined Examples, and for a byte string its start and its end in them."""
-    joined, columns = b"".join(examples), {}
-    data = np.frombuffer(joined, np.uint8)
-    places = _inside(data, np.cumsum([0, *map(len, examples[:-1])]))[1]
+def locate_first_columns(joined: bytes, starts: Array, count: int) -> dict[str, Array]:
+    """Like `read_first_columns`, with a byte string's start and end in place of it."""
+    data, columns = np.frombuffer(joined, np.uint8), {}
+    places = _inside(data, starts)[1]
     for _ in range(count):
         lengths, places = _inside(data, _inside(data, places)[1])
         name = joined[places[0] : places[0] + lengths[0]]
@@ -41,7 +45,7 @@ def locate_first_columns(examples: Sequence[bytes], count: int) -> tuple[bytes, 
         places = starts + lengths
         is_integer = data[kinds[0]] == _INT64_LIST
         columns[name.decode()] = _varints(data, starts)[0] if is_integer else np.c_[starts, places]
-    return joined, columns
+    return columns
 
 
 def _inside(data: Array, places: Array) -> tuple[Array, Array]:

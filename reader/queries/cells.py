@@ -12,7 +12,7 @@ import pyarrow as pa
 from isal import isal_zlib
 
 from ...dataset.features import Tensor
-from ...dataset.framing import HEAD_SIZE, check_all
+from ...dataset.framing import checked_payloads
 from ...dataset.index_values import Cell
 from ...dataset.pixels import Array
 from ...dataset.protos.columns import locate_first_columns
@@ -88,10 +88,10 @@ def _read_run(chosen: Chosen, offsets: Array, lengths: Array, wanted: _Wanted) -
 
 def _all_at_once(stored: list[bytes], gzip: bool, wanted: _Wanted) -> dict[str, Any]:
     framed = _inflated(stored) if gzip else stored
-    check_all(framed)
-    examples = [each[HEAD_SIZE:-4] for each in framed]
-    order = list(read_example(examples[0]))
-    joined, places = locate_first_columns(examples, max(map(order.index, wanted)) + 1)
+    joined = b"".join(framed)
+    starts, ends = checked_payloads(joined, np.array(list(map(len, framed))))
+    order = list(read_example(joined[starts[0] : ends[0]]))
+    places = locate_first_columns(joined, starts, max(map(order.index, wanted)) + 1)
     return {name: _column(joined, places[name], sizes) for name, sizes in wanted.items()}
 
 
