@@ -18,6 +18,8 @@ class Column(NamedTuple):
     no_data: float | None = None
     # What pads it, if the dataset knows more of that than the role does.
     padding: float | None = None
+    # Whether its fourth channel is opacity, which weighs the colours when they are resized.
+    has_alpha: bool = False
 
     @property
     def is_fixed(self) -> bool:

@@ -63,7 +63,7 @@ class Resizing:
         found = dict(self.columns)
         for name, column in self.columns.items():
             shape = list(column.shape)
-            if (axis := _first_axis(column)) is not None:
+            if (axis := first_axis(column)) is not None:
                 shape[axis : axis + 2] = self.size
             if column.follows_boxes and self.aspect == "crop":
                 shape[0] = None
@@ -76,7 +76,7 @@ class Resizing:
         result, kept, padding = dict(values), None, Padding(self.columns, values=pad_values)
         columns = {name: each for name, each in self.columns.items() if name in values}
         for name, column in columns.items():
-            if _first_axis(column) is not None:
+            if first_axis(column) is not None:
                 result[name] = self._resampled(values[name], column, padding.filling(name))
         if (frame := frame_among(self.columns) or "") not in values:
             return result
@@ -117,13 +117,13 @@ class Resizing:
     def _resampled(self, value: Any, column: Column, filling: Any) -> Any:
         import tensorflow as tf
 
-        axis = _first_axis(column) or 0
+        axis = first_axis(column) or 0
         old = tf.shape(value)[axis : axis + 2]
         scaled, origin = self._placement(old)
         shown = tf.minimum(scaled, self.size)
 
         def smooth(pixels: Any) -> Any:
-            whole = tf.image.resize(pixels, scaled, antialias=True)
+            whole = (_scaled_with_alpha if column.has_alpha else _scaled)(pixels, scaled)
             return whole[..., origin[0] : origin[0] + shown[0], origin[1] : origin[1] + shown[1], :]
 
         def nearest(cells: Any) -> Any:
@@ -146,6 +146,40 @@ class Resizing:
         return tf.ensure_shape(result, [*before, *self.size, *after])
 
 
+def _scaled(pixels: Any, size: Any) -> Any:
+    """`tf.image.resize` with antialiasing, one axis at a time, which is faster.
+
+    Its inner loop runs over channels. So all that follows an axis is passed as its channels, and a
+    transposition then brings the next axis to the front.
+    """
+    import tensorflow as tf
+
+    shape = tf.shape(pixels)
+    count, (height, width, channels) = tf.reduce_prod(shape[:-3]), tf.unstack(shape[-3:])
+
+    def along(values: Any, old: Any, new: Any, rest: Any) -> Any:
+        return tf.image.resize(tf.reshape(values, [count, 1, old, rest]), [1, new], antialias=True)
+
+    def transposed(values: Any, rows: Any, columns: Any) -> Any:
+        return tf.transpose(tf.reshape(values, [count, rows, columns]), [0, 2, 1])
+
+    values = transposed(along(pixels, height, size[0], width * channels), size[0], width * channels)
+    values = along(values, width, size[1], channels * size[0])
+    values = transposed(values, size[1] * channels, size[0])
+    return tf.reshape(values, tf.concat([shape[:-3], size, [channels]], 0))
+
+
+def _scaled_with_alpha(pixels: Any, size: Any) -> Any:
+    """As in `convert`, whole numbers are weighted, so that hidden colours do not show."""
+    import tensorflow as tf
+
+    if not pixels.dtype.is_integer:
+        return _scaled(pixels, size)
+    colours, alpha = tf.split(tf.cast(pixels, tf.float32), [3, 1], -1)
+    colours, alpha = tf.split(_scaled(tf.concat([colours * alpha, alpha], -1), size), [3, 1], -1)
+    return tf.concat([tf.math.divide_no_nan(colours, alpha), alpha], -1)
+
+
 def _around_gaps(pixels: Any, no_data: float | None, smooth: _Resize, nearest: _Resize) -> Any:
     """As in `convert`, NaN and `no_data` do not enter their neighbours, and stay where they are."""
     import tensorflow as tf
@@ -166,8 +200,8 @@ def _around_gaps(pixels: Any, no_data: float | None, smooth: _Resize, nearest: _
     return tf.cond(tf.reduce_any(gaps), without_gaps, lambda: typed(smooth(pixels)))
 
 
-def _first_axis(column: Column) -> int | None:
-    """Other people's records may hold a list of pictures."""
+def first_axis(column: Column) -> int | None:
+    """That of its height, if it is resized. Other people's records may hold a list of pictures."""
     if column.role.is_picture:
         return len(column.shape) - 3 if len(column.shape) > 2 else None
     return column.rows_axis
