@@ -2,8 +2,9 @@
 
 from ..dataset.errors import DataError, TensorshardError, UsageError
 from .compatibility import check_compatible
-from .dataset import Dataset, open_dataset
+from .dataset import Dataset
 from .foreign.tfrecords import TFRecords, open_tfrecords
+from .opening import open_dataset
 from .stack import stack_file
 
 __all__ = [

@@ -8,6 +8,7 @@ from ..dataset.manifest import Manifest
 from ..dataset.no_data import NoData, fill_value
 from ..dataset.roles import IDENTITY, Role, role_of
 from ..dataset.schema import Schema
+from ..options.stored import options_from
 from .layout import Column, Columns
 from .opened_version import OpenedVersion
 from .records import ORIGIN
@@ -43,6 +44,29 @@ def _padding_of(
     unit, *others = {each.units.get(name, "") for each in manifests}
     is_named = any(name in each.dimensions for each in manifests)
     return fill_value(role, dtype, no_data, "" if others else unit, is_named)
+
+
+def with_alpha(columns: Columns, member: OpenedVersion) -> Columns:
+    """Tells RGBA from four bands, which may take reading an index."""
+    names = [
+        name
+        for name, each in columns.items()
+        if (each.role.is_picture or each.role.has_frames) and each.shape[2:][-1:] == (4,)
+    ]
+    if names:
+        options = options_from(member.manifest.options)
+        names = [n for n in names if options.of(n).channels == 4 and not options.of(n).bands]
+    if not names or _has_kept_bands(member):
+        return columns
+    return {**columns, **{name: columns[name]._replace(has_alpha=True) for name in names}}
+
+
+def _has_kept_bands(member: OpenedVersion) -> bool:
+    from ..steps.channels import KEPT_BANDS
+
+    with member.explaining_loss():
+        indexes = list(member.folder.indexes(member.manifest.shards[:1]))
+    return any((KEPT_BANDS, 1) in t.notes.counts for each in indexes for t in each.trait_table)
 
 
 def transformed_columns(

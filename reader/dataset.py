@@ -3,33 +3,29 @@
 from __future__ import annotations
 
 import collections
-import dataclasses
 import functools
-import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from ..dataset.errors import UsageError
 from ..dataset.findings.cases import described_findings
-from ..dataset.folder import DatasetFolder
 from ..dataset.manifest import DROPPED, Rejected
 from ..dataset.no_data import agreed
 from ..dataset.roles import role_of
 from ..dataset.schema import Schema
 from ..dataset.splits import usual_split
-from ..dataset.storage import Storage, is_remote, locate
 from ..dataset.stored_transforms import StoredTransform, stored_transforms
 from . import copies
 from .arguments import Names, names_in, select, switch, whole_number, worker_share
+from .batch_shaping import BatchShaping
 from .batches import Batches
-from .cache import CachedFolder, CacheDirectory, CachedVersion, prepare_cache
-from .choosing import checked_weights, chosen_records, strata_of
-from .columns import stored_columns, transformed_columns
+from .choosing import chosen_records, strata_of
+from .columns import stored_columns, transformed_columns, with_alpha
 from .compatibility import merged_schema
 from .epochs import EpochOrder, steps_of
 from .foreign.codegen import as_foreign, parser_source
 from .graph_padding import padded
-from .layout import Column
+from .layout import Column, Columns
 from .loading import load_records
 from .opened_version import OpenedVersion
 from .padding import Padding
@@ -41,60 +37,8 @@ from .streams import unconverted
 from .transform import Transform
 from .workers import distribute
 
-PathLike = str | os.PathLike[str]
 Splits = str | Sequence[str]
 _FOLD = ("train", "val")
-
-
-def open_dataset(
-    path: PathLike | Sequence[PathLike],
-    version: int | str | Sequence[int | str | None] | None = None,
-    *,
-    classes: Sequence[str] | None = None,
-    weights: Sequence[float] | None = None,
-    storage: Storage | None = None,
-    cache: PathLike | None = None,
-    cache_size: int | str | None = None,
-) -> Dataset:
-    """Opens the latest version, or that with this number or tag. A list of paths is read as one.
-
-    Labels index `classes` if it is given, and else the class lists merged by name:
-
-        old = open_dataset("data/2025")
-        new = open_dataset("data/2026", classes=old.classes)
-
-    `weights` are the datasets' shares of each training epoch. `cache` is a local folder that keeps
-    up to `cache_size` of a bucket's shards, such as "100GB". The default is half of the free disk.
-    """
-    directory = CacheDirectory.of(cache, cache_size)
-    paths = [path] if isinstance(path, (str, os.PathLike)) else list(path)
-    versions: Sequence[Any] = [version] * len(paths)
-    if isinstance(version, Sequence) and not isinstance(version, str):
-        versions = version
-    if not paths or len(versions) != len(paths):
-        raise UsageError("Give at least one path, and either one version or one for each path.")
-    folders = [DatasetFolder(locate(each), storage or Storage()) for each in paths]
-    # This comes first, so that erased shards go even if the version asked for has.
-    for folder in folders:
-        if directory and is_remote(folder.root):
-            prepare_cache(directory, folder)
-    manifests = [folder.manifest(each) for folder, each in zip(folders, versions, strict=True)]
-    found = list(dict.fromkeys(name for manifest in manifests for name in manifest.classes))
-    names = found if classes is None else list(classes)
-    if len(set(names)) < len(names):
-        raise UsageError("`classes` names a class twice.")
-    members = [OpenedVersion.of(*each, names) for each in zip(folders, manifests, strict=True)]
-    if directory:
-        members = [_with_cache(member, directory) for member in members]
-    shares = None if weights is None else checked_weights(weights, len(members))
-    return Dataset(members, names, shares)
-
-
-def _with_cache(member: OpenedVersion, directory: CacheDirectory) -> OpenedVersion:
-    if not is_remote((folder := member.folder).root):
-        return member
-    cache = CachedVersion(directory, folder, member.manifest)
-    return member._replace(folder=CachedFolder(folder.root, folder.storage, cache=cache))
 
 
 class Dataset:
@@ -256,11 +200,11 @@ class Dataset:
                 f"The split {split!r} has records without labels, so it has no targets. "
                 f"Load it without as_supervised."
             )
-        columns = self._columns_of(fitted)
-        shaping = Shaping(columns, options)
+        stored = self._columns_for(resize)
+        shaping = Shaping(self._columns_of(fitted, stored), options)
         if fitted and shaping.resizing:
             # As in `convert`, the picture is resized first.
-            shaping.transform_after_resizing(fitted, self._columns)
+            shaping.transform_after_resizing(fitted, stored)
         order, parser = self._order(records, balance), self._parser(self.schema)
         return load_records(records, order, parser, fitted, shaping)
 
@@ -275,6 +219,8 @@ class Dataset:
         start: int = 0,
         shard: tuple[int, int] | None = None,
         features: Names = None,
+        resize: tuple[int, int] | str | None = None,
+        aspect: str = "stretch",
         pad: bool | Mapping[str, Any] = False,
         pad_values: Mapping[str, Any] | None = None,
         drop_remainder: bool = False,
@@ -285,18 +231,14 @@ class Dataset:
 
         The order depends on `seed` and `epoch` alone. `start` is the number of records that all
         workers together have consumed, so a job can resume on another number of workers.
+        `resize` and `aspect` give the very values of `convert --resize`.
         """
         fitted, records = self._fitted(transform), self._records(split)
-        columns = self._columns_of(fitted)
-        names = select(columns, features)
         if whole_number("start", start, 0) > len(records):
             raise UsageError(
                 f"start is {start}, but an epoch has {len(records)} records. Count from the "
                 f"start of this epoch."
             )
-        padding = Padding.of(columns, pad, pad_values)
-        if padding.values and not padding.is_on:
-            raise UsageError("pad_values needs pad.")
         steps = steps_of(
             len(records),
             start,
@@ -309,9 +251,13 @@ class Dataset:
             whole_number("seed", seed, None),
             whole_number("epoch", epoch, 0),
         )
-        padding = dataclasses.replace(padding, columns={n: columns[n] for n in names})
-        transformed = fitted.decoder(records, self._parser(self.schema), names) if fitted else None
-        return Batches(records, order, steps, padding, transformed)
+        stored, parser = self._columns_for(resize), self._parser(self.schema)
+        shaping = BatchShaping(
+            self._columns_of(fitted, stored), features, resize, aspect, pad, pad_values
+        )
+        if fitted:
+            shaping.transform(fitted, stored, records, parser)
+        return Batches(records, order, steps, shaping)
 
     def source(self, split: Splits = "train", features: Names = None) -> RandomAccess:
         """Random access by index or key, for Grain or PyTorch. It needs no TensorFlow."""
@@ -419,10 +365,13 @@ class Dataset:
     def _columns(self) -> dict[str, Column]:
         return stored_columns(self.members, self.schema, self.roles, self.no_data)
 
-    def _columns_of(self, fitted: Transform | None) -> dict[str, Column]:
+    def _columns_for(self, resize: Any) -> Columns:
+        return self._columns if resize is None else with_alpha(self._columns, self.members[0])
+
+    def _columns_of(self, fitted: Transform | None, stored: Columns) -> Columns:
         if not fitted:
-            return self._columns
-        return transformed_columns(fitted, self._columns, self.roles, len(self.members) > 1)
+            return stored
+        return transformed_columns(fitted, stored, self.roles, len(self.members) > 1)
 
     def _fitted(self, transform: Any) -> Transform | None:
         if isinstance(transform, Transform):

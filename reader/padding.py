@@ -81,14 +81,29 @@ class Padding:
         fault = f"A record's {name} is larger than the size to which it is padded."
         return f"{fault} Give pad a larger one."
 
-    def collate(self, records: Sequence[Mapping[str, Any]]) -> dict[str, Array]:
-        """Without padding, a feature whose shape varies is an array of arrays."""
+    def empty_pictures(self, count: int) -> dict[str, Array]:
+        """Room for a batch of each picture that needs no padding."""
+        return {
+            name: np.empty((count, *(size or 0 for size in each.shape)), each.dtype)
+            for name, each in self.columns.items()
+            if each.role.is_picture and each.rows_axis == 0 and each.is_fixed
+            if name not in self.sizes and each.dtype != "string"
+        }
+
+    def collate(
+        self, records: Sequence[Mapping[str, Any]], stacked: Mapping[str, Array] | None = None
+    ) -> dict[str, Array]:
+        """Without padding, a feature whose shape varies is an array of arrays.
+
+        `stacked` are the `empty_pictures`, filled with those of the records.
+        """
         names = list(records[0]) if records else list(self.columns)
-        frame, batch = self.frame(names) if self.is_on else None, dict[str, Array]()
+        frame, batch = self.frame(names) if self.is_on else None, dict(stacked or {})
         frame_size, shares = None, None
         for name in sorted(names, key=lambda each: each != frame):
             values, column = [record[name] for record in records], self.columns.get(name)
-            batch[name] = self._joined(name, values, frame_size)
+            if name not in batch:
+                batch[name] = self._joined(name, values, frame_size)
             if column and name == frame:
                 span = slice(column.rows_axis, (column.rows_axis or 0) + 2)
                 frame_size = batch[name].shape[1:][span]

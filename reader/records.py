@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from ..dataset.brief_index import BriefIndex
+from ..dataset.features import Feature
 from ..dataset.folder import DatasetFolder
 from ..dataset.index import Index
 from ..dataset.manifest import Shard
@@ -80,6 +81,8 @@ class Place(NamedTuple):
     length: int
 
 
+# A record's shard, offset and checked Example.
+Payload = tuple[Chosen, int, memoryview]
 # Payloads, each after its shard's number and its offset.
 _Found = list[tuple[tuple[int, int], memoryview]]
 
@@ -142,8 +145,8 @@ class Records:
             self._places[number] = known if chosen.positions is None else known[chosen.positions]
         return self._places[number]
 
-    def payloads(self, positions: Positions) -> list[tuple[Chosen, int, memoryview]]:
-        """Each one's shard, offset and checked Example. Neighbours are read with one request."""
+    def payloads(self, positions: Positions) -> list[Payload]:
+        """Neighbours are read with one request."""
         if len(positions) == 1:
             number = int(self._starts.searchsorted(positions[0], "right")) - 1
             offset, length = self._places_in(number)[positions[0] - self._starts[number]].tolist()
@@ -162,21 +165,7 @@ class Records:
         return [(self.shards[n], offset, found[n, offset]) for n, offset, _ in places]
 
     def decoded(self, positions: Positions, names: Sequence[str]) -> list[dict[str, Any]]:
-        records = []
-        for chosen, offset, payload in self.payloads(positions):
-            schema = chosen.member.manifest.schema
-            wanted = {name: schema[name] for name in names if name in schema}
-            try:
-                values = decode_record(payload, wanted)
-            except _DAMAGE as error:
-                chosen.refuse(error, offset)
-            for name in values:
-                if schema[name].holds_classes:
-                    values[name] = chosen.member.renumbered(values[name])
-            if len(values) < len(names):
-                values[ORIGIN] = np.int64(chosen.origin)
-            records.append(values)
-        return records
+        return [values_in(each, names) for each in self.payloads(positions)]
 
     def _in_parallel(self, function: Callable[[Any], Any], items: list[Any]) -> list[Any]:
         folder = self.shards[0].member.folder
@@ -217,6 +206,25 @@ class Records:
         number, offset, length = place
         stored = data[offset - start : offset - start + length]
         return (number, offset), payload_of(stored, self.shards[number].member.manifest.gzip)
+
+
+def values_in(
+    record: Payload,
+    names: Sequence[str],
+    decode: Callable[[memoryview, Mapping[str, Feature]], dict[str, Any]] = decode_record,
+) -> dict[str, Any]:
+    chosen, offset, payload = record
+    schema = chosen.member.manifest.schema
+    try:
+        values = decode(payload, {name: schema[name] for name in names if name in schema})
+    except _DAMAGE as error:
+        chosen.refuse(error, offset)
+    for name in values:
+        if schema[name].holds_classes:
+            values[name] = chosen.member.renumbered(values[name])
+    if len(values) < len(names):
+        values[ORIGIN] = np.int64(chosen.origin)
+    return values
 
 
 def _size_of(run: list[Place]) -> int:

@@ -96,14 +96,8 @@ class Shaping:
             values = only_objects(values, ~is_odd, self.columns)
         if self.resizing:
             values = self.resizing.apply(values, self.padding.values)
-        if transform := self._transform:
-            inputs = {
-                name: values[name][None] for name in values if name in transform.stored.inputs
-            }
-            values = dict(values)
-            for name, value in transform(inputs).items():
-                dense = value.to_tensor() if isinstance(value, tf.RaggedTensor) else value
-                values[name] = tf.ensure_shape(dense[0], self.columns[name].shape)
+        if self._transform:
+            values = {**values, **self._transform.of_record(values, self.columns)}
         return {name: values[name] for name in self.names}
 
     def batched(self, records: Any) -> Any:

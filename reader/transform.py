@@ -20,6 +20,7 @@ from ..dataset.no_data import NoData, is_gap
 from ..dataset.schema import Schema
 from ..dataset.storage import is_remote
 from ..dataset.stored_transforms import StoredTransform, stored_transforms
+from .layout import Columns
 from .opened_version import OpenedVersion
 from .parsing import Parser
 from .records import Records
@@ -107,6 +108,16 @@ class Transform:
         if not single:
             return values
         return {name: element_of(value, 0, self.schema[name]) for name, value in values.items()}
+
+    def of_record(self, values: Mapping[str, Any], outputs: Columns) -> dict[str, Any]:
+        """The outputs that one record's raw tensors determine."""
+        import tensorflow as tf
+
+        result, inputs = {}, {n: values[n][None] for n in values if n in self.stored.inputs}
+        for name, value in self(inputs).items():
+            dense = value.to_tensor() if isinstance(value, tf.RaggedTensor) else value
+            result[name] = tf.ensure_shape(dense[0], outputs[name].shape)
+        return result
 
     def decoder(
         self, records: Records, whole: Parser, names: list[str]

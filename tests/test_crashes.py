@@ -37,7 +37,7 @@ from tensorshard.dataset.maintenance.rollback import roll_back
 from tensorshard.dataset.shard_writer import ShardWriter
 from tensorshard.dataset.storage.local import LocalBackend
 from tensorshard.pipeline import ConflictError, DataError, TensorshardError, convert
-from tensorshard.reader.dataset import open_dataset
+from tensorshard.reader import open_dataset
 
 OPERATIONS = [
     *(

@@ -14,7 +14,7 @@ from support import ROOT, python, run_main
 
 from tensorshard.engine.core.summary import Summary
 from tensorshard.pipeline.cli.grammar import build_parsers
-from tensorshard.reader.dataset import open_dataset
+from tensorshard.reader import open_dataset
 from tensorshard.reader.foreign.tfrecords import open_tfrecords
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -24,7 +24,7 @@ from support import (
 )
 
 from tensorshard.dataset.errors import DataError
-from tensorshard.reader.dataset import open_dataset
+from tensorshard.reader import open_dataset
 
 OLD = (1e9, 1e9)
 

@@ -29,7 +29,7 @@ from tensorshard.dataset.folder import DatasetFolder
 from tensorshard.dataset.leases import Lease, new_run_id
 from tensorshard.dataset.run_records import recorded_runs
 from tensorshard.engine.core.summary import Summary
-from tensorshard.reader.dataset import open_dataset
+from tensorshard.reader import open_dataset
 
 HALVES = {"split": "train=50,test=50"}
 

@@ -237,6 +237,12 @@ def test_clips_are_read_like_any_feature(source, dst, tmp_path, store, capsys):
             np.testing.assert_array_equal(video, stored[key], strict=True)
     video, label = next(iter(data.load(batch_size=2, as_supervised=True, resize=(8, 12))))
     assert video.shape == (2, 4, 8, 12, 3) and label.shape == (2,)
+    convert(dst, tmp_path / "small", resize="8x8", aspect="pad", store="tensor")
+    small = {each["key"]: each["video"] for each in open_dataset(tmp_path / "small").source()}
+    resized = next(data.batches("train", 4, resize=(8, 8), aspect="pad"))
+    loaded = next(data.load(batch_size=4, resize=(8, 8), aspect="pad").as_numpy_iterator())
+    np.testing.assert_array_equal(resized["video"], [small[key] for key in resized["key"]])
+    np.testing.assert_allclose(loaded["video"].astype(int), resized["video"], atol=1)
     assert data.table().column("time").to_pylist() == [0.2] * 4
     assert "frame 3 of 4" in str(report_of(dst))
 

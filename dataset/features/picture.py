@@ -26,6 +26,10 @@ class PictureBytes(NamedTuple):
     dtype: str
     shape: tuple[int, ...]
 
+    @property
+    def is_jpeg(self) -> bool:
+        return self.data.startswith(_JPEG_START)
+
 
 class EncodedPicture(Feature):
     """A record with no orientation holds a plain tensor, so both kinds can be read as one.
