@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import io
 import re
+import struct
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import simplejpeg
@@ -19,16 +23,31 @@ from .reduction import SHORTEST_SIDE, read_reduced
 _STRAY_BYTES = re.compile(r"(\d+) extraneous bytes before marker 0x(..)")
 # The decoder reads a few bytes ahead, and some cameras leave a few more.
 _HARMLESS_STRAY_BYTES = 16
-_START_OF_SCAN, _APP1, _APP2 = 0xDA, 0xE1, 0xE2
+_START_OF_SCAN, _RESTART_INTERVAL, _APP1, _APP2 = 0xDA, 0xDD, 0xE1, 0xE2
 _FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 # Baseline, extended and progressive, at 8 bits; also with arithmetic coding.
 _KNOWN_TO_TENSORFLOW = frozenset(bytes([marker, 8]) for marker in (0xC0, 0xC1, 0xC2, 0xC9, 0xCA))
+_SEQUENTIAL = (b"\xc0\x08", b"\xc1\x08")
+# Restart markers are numbered, and after this one they begin again.
+_LAST_RESTART = b"\xff\xd7"
+_GLIMPSES, _GLIMPSE_SIZE, _GLIMPSE_BYTES, _OUT_OF_STEP = 16, (8, 384), 8192, 128
+
+
+class _Header(NamedTuple):
+    """`process` is the frame's marker and precision. It also says where two fields lie."""
+
+    orientation: int
+    process: bytes
+    size_at: int
+    scan_at: int
+    has_restarts: bool
 
 
 def read_jpeg(file: InputFile) -> Picture:
     data = file.read()
-    orientation, process = _scan_metadata(data, file.notes)
-    encoded, options = data if process in _KNOWN_TO_TENSORFLOW else None, file.options
+    header, options = _scan_metadata(data, file.notes), file.options
+    orientation = header.orientation
+    encoded = data if header.process in _KNOWN_TO_TENSORFLOW else None
     stays_encoded = (
         encoded and options.store == "encoded" and not (options.dtype or file.wants_indices)
     )
@@ -44,21 +63,47 @@ def read_jpeg(file: InputFile) -> Picture:
             pixels = np.zeros((height, width, 1 if colours == "Gray" else 3), np.uint8)
             return Picture(pixels, orientation, encoded=encoded, preview=preview, is_lossy=True)
         else:
-            model = "GRAY" if colours == "Gray" else "RGB"
-
-            def decode(factor: int) -> Array:
-                # A smallest size of 0 asks for the whole picture.
-                rows, columns = (-(-n // factor) if factor > 1 else 0 for n in (height, width))
-                return simplejpeg.decode_jpeg(data, model, min_height=rows, min_width=columns)
-
+            decode = partial(_decode, data, (height, width), colours)
             if encoded:
-                picture = read_reduced(file, (height, width), orientation, decode)
+                glimpse = partial(_glimpse, data, header)
+                picture = read_reduced(file, (height, width), orientation, decode, glimpse)
                 return picture._replace(encoded=encoded, is_lossy=True)
-            pixels = simplejpeg.decode_jpeg(data, model)
+            pixels = decode(1)
     except ValueError as error:
         _raise_if_damaged(str(error), data)
         pixels = _read_leniently(file)
     return Picture(pixels, orientation, encoded=encoded, is_lossy=bool(encoded))
+
+
+def _decode(data: bytes, size: tuple[int, int], colours: str, factor: int) -> Array:
+    # A smallest size of 0 asks for the whole picture.
+    rows, columns = (-(-side // factor) if factor > 1 else 0 for side in size)
+    model = "GRAY" if colours == "Gray" else "RGB"
+    return np.asarray(simplejpeg.decode_jpeg(data, model, min_height=rows, min_width=columns))
+
+
+def _glimpse(data: bytes, header: _Header) -> Array | None:
+    """Grey strips from all over the picture, each decoded as a small JPEG of its own.
+
+    Huffman codes fall into step wherever one begins to read. Only the brightness is then off.
+    """
+    _, process, size_at, scan_at, has_restarts = header
+    if process not in _SEQUENTIAL:
+        return None
+    start = scan_at + 2 + int.from_bytes(data[scan_at + 2 : scan_at + 4], "big")
+    own_size = struct.pack(">2H", *_GLIMPSE_SIZE)
+    head = data[:size_at] + own_size + data[size_at + 4 : start]
+    strips = []
+    for number in range(_GLIMPSES):
+        at = start + (len(data) - start) * number // _GLIMPSES
+        if has_restarts and (at := data.find(_LAST_RESTART, at) + len(_LAST_RESTART)) < start:
+            break
+        piece = head + data[at : at + _GLIMPSE_BYTES] + b"\xff\xd9"
+        # What follows the picture in its file need not be a JPEG.
+        with contextlib.suppress(ValueError):
+            strip = simplejpeg.decode_jpeg(piece, "GRAY", strict=False)
+            strips.append(strip[:, _OUT_OF_STEP:, 0])
+    return np.stack(strips) if strips else None
 
 
 def _read_cmyk(file: InputFile) -> Array:
@@ -91,10 +136,9 @@ def _read_leniently(file: InputFile) -> Array:
     return np.atleast_3d(np.asarray(image.convert("L" if image.mode == "L" else "RGB")))
 
 
-def _scan_metadata(data: bytes, notes: Notes) -> tuple[int, bytes]:
-    """The orientation, and the frame's marker and precision, from before the pixels."""
+def _scan_metadata(data: bytes, notes: Notes) -> _Header:
     exif, xmp, process = b"", b"", b""
-    position = 2
+    position, size_at, has_restarts = 2, 0, False
     while 0 <= (position := data.find(b"\xff", position)) < len(data) - 4:
         marker = data[position + 1]
         if marker == _START_OF_SCAN:
@@ -110,9 +154,11 @@ def _scan_metadata(data: bytes, notes: Notes) -> tuple[int, bytes]:
             xmp = xmp or data[start:position]
         elif marker == _APP2 and data.startswith(b"MPF\0", start):
             notes.add(FIRST_FRAME_ONLY)
+        elif marker == _RESTART_INTERVAL:
+            has_restarts = any(data[start:position])
         elif marker in _FRAMES:
-            process = bytes([marker, data[start]])
-    return orientation_in(exif, xmp), process
+            process, size_at = bytes([marker, data[start]]), start + 1
+    return _Header(orientation_in(exif, xmp), process, size_at, position, has_restarts)
 
 
 JPEG = Format(
