@@ -51,19 +51,21 @@ def blobs(seed, height, width):
     return Image.fromarray(noise(seed, (9, 9, 3))).resize((width, height), Image.BICUBIC)
 
 
+def turned(orientation):
+    (exif := Image.Exif())[274] = orientation
+    return exif
+
+
 @pytest.fixture(scope="module")
 def scenes(tmp_path_factory):
-    """Each orientation, small and large enough for a reduced decoding, and other kinds of files."""
+    """Each EXIF orientation, and other kinds of files."""
     folder, files = tmp_path_factory.mktemp("scenes"), {}
     for turn in range(1, 9):
-        (exif := Image.Exif())[274] = turn
-        for height, width in ((37, 61), (203, 301)):
-            name = f"{turn}-{height}.jpg"
-            put(folder / "src" / name, blobs([turn, height], height, width), exif=exif)
-            files[name] = (width, height) if turn > 4 else (height, width)
+        put(folder / f"src/{turn}.jpg", blobs(turn, 37, 61), exif=turned(turn))
+        files[f"{turn}.jpg"] = (61, 37) if turn > 4 else (37, 61)
     for name, mode in {"grey.jpg": "L", "cmyk.jpg": "CMYK", "a.png": "RGB", "b.png": "P"}.items():
-        put(folder / "src" / name, blobs(list(name.encode()), 211, 397).convert(mode))
-        files[name] = (211, 397)
+        put(folder / "src" / name, blobs(list(name.encode()), 71, 137).convert(mode))
+        files[name] = (71, 137)
     images, objects = [], []
     for number, (name, (height, width)) in enumerate(files.items()):
         images.append({"id": number, "file_name": name, "height": height, "width": width})
@@ -96,19 +98,26 @@ def test_stored_files_give_the_records_of_convert(scenes, tmp_path, aspect, chan
     src, options = scenes
     data, expected = both(src, tmp_path, aspect, {"store": "encoded"}, channels=channels, **options)
     resizing = {"resize": SIZE, "aspect": aspect}
-    assert len(expected) == 20
+    assert len(expected) == 12
     assert_same(by_key(data.batches("train", 3, shuffle=True, **resizing)), expected)
     names = ["key", "keypoints", "box_labels"]
     alone = by_key(data.batches("train", 8, features=names, **resizing))
     assert_same(alone, {key: {n: each[n] for n in names} for key, each in expected.items()})
     for record in data.load(**resizing).as_numpy_iterator():
         wanted = expected[record["key"]]
-        errors = record["image"] - wanted["image"].astype(float)
-        if record["key"].endswith((b"-203.jpg", b"grey.jpg")):
-            assert 10 * np.log10(255**2 / np.mean(errors**2)) > 45
-        else:
-            assert np.abs(errors).max() <= 1
+        np.testing.assert_allclose(record["image"].astype(int), wanted["image"], atol=1)
         np.testing.assert_array_equal(record["instances"], wanted["instances"])
+
+
+@pytest.mark.parametrize("aspect", ["crop", "pad"])
+def test_a_large_jpeg_is_reduced_as_in_convert(src, tmp_path, aspect):
+    put(src / "a.jpg", blobs(0, 901, 1203), exif=turned(7))
+    put(labels := tmp_path / "labels/a.txt", "0 0.5 0.5 0.2 0.9")
+    data, expected = both(src, tmp_path, aspect, {"store": "encoded"}, annotations=labels.parent)
+    assert_same(by_key(data.batches("train", 1, resize=SIZE, aspect=aspect)), expected)
+    (record,) = data.load(resize=SIZE, aspect=aspect).as_numpy_iterator()
+    errors = record["image"] - expected[b"a.jpg"]["image"].astype(float)
+    assert np.mean(errors**2) < 255**2 / 10**4.5
 
 
 @pytest.mark.parametrize("store", ["tensor", "png"])
