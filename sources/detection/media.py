@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 
 from ...dataset.storage import join
@@ -10,6 +11,8 @@ from ...formats.registry import MEDIA_EXTENSIONS
 from ...options.conversion import Options
 from ..patterns.pattern import parse_pattern
 from .survey import SurveyedFolder
+
+_MEDIA_ENDING = re.compile(rf"\.({'|'.join(map(re.escape, sorted(MEDIA_EXTENSIONS)))})\0")
 
 
 def is_media(name: str, options: Options) -> bool:
@@ -25,7 +28,14 @@ def are_all_media(names: Iterable[str], options: Options) -> bool:
 def has_media(root: SurveyedFolder, options: Options) -> bool:
     """A folder's strays are among its `others`, but may be all that a pattern chooses."""
     kinds = (names for place in root.walk() for names in (place.data, place.others))
-    return any(is_media(name, options) for names in kinds for name in names)
+    return any(
+        is_media(name, options) for names in kinds if _may_hold_media(names) for name in names
+    )
+
+
+def _may_hold_media(names: list[str]) -> bool:
+    """One search spares a look at each name of a large folder."""
+    return bool(_MEDIA_ENDING.search("\0".join([*names, ""]).lower()))
 
 
 def chosen_files(root: SurveyedFolder, options: Options) -> Iterator[str]:

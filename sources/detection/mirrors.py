@@ -110,9 +110,12 @@ def _follow_outer_name(pieces: list[str], parts: list[str], depth: int) -> None:
 def with_named_splits(patterns: list[str], root: SurveyedFolder) -> list[str]:
     """For samples whose names start with their split, as `train_1` and `testA_1` do."""
     names = (name for each in root.leaves() for name in each.data)
-    starts = {re.sub(r"(?s)((?<=[a-z])[A-Z])?[-_\d].*", "", name) for name in names}
-    splits = set(map(usual_split, starts))
-    if "{split" in "".join(patterns) or None in splits or not splits > {"train"}:
+    starts: set[str] = set()
+    for name in names:
+        starts.add(start := re.sub(r"(?s)((?<=[a-z])[A-Z])?[-_\d].*", "", name))
+        if usual_split(start) is None:
+            return patterns
+    if "{split" in "".join(patterns) or not set(map(usual_split, starts)) > {"train"}:
         return patterns
     field = split_field(sorted(starts))
     return [re.sub(r"(?<=[=/])(?=\{id\}[^/]*$)", field, each) for each in patterns]

@@ -41,16 +41,15 @@ def paired(survey: Survey) -> Recipe | None:
         return None
     main = next((each for each in leaves if split_of(each) == "train"), leaves[0])
     others = [each for each in leaves if each is not main and split_of(each) == split_of(main)]
-    for strips in (False, True):
-        first = Layer.of(main, strips)
-        if candidates := list(filter(None, (_sharing_ids(each, first) for each in others))):
+    layers = [[Layer.of(place, strips) for strips in (False, True)] for place in (main, *others)]
+    for first in layers[0]:
+        if candidates := list(filter(None, (_sharing_ids(each, first) for each in layers[1:]))):
             return _recipe(survey, first, candidates)
     return None
 
 
-def _sharing_ids(place: SurveyedFolder, first: Layer) -> Layer | None:
+def _sharing_ids(layers: list[Layer], first: Layer) -> Layer | None:
     """Each folder may name its files in its own way, as `0001` and `Image0001`."""
-    layers = (Layer.of(place, strips) for strips in (False, True))
     return next((each for each in layers if shared_ids(first, each)), None)
 
 
