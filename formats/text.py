@@ -7,8 +7,6 @@ import dataclasses
 import re
 from dataclasses import field
 
-import chardet
-
 from ..dataset.errors import DataError, SampleError
 from ..dataset.findings import Findings, Fix
 from ..dataset.storage import Storage
@@ -46,6 +44,8 @@ class TextReader:
 
     def decode(self, data: bytes, path: str) -> str:
         """Raises SampleError."""
+        import chardet
+
         found = (
             self.encoding
             or chardet.detect(data, max_bytes=len(data) or 1, include_encodings=_ENCODINGS)[
@@ -82,6 +82,8 @@ def is_plainly_western(text: str) -> bool:
 
 def _likelier_encoding(data: bytes) -> list[Fix]:
     """With a word as it would read, by which the user can tell whether it is the right one."""
+    import chardet
+
     encoding = codecs.lookup(chardet.detect(data)["encoding"] or "cp1252").name
     word = re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", data.decode(encoding, "replace"))
     if encoding in ("cp1252", "iso8859-1") or not word:

@@ -6,8 +6,6 @@ import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from ..dataset.tensor_headers import TENSOR_HEADERS
-
 if TYPE_CHECKING:
     from ..engine.core.summary import Summary
 
@@ -35,13 +33,11 @@ def convert(
     """
     dry_run = bool(options.get("dry_run"))
     is_new = "://" not in os.fspath(dst) and not os.path.isdir(os.path.join(dst, "versions"))
-    if (
-        is_new
-        and not (beam_args or dry_run)
-        and options.get("store") in (None, "tensor", ["tensor"])
-    ):
-        # TensorFlow loads on another core while the rest does.
-        TENSOR_HEADERS.start()
+    if is_new and not beam_args and options.get("sample_timeout") is None:
+        from ..engine.workers.processes import start_workers
+
+        # It loads its libraries on another core while this process does.
+        start_workers(1)
     from .conversion import run_conversion
     from .runners.launch import Launcher
     from .stop_commands import Invocation

@@ -8,6 +8,7 @@ from ..dataset.errors import STOPPED, ConflictError, DataError, TensorshardError
 from ..dataset.findings import StopError
 from ..dataset.run_records import is_concluded
 from ..dataset.storage import locate
+from ..dataset.tensor_headers import TENSOR_HEADERS
 from ..engine.core.progress import Progress
 from ..engine.core.settings import Settings
 from ..engine.core.summary import Summary
@@ -50,17 +51,16 @@ def _run(invocation: Invocation, show_progress: bool) -> Summary:
         with launcher:
             job = job if launcher.only_builds else job.opened()
             is_local = job.execution.is_local
-            _start_workers(job, not job.base_version)
+            _start_workers(job, 0 if job.base_version else 2 if is_real else 1)
             inputs = open_inputs(src, job, look=not launcher.only_builds)
             if is_local and not launcher.only_builds:
-                if not job.base_version:
-                    # A graph is sure to run. Beam loads beside TensorFlow, and leaves no core idle.
-                    _start_workers(job, 2 if is_real else 1)
-                    LeanImport.run()
                 inputs = surveyed(inputs)
                 if summary := quiet_summary(inputs):
                     job.workspace.record(summary)
                     return summary
+                if is_real and not job.base_version and job.settings.store == "tensor":
+                    # Loading Beam and building the graph take only one core.
+                    TENSOR_HEADERS.start()
                 _start_workers(job, 1)
                 LeanImport.run()
                 _start_workers(job, 2 if is_real else 1)

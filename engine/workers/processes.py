@@ -36,11 +36,14 @@ MOST_ITEMS = STATUS_SIZE - 1
 _IDLE_SECONDS = 60
 _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 _START = """
-import json, sys
+import gc, json, sys
+gc.disable()
 sys.path[:], blocked, arguments = json.loads(sys.argv[1])
 sys.modules.update(dict.fromkeys(blocked))
 from tensorshard.engine.workers.worker import serve
 import tensorshard.engine.records.encoder
+gc.freeze()
+gc.enable()
 serve(*arguments)
 """
 

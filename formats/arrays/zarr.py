@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import base64
 import dataclasses
 import functools
@@ -68,6 +67,8 @@ def _store_type() -> Any:
             return (prototype or buffers).buffer.from_bytes(self._files.get(key, byte_range))
 
         async def get(self, key: str, prototype: Any = None, byte_range: Any = None) -> Any:
+            import asyncio
+
             get = functools.partial(self.get_sync, key, prototype=prototype, byte_range=byte_range)
             return await asyncio.to_thread(get) if self._files.is_slow else get()
 

@@ -63,6 +63,8 @@ def run() -> NoReturn:
     os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     tune_memory()
+    # A worker is idle while the thread that feeds it waits for the interpreter.
+    sys.setswitchinterval(0.0005)
     LeanImport.is_allowed = True
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     status = main()

@@ -53,14 +53,14 @@ class Runner:
         """Sends tensorshard to workers that Beam starts, unless their image is the user's own."""
         from apache_beam.options import pipeline_options as flags
 
-        from .staging import build_wheel
-
         setup = self.options.view_as(flags.SetupOptions)
         setup.save_main_session = bool(setup.save_main_session)
         portable = self.options.view_as(flags.PortableOptions)
         image = self.options.view_as(flags.WorkerOptions).sdk_container_image
         in_docker = self.starts_containers and portable.environment_type in (None, "DOCKER")
         if in_docker and not (image or portable.environment_config):
+            from .staging import build_wheel
+
             wheel = build_wheel(self.scratch, {path[:2] for path in paths if is_remote(path)})
             setup.extra_packages = [wheel, *(setup.extra_packages or [])]
 
