@@ -7,7 +7,7 @@ import functools
 import io
 import struct
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, BinaryIO
 
 import crc32c
@@ -33,6 +33,16 @@ def frame(pieces: list[Buffer], length: int) -> list[Buffer]:
     return [_head(length), *pieces, _masked(checksum)]
 
 
+def frame_all(payloads: list[bytes]) -> tuple[bytes, list[int]]:
+    """Many small records in one piece, and the checksum that ends each."""
+    checksums = _masked_all(map(crc32c.crc32c, payloads))
+    pieces: list[bytes] = [b""] * (3 * len(payloads))
+    pieces[::3] = map(_head, map(len, payloads))
+    pieces[1::3] = payloads
+    pieces[2::3] = checksums.view("V4").tolist()
+    return b"".join(pieces), checksums.tolist()
+
+
 def unframe(framed: Buffer) -> memoryview:
     """The payload of one framed record, or ValueError if a checksum fails."""
     payload = memoryview(framed)[HEAD_SIZE:-4]
@@ -55,8 +65,7 @@ def checked_payloads(joined: bytes, lengths: Array) -> tuple[Array, Array]:
         raise ValueError("the shard is cut short")
     view = memoryview(joined)
     payloads = [view[a:b] for a, b in zip(starts.tolist(), ends.tolist(), strict=True)]
-    found = np.fromiter(map(crc32c.crc32c, payloads), "<u4", len(payloads))
-    masked = (found >> 15 | found << 17) + np.uint32(_MASK_DELTA)
+    masked = _masked_all(map(crc32c.crc32c, payloads))
     if masked.tobytes() != np.frombuffer(joined, np.uint8)[ends[:, None] + np.arange(4)].tobytes():
         raise ValueError("a record's checksum does not match")
     return starts, ends
@@ -162,6 +171,11 @@ def _is_head(head: bytes) -> bool:
 
 def _masked(checksum: int) -> bytes:
     return struct.pack("<I", ((checksum >> 15 | checksum << 17) + _MASK_DELTA) & 0xFFFFFFFF)
+
+
+def _masked_all(checksums: Iterable[int]) -> Array:
+    found = np.fromiter(checksums, np.uint32)
+    return ((found >> 15 | found << 17) + np.uint32(_MASK_DELTA)).astype("<u4")
 
 
 def _inflater(compression: str, strict: bool = False) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
 import json
@@ -204,15 +205,23 @@ class Index(msgspec.Struct, forbid_unknown_fields=True):
         return True
 
     def to_bytes(self) -> bytes:
-        # msgspec's own JSON cannot hold a key whose file name is not UTF-8.
         named = zip(self.__struct_encode_fields__, astuple(self), strict=True)
-        fields = {name: value for name, value in named if value not in ([], {})}
-        return bytes(igzip.compress(json.dumps(fields, separators=(",", ":")).encode(), mtime=0))
+        fields = {
+            name: msgspec.Raw(_as_json(value, may_hold_floats=name in ("trait_table", "measures")))
+            for name, value in named
+            if value not in ([], {})
+        }
+        return bytes(igzip.compress(msgspec.json.encode(fields), mtime=0))
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Index:
         """Raises ValueError for an unknown field, or a value of another type."""
-        index = msgspec.convert(upgraded_index(json.loads(igzip.decompress(data))), cls)
+        text = igzip.decompress(data)
+        try:
+            index = msgspec.json.decode(text, type=cls)
+        except msgspec.DecodeError:
+            # It may be of an old format, or hold NaN or a file name that is not UTF-8.
+            index = msgspec.convert(upgraded_index(json.loads(text)), cls)
         if unknown := (index.id_hashes.keys() - IdHashes._fields) | (
             index.measures.keys() - MEASURES
         ):
@@ -223,6 +232,14 @@ class Index(msgspec.Struct, forbid_unknown_fields=True):
             if not set(map(type, column)) <= {MEASURES[name].kind, type(None)}:
                 raise ValueError(f"the column {name!r} has values of another type")
         return index
+
+
+def _as_json(value: Any, may_hold_floats: bool) -> bytes:
+    """msgspec is several times faster, but has no NaN, and no file names that are not UTF-8."""
+    with contextlib.suppress(UnicodeEncodeError):
+        if not may_hold_floats and (text := msgspec.json.encode(value)).isascii():
+            return text
+    return json.dumps(value, separators=(",", ":")).encode()
 
 
 def class_list_digest(classes: Sequence[str]) -> str:

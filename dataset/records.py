@@ -32,6 +32,7 @@ from .tensor_headers import Headers, TensorType
 
 # Below this, copying a record into one piece is cheaper than handling its parts.
 _JOIN_BELOW = 16 * 1024
+_MANY = 16
 # A last, stored deflate block. It gives its text back only where a block can begin.
 _PROBE_TEXT = b"edge"
 _PROBE = b"\x01\x04\x00\xfb\xff" + _PROBE_TEXT
@@ -100,10 +101,10 @@ class Block:
         indexed = indexed_names(first.signature)
         digests: Iterable[str] = [each.digest for each in records]
         digests = digests if all(digests) else _digests(content, len(records))
-        for position, (record, pieces, digest) in enumerate(
-            zip(records, zip(*everything, strict=True), digests, strict=True)
+        features = list(zip(*everything, strict=True))
+        for position, (record, pieces, (length, crc), digest) in enumerate(
+            zip(records, features, self._put_all(features), digests, strict=True)
         ):
-            length, crc = self._put(pieces)
             # Rows of equal content are told apart by their other values.
             is_row = not (record.content or record.extras)
             # A lone label is among the entry's classes.
@@ -130,6 +131,16 @@ class Block:
                     record.provenance,
                 )
             )
+
+    def _put_all(self, records: Sequence[Sequence[Buffer]]) -> Iterable[tuple[int, int]]:
+        """Like `_put` for each. Many small records are framed together."""
+        if self.gzip or len(records) < _MANY or sum(map(len, records[0])) >= _JOIN_BELOW:
+            return map(self._put, records)
+        joined = map(b"".join, records)
+        payloads = [wire.example_prefix(len(each)) + each for each in joined]
+        framed, crcs = framing.frame_all(payloads)
+        self.pieces.append(framed)
+        return zip([len(each) + framing.HEAD_SIZE + 4 for each in payloads], crcs, strict=True)
 
     def _put(self, features: Sequence[Buffer]) -> tuple[int, int]:
         """Returns the record's stored length and its checksum."""

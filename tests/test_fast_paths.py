@@ -12,6 +12,7 @@ from PIL import Image
 from support import command, decode, flip_a_bit, noise, photos, put, python, records, shard_bytes
 
 from tensorshard.dataset.errors import SampleError
+from tensorshard.engine.plan.plan import Cut
 from tensorshard.engine.records import encoder
 from tensorshard.engine.run import unchanged
 from tensorshard.pipeline import convert
@@ -103,6 +104,14 @@ def test_a_batch_of_each_kind_of_png(src, tmp_path, monkeypatch, mode):
     convert(src, tmp_path / "quick", sample_timeout=0)
     monkeypatch.setattr(encoder, "records_like", lambda *_: [])
     convert(src, tmp_path / "general", sample_timeout=0)
+    assert shard_bytes(tmp_path / "quick") == shard_bytes(tmp_path / "general")
+
+
+def test_buckets_that_skip_the_cutting_land_in_the_same_shards(src, tmp_path, monkeypatch):
+    photos(src, 300)
+    convert(src, tmp_path / "quick", sample_timeout=0, num_shards=7)
+    monkeypatch.setattr(Cut, "only_shard", lambda *_: None)
+    convert(src, tmp_path / "general", sample_timeout=0, num_shards=7)
     assert shard_bytes(tmp_path / "quick") == shard_bytes(tmp_path / "general")
 
 

@@ -22,6 +22,8 @@ _DTYPES = {
     23: "uint64",
 }  # fmt: skip
 DTYPE_NAMES = {np.dtype(name): name for name in _DTYPES.values()}
+# A copy of so few bytes is cheaper than a view.
+_COPIED_BELOW = 8192
 _SIGNED_TWINS = {"uint32": "int32", "uint64": "int64"}
 
 
@@ -61,7 +63,7 @@ class Tensor(Feature):
 
     def encode(self, name: str, value: Array, headers: Headers) -> list[Buffer]:
         header = headers[self.dtype, value.shape]
-        content = value.data.cast("B") if value.size and value.ndim else value.tobytes()
+        content = value.data.cast("B") if value.nbytes >= _COPIED_BELOW else value.tobytes()
         return [bytes_entry_prefix(name, len(header) + value.nbytes) + header, content]
 
     def decode(self, name: str, stored: Mapping[str, StoredValue]) -> Array:

@@ -38,11 +38,22 @@ class RunReport:
 
 
 class ShardShare(NamedTuple):
-    """One bucket's share of one shard: its `ShardEdits`, pickled."""
+    """One bucket's share of one shard: its `ShardEdits`, pickled.
+
+    If the shard takes all of the bucket's work, `edits_path` says where that is saved instead.
+    """
 
     shard: int
     plan_path: str
     work: bytes = pickle.dumps(ShardEdits())
+    edits_path: str = ""
+
+    def edits(self, workspace: Workspace) -> ShardEdits:
+        if self.edits_path:
+            (rows,) = workspace.load(self.edits_path).new.values()
+            return ShardEdits(rows)
+        edits: ShardEdits = pickle.loads(self.work)
+        return edits
 
 
 class _Assignment(NamedTuple):
@@ -82,14 +93,19 @@ def plan_run(
     yield 0, RunReport(found, plan, plan_path)
     starts = dict.fromkeys(plan.cuts, 0.0)
     for report in reports:
-        if report.edits:
-            yield report.bucket, _Assignment(plan_path, report.edits, dict(starts))
+        before, shard = dict(starts), None
         for split, (count, size) in report.new.items():
             starts[split] += plan.cuts[split].weights.estimate(count, size)
+            if len(report.new) == 1 and not pending.base_version:
+                shard = plan.cuts[split].only_shard(before[split], starts[split])
+        if report.edits and shard is not None:
+            yield report.bucket, ShardShare(shard, plan_path, edits_path=report.edits)
+        elif report.edits:
+            yield report.bucket, _Assignment(plan_path, report.edits, before)
 
 
 def assign_to_shards(
-    _: int, work: Iterable[RunReport | _Assignment], workspace: Workspace
+    _: int, work: Iterable[RunReport | ShardShare | _Assignment], workspace: Workspace
 ) -> Iterator[Keyed]:
     """On one machine all shards go to one task, so that they share its pool of cores."""
     for each in work:
@@ -99,7 +115,7 @@ def assign_to_shards(
             numbers = range(len(each.plan.shards) if each.plan_path else 0)
             pieces = [ShardShare(number, each.plan_path) for number in numbers]
         else:
-            pieces = _pieces(each, workspace)
+            pieces = [each] if isinstance(each, ShardShare) else _pieces(each, workspace)
         yield from ((0 if workspace.execution.is_local else piece.shard, piece) for piece in pieces)
 
 

@@ -69,6 +69,13 @@ class Cut(NamedTuple):
         for shard, span in zip(found.tolist(), bounds, strict=True):
             yield self.first_shard + shard, slice(*span)
 
+    def only_shard(self, start: float, end: float) -> int | None:
+        """The one that takes all samples between these weights, if no cut lies there."""
+        first, last = (
+            min(int(e * self.shards / self.total), self.shards - 1) for e in (start, end)
+        )
+        return self.first_shard + first if first == last else None
+
 
 @dataclasses.dataclass
 class Plan:

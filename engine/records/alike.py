@@ -34,8 +34,8 @@ from .provenance import stamp_of_file
 
 _AS_DECODED = ({("image", PICTURE.name)}, {("array", ARRAY.name)})
 _LARGEST_FILE = 256 << 10
-# So many decoded bytes stay in the processor's cache.
-_BYTES_AT_ONCE = 256 << 10
+# The first file of so many decoded bytes is decoded alone, and the others together.
+_BYTES_AT_ONCE = 1 << 20
 # Room for the key and the label, when a record's size is checked.
 _BESIDE_TENSOR = 8192
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import collections
 import contextlib
 import dataclasses
-import pickle
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -71,7 +70,7 @@ class _Writing:
 
     def from_stored_values(self, shares: Sequence[ShardShare]) -> list[ShardResult]:
         """The shard's result, or none if it needs more than that."""
-        edits = _edits_in(shares)
+        edits = _edits_in(shares, self.workspace)
         if all(row.has_same_inputs for row in edits.rows):
             learn_spare_headers(self.pending.folder)
             with contextlib.suppress(NotReusableError):
@@ -80,10 +79,10 @@ class _Writing:
         return []
 
 
-def _edits_in(shares: Iterable[ShardShare]) -> ShardEdits:
+def _edits_in(shares: Iterable[ShardShare], workspace: Workspace) -> ShardEdits:
     edits = ShardEdits()
     for share in shares:
-        edits += pickle.loads(share.work)
+        edits += share.edits(workspace)
     return edits
 
 
@@ -117,6 +116,7 @@ def write_shards(
     workers, free_cores = Workers(pool.encoder.reading), threading.Semaphore(cores)
     workers.stopping = pool.stopping
     at_once = max(_SHARDS_AT_ONCE, cores if is_spread else 0)
+    loading = threading.Lock()
 
     def write(number: int) -> ShardResult:
         shares = pieces.pop(number)
@@ -126,7 +126,10 @@ def write_shards(
             if results:
                 progress_of(pending.run).advance(results[0].attempted)
                 return results[0]
-        return writing.shard(shares[0].shard, _edits_in(shares), pool)
+        # Shards that loaded their rows together would all start late.
+        with loading:
+            edits = _edits_in(shares, workspace)
+        return writing.shard(shares[0].shard, edits, pool)
 
     with pool, ThreadPoolExecutor(at_once) as threads:
         try:

@@ -64,8 +64,8 @@ def _read_many(files: Sequence[bytes]) -> list[Array | None]:
     # A line of zeros is what the filter of each first line expects above it.
     lines = bytes(line).join([b"", *whole])
     header = struct.pack(">II", width, (height + 1) * len(whole)) + start[24:-4]
-    stack = _chunk(b"IHDR", header) + _chunk(b"IDAT", imagecodecs.deflate_encode(lines, level=0))
-    pixels = imagecodecs.png_decode(_SIGNATURE + stack + _END)
+    stack = (*_chunk(b"IHDR", header), *_chunk(b"IDAT", imagecodecs.deflate_encode(lines, level=0)))
+    pixels = imagecodecs.png_decode(b"".join([_SIGNATURE, *stack, _END]))
     pictures = iter(pixels.reshape(len(whole), height + 1, width, -1)[:, 1:])
     return [next(pictures) if each else None for each in found]
 
@@ -73,7 +73,7 @@ def _read_many(files: Sequence[bytes]) -> list[Array | None]:
 def _lines_in(data: bytes, start: bytes, size: int) -> bytes:
     """Empty unless the file has this header, one sound chunk of pixels, and the end."""
     packed = data[_HEADER_END + _CHUNK.size : -4 - len(_END)]
-    if data != start + _chunk(b"IDAT", packed) + _END:
+    if data != b"".join([start, *_chunk(b"IDAT", packed), _END]):
         return b""
     inflater = isal_zlib.decompressobj()
     try:
@@ -83,9 +83,9 @@ def _lines_in(data: bytes, start: bytes, size: int) -> bytes:
     return lines if inflater.eof and len(lines) == size and not inflater.unused_data else b""
 
 
-def _chunk(name: bytes, body: bytes) -> bytes:
+def _chunk(name: bytes, body: bytes) -> tuple[bytes, bytes, bytes]:
     checksum = isal_zlib.crc32(body, isal_zlib.crc32(name))
-    return _CHUNK.pack(len(body), name) + body + struct.pack(">I", checksum)
+    return _CHUNK.pack(len(body), name), body, checksum.to_bytes(4, "big")
 
 
 def _scan_chunks(data: bytes, notes: Notes) -> int:
