@@ -142,7 +142,8 @@ def make_plan(
     plan.rejects_unsplit = rejects_unsplit(found.facts, found.listed, options)
     plan.reuses_values = bool(base and _reuses_values(found, plan.classes, base, options))
     earlier = EarlierRecords(pending.folder, base) if plan.reuses_values else None
-    probed = probe(_in_hash_order(reports, workspace), reading, plan.class_ids, earlier)
+    rows, cores = _in_hash_order(reports, workspace), workspace.execution.local_cores
+    probed = probe(rows, reading, plan.class_ids, earlier, cores)
     _settle_schema(plan, probed, found, continued, options)
     plan.conventions = settle_conventions(probed.observed, continued)
     stated = probed.roles | (continued.roles if continued else {})

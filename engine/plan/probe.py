@@ -23,6 +23,7 @@ from ...dataset.roles.array import ARRAY
 from ...dataset.roles.captions import CAPTIONS
 from ...dataset.roles.label import RESPONSE
 from ...dataset.schema import Schema, Signature
+from ...dataset.storage import in_threads
 from ...formats.input_file import ReadContext
 from ...sources.model.sample import Sample, place_of
 from ...steps.cutting import PADDED_WITHOUT_UNIT
@@ -144,6 +145,7 @@ def probe(
     reading: ReadContext,
     class_ids: Mapping[str, int],
     earlier: EarlierRecords | None = None,
+    cores: int = 0,
 ) -> Probe:
     """`items` come in hash order, so the first few are a fair and repeatable sample.
 
@@ -152,7 +154,7 @@ def probe(
     result = Probe()
     sources, stored, unpacked, counts = list[int](), list[float](), list[float](), list[float]()
     members: list[str] = []
-    for item, sample, seen in _looked_at(items, reading, class_ids, earlier):
+    for item, sample, seen in _looked_at(items, reading, class_ids, earlier, cores):
         members += members_of([sample])
         if isinstance(seen, SampleError):
             result.dropped += seen.cause == DROPPED
@@ -208,12 +210,15 @@ def _looked_at(
     reading: ReadContext,
     class_ids: Mapping[str, int],
     earlier: EarlierRecords | None,
+    cores: int,
 ) -> Iterator[tuple[Row, Sample, _Seen | SampleError]]:
-    """Large files are read one by one, since a few of them are enough."""
+    """Large files are read a few at a time, one on each core, since not many are needed."""
     workers = Workers(reading)
     pairs = ((item, sample) for item in items if not (sample := item.sample).lacks)
     while batch := list(itertools.islice(pairs, _WANTED)):
-        size = _WANTED if all(item.size < 1 << 20 for item, _ in batch) else 1
+        largest = max(item.size for item, _ in batch)
+        is_spread = largest >= 1 << 20
+        size = max(min(cores, _ENOUGH_BYTES // largest), 1) if is_spread else _WANTED
         for start in range(0, len(batch), size):
             chosen = batch[start : start + size]
             stored = [_as_stored(*each, earlier, reading, class_ids) for each in chosen]
@@ -222,7 +227,10 @@ def _looked_at(
                 _look, reading=keeping(members_of(samples), reading), class_ids=class_ids
             )
             mapping = partial(reading.storage.map, place=place_of(samples))
-            decoded = iter(workers.each(look, samples, mapping))
+            calls = [[each] for each in samples] if is_spread else [samples]
+            call = partial(workers.each, look, mapping=mapping)
+            results = list(in_threads(call, calls, len(calls) if len(calls) > 1 else 0))
+            decoded = itertools.chain.from_iterable(results)
             for (item, sample), seen in zip(chosen, stored, strict=True):
                 yield item, sample, seen or next(decoded)
 
