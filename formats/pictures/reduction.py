@@ -6,7 +6,6 @@ So the error is estimated from the reduced pixels, and if it is too large, more 
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -57,7 +56,8 @@ def read_reduced(
 def _choices(file: InputFile, size: tuple[int, int], orientation: int) -> dict[int, list[float]]:
     """The factors that leave enough pixels, and the margin that each leaves on either axis."""
     turn = -1 if TURNS[orientation][0] else 1
-    if math.prod(size) < _FEWEST_PIXELS or not (wanted := file.size_to_come(size[::turn])):
+    height, width = size[::turn]
+    if height * width < _FEWEST_PIXELS or not (wanted := file.size_to_come((height, width))):
         return {}
     shrinking = [old / new for old, new in zip(size, wanted[::turn], strict=True)]
     return {
