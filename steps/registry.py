@@ -45,6 +45,7 @@ _ALL = Steps(
     (encode.ENCODE,),
 )
 _ALWAYS = {upright.UPRIGHT, channels.CHANNELS, geometry.GEOMETRY}
+_RESIZING = (resize.SCALE_REDUCED, resize.RESIZE)
 # Found by identity, since hashing the options would take longer than a small sample does.
 _latest: tuple[Options | None, Steps] = (None, _ALL)
 
@@ -75,11 +76,17 @@ def _choose(options: Options) -> Steps:
     return steps._replace(on_new_pictures=tuple(filter(is_asked_for, steps.on_new_pictures)))
 
 
-def leaves_as_decoded(options: Options) -> bool:
-    """Whether no step changes a bare picture with the wanted channels, or an array."""
+def steps_for_bare_files(options: Options) -> tuple[Step, ...] | None:
+    """Those that change a bare picture with the wanted channels, or an array.
+
+    None if that takes more than giving every picture one size.
+    """
     adds = (
         options.map or options.tile or options.geometry or options.dicom_fields or options.decoder
     )
-    return not (adds or options.grid) and all(
-        _ALWAYS.issuperset(stage) for stage in wanted_steps(options)
-    )
+    steps = {step for stage in wanted_steps(options) for step in stage} - _ALWAYS
+    if adds or options.grid:
+        return None
+    if steps == set(_RESIZING) and options.resize and not options.named:
+        return _RESIZING
+    return None if steps else ()

@@ -107,6 +107,36 @@ def test_a_batch_of_each_kind_of_png(src, tmp_path, monkeypatch, mode):
     assert shard_bytes(tmp_path / "quick") == shard_bytes(tmp_path / "general")
 
 
+@pytest.mark.parametrize(
+    "options", [{"resize": "128x130"}, {"resize": "16x16"}, {"resize": "128x128", "aspect": "pad"}]
+)
+def test_a_batch_of_resized_photos(src, tmp_path, monkeypatch, options):
+    turned = Image.Exif()
+    turned[0x0112] = 6
+    for number in range(60):
+        put(src / f"{number}.{'jpg' if number % 3 else 'png'}", noise(number, (30 + number, 40, 3)))
+    put(src / "turned.jpg", noise(1, (40, 40, 3)), exif=turned)
+    put(src / "grey.jpg", noise(2, (40, 40)))
+    put(src / "tiny.png", noise(3, (14, 14, 3)))
+    put(src / "alpha.png", noise(4, (40, 40, 4)))
+    put(src / "large.jpg", Image.fromarray(noise(5, (5, 5, 3))).resize((1700, 1600)))
+    put(src / "cut.jpg", (src / "1.jpg").read_bytes()[:-200])
+
+    def stored(dst):
+        convert(src, dst, sample_timeout=0, split="train=80,val=20", max_rejected=1, **options)
+        folder, manifest, _ = open_dataset(dst).members[0]
+        return shard_bytes(dst), [folder.index(e.index_path).entries() for e in manifest.shards]
+
+    joined, records_like = [], encoder.records_like
+    monkeypatch.setattr(
+        encoder, "records_like", lambda *a: joined.extend(found := records_like(*a)) or found
+    )
+    quick = stored(tmp_path / "quick")
+    assert bool(joined) == (options["resize"] == "128x130")
+    monkeypatch.setattr(encoder, "records_like", lambda *_: [])
+    assert quick == stored(tmp_path / "general")
+
+
 def test_buckets_that_skip_the_cutting_land_in_the_same_shards(src, tmp_path, monkeypatch):
     photos(src, 300)
     convert(src, tmp_path / "quick", sample_timeout=0, num_shards=7)

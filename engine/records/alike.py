@@ -2,6 +2,7 @@
 
 A thumbnail would spend longer in the steps' bookkeeping than in its decoder. If the steps left
 the first file's array as it was decoded, they would leave any other of its shape and dtype too.
+If they only resized it, that is all that the others need.
 The batch ends at the first file that differs, which then shows what is wrong with it.
 """
 
@@ -17,6 +18,7 @@ import xxhash
 
 from ...dataset.features import storable
 from ...dataset.measures import measures_of
+from ...dataset.measures.sketch import is_as_good_as_source
 from ...dataset.notes import NO_NOTES, Notes
 from ...dataset.records import Record
 from ...dataset.roles.array import ARRAY
@@ -25,9 +27,11 @@ from ...dataset.roles.picture import PICTURE
 from ...dataset.storage.local import read_as_listed
 from ...formats.input_file import InputFile, ReadContext
 from ...formats.part import Part
+from ...formats.pictures.picture import Picture
 from ...formats.registry import format_of
 from ...sources.containers.storage import SourceStorage
-from ...steps.registry import leaves_as_decoded
+from ...steps.registry import steps_for_bare_files
+from ...steps.step import run_steps, values_of
 from ..core.edits import Row, unpacked_model
 from ..workers.worker import watched
 from .provenance import stamp_of_file
@@ -98,9 +102,13 @@ def _only_array(record: Record, reading: ReadContext) -> str | None:
     """Its name, if the record holds no more than a label and what a decoder gave."""
     roles = set(record.roles) - {("label", LABEL.name)}
     has_more = record.piece or len(record.values) != 2 + len(record.classes)
-    is_untouched = record.notes == NO_NOTES and leaves_as_decoded(reading.options)
+    is_bare = record.notes == NO_NOTES and steps_for_bare_files(reading.options) is not None
+    # The batch's measures are taken from what is stored.
+    is_bare &= not reading.options.resize or bool(
+        record.provenance and record.provenance.shows_source
+    )
     is_local = type(reading.storage) is SourceStorage
-    if has_more or not (is_untouched and is_local and roles in _AS_DECODED):
+    if has_more or not (is_bare and is_local and roles in _AS_DECODED):
         return None
     ((name, _),) = roles
     array, most = record.values[name], reading.options.max_record_size - _BESIDE_TENSOR
@@ -112,12 +120,23 @@ def _decoded(
 ) -> Iterator[Any]:
     """Each file's array, or None if that is unlike the given one."""
 
+    options = reading.options
+    steps = steps_for_bare_files(options) if is_picture else ()
+
+    def pixels_of(picture: Picture, notes: Notes) -> Any:
+        if not steps:
+            return picture.pixels
+        if not is_as_good_as_source(picture.pixels.shape, options):
+            return None
+        run_steps(steps, values := values_of(picture), options, notes)
+        return values["image"].data
+
     def decode(file: _File) -> Any:
         (*place, data), notes = file, Notes()
         with contextlib.suppress(Exception):
             array: Any = _format_of(file).decode(InputFile(Part(*place), reading, notes, data))  # type: ignore[arg-type]
             if is_picture:
-                array = array.pixels if array.is_bare else None
+                array = pixels_of(array, notes) if array.is_bare else None
             is_alike = type(array) is np.ndarray and array.shape == like.shape
             if is_alike and array.dtype == like.dtype and notes.frozen() is NO_NOTES:
                 return storable(array)
@@ -129,7 +148,7 @@ def _decoded(
         one_by_one = watched(decode, some, start=1 + start)
         yield (first := next(one_by_one))
         arrays = []
-        if first is not None and (decode_many := _format_of(some[0]).decode_many):
+        if first is not None and not steps and (decode_many := _format_of(some[0]).decode_many):
             with contextlib.suppress(Exception):
                 arrays = decode_many([each[3] for each in some])[1:]
         is_whole = arrays and all(e is not None and e.shape == like.shape for e in arrays)
