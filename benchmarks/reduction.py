@@ -22,6 +22,14 @@ from ..steps.stored import converted_picture
 
 SIDES = (32, 64, 96, 128, 224, 384, 512)
 HEIGHT, WIDTH = 1203, 1605
+PATTERNS = 60
+INKS = (
+    ((0, 0, 0), (255, 255, 255)),
+    ((255, 0, 0), (0, 0, 255)),
+    ((0, 255, 0), (255, 0, 255)),
+    ((255, 0, 0), (0, 130, 0)),
+    ((255, 255, 0), (255, 255, 255)),
+)
 
 
 def drawings():
@@ -41,6 +49,32 @@ def drawings():
         yield "stripes", Image.fromarray(np.tile(stripes, (HEIGHT, 1)).T)
 
 
+def pattern(kind, rng):
+    """Of a random size, period, angle, pair of colours and contrast."""
+    near_a_factor = rng.choice([2, 4, 8]) * rng.uniform(0.85, 1.2)
+    period = rng.choice([rng.integers(2, 13), rng.uniform(2, 20), near_a_factor])
+    angle = rng.choice([0, np.pi / 2, rng.uniform(0, np.pi), rng.uniform(-0.1, 0.1)])
+    cos, sin = np.float32([np.cos(angle), np.sin(angle)] / period)
+    height, width = rng.integers(1000, 1500, 2)
+    y, x = np.arange(height, dtype="f4")[:, None], np.arange(width, dtype="f4")
+    u, v = (each - np.floor(each) for each in (x * cos + y * sin + 0.01, y * cos - x * sin + 0.01))
+    shares = {
+        "coloured stripes": lambda: u < 0.5,
+        "waves": lambda: 0.5 + 0.5 * np.sin(2 * np.pi * u),
+        "checkerboards": lambda: (u < 0.5) ^ (v < 0.5),
+        "grids": lambda: np.minimum(u, v) < 1 / period,
+    }[kind]()
+    ink, paper = rng.permutation(rng.choice([*INKS, *rng.integers(0, 256, (3, 2, 3))]))
+    contrast = rng.choice([1, rng.uniform(0.02, 1)])
+    palette = np.linspace(paper, paper + contrast * (ink - paper), 256).round().astype(np.uint8)
+    return Image.fromarray(palette.take((shares * np.float32(255)).astype(np.uint8), axis=0))
+
+
+def saved(drawing, quality, sampling):
+    drawing.convert("RGB").save(file := io.BytesIO(), "JPEG", quality=quality, subsampling=sampling)
+    return file.getvalue()
+
+
 def jpegs(folders):
     for folder in folders:
         for path in sorted(Path(folder).rglob("*")):
@@ -48,10 +82,11 @@ def jpegs(folders):
                 yield folder, path.read_bytes()
     for kind, drawing in drawings():
         for sampling in ("4:2:2", "4:2:0"):
-            drawing.convert("RGB").save(
-                file := io.BytesIO(), "JPEG", quality=90, subsampling=sampling
-            )
-            yield kind, file.getvalue()
+            yield kind, saved(drawing, 90, sampling)
+    rng = np.random.default_rng(2)
+    for kind in ("coloured stripes", "waves", "checkerboards", "grids") * PATTERNS:
+        quality, sampling = rng.choice([50, 75, 90, 95]), rng.choice(["4:4:4", "4:2:2", "4:2:0"])
+        yield kind, saved(pattern(kind, rng), int(quality), str(sampling))
 
 
 def timed(function, *arguments):

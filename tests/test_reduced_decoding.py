@@ -71,7 +71,7 @@ def heights(monkeypatch):
         ({}, "64x512", 897),
         ({"restart_marker_blocks": 3}, "64x64", 113),
         ({"subsampling": "4:4:4"}, "64x64", 113),
-        ({"progressive": True}, "64x64", 225),
+        ({"progressive": True}, "64x64", 897),
     ],
 )
 def test_a_smooth_picture_is_decoded_once_and_small(tmp_path, heights, saved, size, height):
@@ -124,6 +124,25 @@ def with_white_edge():
 def test_sharp_pictures_keep_45_db(tmp_path, in_full, draw):
     path = put(tmp_path / "a.jpg", jpeg(draw()))
     for size in ("32x32", "70x90", "140x140", "290x290"):
+        assert psnr(pixels(path, resize=size), in_full(pixels, path, resize=size)) > 45
+
+
+@pytest.mark.parametrize(
+    ("period", "ink", "paper", "saved"),
+    [
+        (7, (0, 0, 0), (255, 255, 255), {}),
+        (4.2, (0, 0, 0), (255, 255, 255), {"progressive": True}),
+        (4.65, (255, 0, 0), (0, 130, 0), {}),
+        (10, (255, 255, 0), (255, 255, 255), {"subsampling": "4:2:2"}),
+        (2.03, (255, 0, 0), (102, 0, 153), {"subsampling": "4:2:2"}),
+    ],
+)
+def test_fine_stripes_leave_no_waves_or_tint(tmp_path, in_full, period, ink, paper, saved):
+    path = put(
+        tmp_path / "a.jpg",
+        jpeg(np.where(stripes(period, 1)[..., None], ink, paper).astype(np.uint8), **saved),
+    )
+    for size in ("32x32", "64x64", "128x128"):
         assert psnr(pixels(path, resize=size), in_full(pixels, path, resize=size)) > 45
 
 

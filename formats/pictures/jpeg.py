@@ -18,29 +18,32 @@ from ...dataset.pixels import Array
 from ..format import Format, starts_with
 from ..input_file import InputFile, corrupt, cut_short
 from .picture import FIRST_FRAME_ONLY, Picture, orientation_in
-from .reduction import SHORTEST_SIDE, read_reduced
+from .reduction import SHORTEST_SIDE, Glimpse, read_reduced
 
 _STRAY_BYTES = re.compile(r"(\d+) extraneous bytes before marker 0x(..)")
 # The decoder reads a few bytes ahead, and some cameras leave a few more.
 _HARMLESS_STRAY_BYTES = 16
-_START_OF_SCAN, _RESTART_INTERVAL, _APP1, _APP2 = 0xDA, 0xDD, 0xE1, 0xE2
+_START_OF_SCAN, _QUANTIZATION, _RESTART_INTERVAL, _APP1, _APP2 = 0xDA, 0xDB, 0xDD, 0xE1, 0xE2
 _FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 # Baseline, extended and progressive, at 8 bits; also with arithmetic coding.
 _KNOWN_TO_TENSORFLOW = frozenset(bytes([marker, 8]) for marker in (0xC0, 0xC1, 0xC2, 0xC9, 0xCA))
 _SEQUENTIAL = (b"\xc0\x08", b"\xc1\x08")
+# In the rare others, the colours are reduced in ways that the estimate does not cover.
+_USUAL_SAMPLINGS = ("Gray", "444", "422", "420")
 # Restart markers are numbered, and after this one they begin again.
 _LAST_RESTART = b"\xff\xd7"
 _GLIMPSES, _GLIMPSE_SIZE, _GLIMPSE_BYTES, _OUT_OF_STEP = 16, (8, 384), 8192, 128
 
 
 class _Header(NamedTuple):
-    """`process` is the frame's marker and precision. It also says where two fields lie."""
+    """`process` is the frame's marker and precision. It also says where some fields lie."""
 
     orientation: int
     process: bytes
     size_at: int
     scan_at: int
     has_restarts: bool
+    tables: list[range]
 
 
 def read_jpeg(file: InputFile) -> Picture:
@@ -52,7 +55,7 @@ def read_jpeg(file: InputFile) -> Picture:
         encoded and options.store == "encoded" and not (options.dtype or file.wants_indices)
     )
     try:
-        height, width, colours, _ = simplejpeg.decode_jpeg_header(data)
+        height, width, colours, sampling = simplejpeg.decode_jpeg_header(data)
         file.check_pixels(height * width, 1 if colours == "Gray" else 3)
         if colours in ("CMYK", "YCCK"):
             pixels = _read_cmyk(file)
@@ -65,7 +68,7 @@ def read_jpeg(file: InputFile) -> Picture:
         else:
             decode = partial(_decode, data, (height, width), colours)
             if encoded:
-                glimpse = partial(_glimpse, data, header)
+                glimpse = partial(_glimpse, data, header, sampling)
                 picture = read_reduced(file, (height, width), orientation, decode, glimpse)
                 return picture._replace(encoded=encoded, is_lossy=True)
             pixels = decode(1)
@@ -82,17 +85,24 @@ def _decode(data: bytes, size: tuple[int, int], colours: str, factor: int) -> Ar
     return np.asarray(simplejpeg.decode_jpeg(data, model, min_height=rows, min_width=columns))
 
 
-def _glimpse(data: bytes, header: _Header) -> Array | None:
-    """Grey strips from all over the picture, each decoded as a small JPEG of its own.
+def _glimpse(data: bytes, header: _Header, sampling: str) -> Glimpse | None:
+    """Strips from all over the picture, each decoded as a small JPEG of its own.
 
-    Huffman codes fall into step wherever one begins to read. Only the brightness is then off.
+    Huffman codes fall into step wherever one begins to read. Only the blocks' averages are then
+    off, and would clip the detail, so they are multiplied by zero.
     """
-    _, process, size_at, scan_at, has_restarts = header
-    if process not in _SEQUENTIAL:
+    _, process, size_at, scan_at, has_restarts, tables = header
+    if process not in _SEQUENTIAL or sampling not in _USUAL_SAMPLINGS:
         return None
     start = scan_at + 2 + int.from_bytes(data[scan_at + 2 : scan_at + 4], "big")
     own_size = struct.pack(">2H", *_GLIMPSE_SIZE)
-    head = data[:size_at] + own_size + data[size_at + 4 : start]
+    head = bytearray(data[:size_at] + own_size + data[size_at + 4 : start])
+    for segment in tables:
+        at = segment.start
+        while at < min(segment.stop, scan_at):
+            width = 2 if head[at] >> 4 else 1
+            head[at + 1 : at + 1 + width] = bytes(width)
+            at += 1 + 64 * width
     strips = []
     for number in range(_GLIMPSES):
         at = start + (len(data) - start) * number // _GLIMPSES
@@ -101,9 +111,9 @@ def _glimpse(data: bytes, header: _Header) -> Array | None:
         piece = head + data[at : at + _GLIMPSE_BYTES] + b"\xff\xd9"
         # What follows the picture in its file need not be a JPEG.
         with contextlib.suppress(ValueError):
-            strip = simplejpeg.decode_jpeg(piece, "GRAY", strict=False)
-            strips.append(strip[:, _OUT_OF_STEP:, 0])
-    return np.stack(strips) if strips else None
+            strip = simplejpeg.decode_jpeg(piece, "RGB", strict=False)
+            strips.append(strip[:, _OUT_OF_STEP:])
+    return Glimpse(np.stack(strips), sampling == "422") if strips else None
 
 
 def _read_cmyk(file: InputFile) -> Array:
@@ -139,6 +149,7 @@ def _read_leniently(file: InputFile) -> Array:
 def _scan_metadata(data: bytes, notes: Notes) -> _Header:
     exif, xmp, process = b"", b"", b""
     position, size_at, has_restarts = 2, 0, False
+    tables = []
     while 0 <= (position := data.find(b"\xff", position)) < len(data) - 4:
         marker = data[position + 1]
         if marker == _START_OF_SCAN:
@@ -154,11 +165,13 @@ def _scan_metadata(data: bytes, notes: Notes) -> _Header:
             xmp = xmp or data[start:position]
         elif marker == _APP2 and data.startswith(b"MPF\0", start):
             notes.add(FIRST_FRAME_ONLY)
+        elif marker == _QUANTIZATION:
+            tables.append(range(start, position))
         elif marker == _RESTART_INTERVAL:
             has_restarts = any(data[start:position])
         elif marker in _FRAMES:
             process, size_at = bytes([marker, data[start]]), start + 1
-    return _Header(orientation_in(exif, xmp), process, size_at, position, has_restarts)
+    return _Header(orientation_in(exif, xmp), process, size_at, position, has_restarts, tables)
 
 
 JPEG = Format(
