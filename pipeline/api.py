@@ -32,12 +32,14 @@ def convert(
     Raises UsageError, DataError, ConflictError or their base, TensorshardError.
     """
     dry_run = bool(options.get("dry_run"))
-    is_new = "://" not in os.fspath(dst) and not os.path.isdir(os.path.join(dst, "versions"))
-    if is_new and not beam_args and options.get("sample_timeout") is None:
-        from ..engine.workers.processes import start_workers
+    if "://" not in os.fspath(dst) and not beam_args and options.get("sample_timeout") is None:
+        from ..engine.workers.processes import start_workers, usable_cores
 
-        # It loads its libraries on another core while this process does.
-        start_workers(1)
+        # It loads its libraries on another core while this process does. A later run may find
+        # nothing to do, so it starts one only on a core that would be idle.
+        is_new = not os.path.isdir(os.path.join(dst, "versions"))
+        if is_new or (workers != 1 and usable_cores() > 1):
+            start_workers(1)
     from .conversion import run_conversion
     from .runners.launch import Launcher
     from .stop_commands import Invocation

@@ -9,7 +9,6 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import json
-import marshal
 import os
 from functools import partial
 from typing import Any
@@ -23,13 +22,13 @@ from ...dataset.findings.runs import ABOUT_A_CHANGE
 from ...dataset.folder import DatasetFolder
 from ...dataset.manifest import Manifest, Rejected
 from ...dataset.storage import is_remote, parent
-from ...dataset.storage.base import as_columns
 from ...options.folders import installed_folders
 from ...sources.annotations.yolo import Yolo
 from ...sources.archives.names import ARCHIVE_NAME
 from ...sources.listers.dataset import DatasetSource
 from ...sources.listers.folder import FolderSource
 from ...sources.model.listing import ListingFacts
+from ...sources.walking.digest import digest_of, folder_digest
 from ...sources.walking.remembered_tree import RememberedTree
 from ...sources.walking.tree import Folder, Tree, is_clutter
 from ..core.summary import Summary
@@ -74,13 +73,13 @@ def surveyed(inputs: Inputs) -> Inputs:
             files = max(files, sum(count for _, count in listed[0]))
             settled = [each.settled() for each in joined_inputs.values()]
             stated = repr((options, job.to_remember, settled, job.recipe.missed))
-            digest = _digest([source.tree.root, source.tree.pattern, listed, stated, _own_code()])
+            digest = digest_of([source.tree.root, source.tree.pattern, listed, stated, _own_code()])
     elif isinstance(source, DatasetSource):
         # Shards and indexes are named by their content.
         files = max(files, source.manifest.records)
         stated = repr((job.given_settings, job.to_remember))
         state = repr((source.manifest, source.forgotten.digest, stated))
-        digest = _digest([source.folder.root, state, _own_code()])
+        digest = digest_of([source.folder.root, state, _own_code()])
     if job.base and not options.policy.keeps_records:
         # A rebuild matches every sample with its record, which takes several times as long.
         files *= 4
@@ -140,21 +139,16 @@ def _outside_archives(tree: Tree) -> tuple[str, ...]:
 
 def _folder_digests(tree: Tree, cores: Cores, expected: int) -> list[tuple[str, int]]:
     """With the number of files in each. Other cores help once the tree is known to be large."""
-    digests, level, look, seen = [], [Folder()], partial(_folder_digest, tree), 0
+    digests, level, look, seen = [], [Folder()], partial(folder_digest, tree), 0
     while level:
         is_small = max(expected, seen) < LARGE_FROM_FILES and not is_remote(tree.root)
         taken = 1 if is_small else len(level)
         folders, level[:taken] = level[:taken], []
-        for digest, below in cores.map(look, folders, tree.root):
+        for digest, below in cores.map(look, folders, tree.root, takes_part=True):
             digests.append(digest)
             level += below
             seen += digest[1]
     return digests
-
-
-def _folder_digest(tree: Tree, folder: Folder) -> tuple[tuple[str, int], list[Folder]]:
-    files, below, clutter = tree.contents(folder)
-    return (_digest((folder.path, clutter, as_columns(files)[:3])), len(files)), below
 
 
 def _own_code() -> list[Any]:
@@ -168,11 +162,6 @@ def _own_code() -> list[Any]:
     ]
 
 
-def _digest(value: Any) -> str:
-    # This version of marshal writes equal values alike, whether or not they are the same object.
-    return xxhash.xxh3_128_hexdigest(marshal.dumps(value, 2))
-
-
 def _dataset_digest(folder: DatasetFolder) -> str:
     files = (
         file
@@ -180,7 +169,7 @@ def _dataset_digest(folder: DatasetFolder) -> str:
         if name not in ("runs", ".runs")
         for file in folder.storage.walk(folder.path(name))
     )
-    return _digest(sorted(file[:3] for file in files))
+    return digest_of(sorted(file[:3] for file in files))
 
 
 def note_if_unchanged(

@@ -7,6 +7,7 @@ import dataclasses
 import itertools
 import os
 import pickle
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -37,13 +38,31 @@ class Cores(NamedTuple):
     size: int = 0
     scratch: str | None = None
 
-    def map(self, function: Callable[[T], R], items: Sequence[T], place: str = "") -> Iterator[R]:
-        """In order. Work that waits on a bucket, as `place` tells, gets threads instead."""
+    def map(
+        self,
+        function: Callable[[T], R],
+        items: Sequence[T],
+        place: str = "",
+        takes_part: bool = False,
+    ) -> Iterator[R]:
+        """In order. Work that waits on a bucket, as `place` tells, gets threads instead.
+
+        A caller with nothing else to do `takes_part`, which spares the start of one worker.
+        """
         if min(self.size, len(items)) < 2 or is_remote(place):
             return self.reading.storage.map(function, items, place)
         step = min(max(len(items) // (_CALLS_PER_CORE * self.size), 1), _MOST_IN_A_CALL)
         batches = (items[start : start + step] for start in range(0, len(items), step))
-        call = partial(Workers(self.reading).call, partial(_apply, function))
+        workers, here = Workers(self.reading), threading.Lock()
+
+        def call(batch: Sequence[T]) -> list[R]:
+            if not (takes_part and here.acquire(blocking=False)):
+                return workers.call(partial(_apply, function), batch)
+            try:
+                return _apply(function, batch)
+            finally:
+                here.release()
+
         return itertools.chain.from_iterable(in_threads(call, batches, self.size))
 
     def run_packed(
