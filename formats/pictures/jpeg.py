@@ -32,7 +32,7 @@ _SEQUENTIAL = (b"\xc0\x08", b"\xc1\x08")
 _USUAL_SAMPLINGS = ("Gray", "444", "422", "420")
 # Restart markers are numbered, and after this one they begin again.
 _LAST_RESTART = b"\xff\xd7"
-_GLIMPSES, _GLIMPSE_SIZE, _GLIMPSE_BYTES, _OUT_OF_STEP = 16, (8, 384), 8192, 128
+_GLIMPSES, _GLIMPSE_SIZE, _GLIMPSE_BYTES, _OUT_OF_STEP = 16, (8, 768), 16384, 512
 
 
 class _Header(NamedTuple):
