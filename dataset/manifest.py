@@ -66,7 +66,7 @@ class Rejected(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Manifest:
-    """docs/format.md describes each field."""
+    """docs/reference/format.md describes each field."""
 
     version: int = 0
     run: str = ""

@@ -19,7 +19,7 @@ from .transform import Transform
 
 @dataclasses.dataclass
 class LoadOptions:
-    """The arguments of `load`. docs/reading.md describes them."""
+    """The arguments of `load`. docs/reference/reading.md describes them."""
 
     batch_size: int | None
     shuffle: bool

@@ -8,8 +8,8 @@ from tensorshard.dataset.findings.registry import RULES_BY_TOPIC
 from tensorshard.options.conversion import FLAGS, FLAGS_BY_TOPIC
 
 ROOT = Path(__file__).resolve().parent.parent
-MANUAL, METADATA = ROOT / "docs/command.md", ROOT / "deploy/metadata.json"
-FINDINGS = ROOT / "docs/findings.md"
+MANUAL, METADATA = ROOT / "docs/reference/command.md", ROOT / "deploy/metadata.json"
+FINDINGS = ROOT / "docs/reference/findings.md"
 PLACES = {
     "src": ("Source", "A folder, glob or table in gs:// or s3://."),
     "dst": ("Dataset", "Where the dataset is kept, in gs:// or s3://."),

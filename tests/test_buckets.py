@@ -190,7 +190,9 @@ def limit_to(policy, server, monkeypatch):
 
 
 def documented_policy(root):
-    text = re.search(r"```json\n(.*?)```", (ROOT / "docs/storage.md").read_text(), re.DOTALL)[1]
+    text = re.search(
+        r"```json\n(.*?)```", (ROOT / "docs/reference/storage.md").read_text(), re.DOTALL
+    )[1]
     prefix = root.rpartition("/")[2]
     return json.loads(
         text.replace("BUCKET", "bucket")

@@ -17,13 +17,15 @@ from tensorshard.pipeline.cli.grammar import build_parsers
 from tensorshard.reader import open_dataset
 from tensorshard.reader.foreign.tfrecords import open_tfrecords
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 # A comment before a block names the example that it quotes, which has a test of its own.
 BLOCK = re.compile(r"(?:<!-- (\S+) -->\n)?```(sh|python)\n(.*?)```", re.DOTALL)
 
 
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda p: p.name
+    "page",
+    [p for p in PAGES if BLOCK.search(p.read_text())],
+    ids=lambda p: f"{p.parent.name}/{p.name}",
 )
 @pytest.mark.slow
 def test_the_code_runs(page, tmp_path, monkeypatch, capsys):
@@ -53,7 +55,7 @@ def test_links_lead_somewhere():
 
 
 def test_the_reference_is_complete():
-    reference = (ROOT / "docs/command.md").read_text()
+    reference = (ROOT / "docs/reference/command.md").read_text()
     assert reference == describe_options.manual(), "run scripts/describe_options.py"
     assert (ROOT / "deploy/metadata.json").read_text() == describe_options.metadata()
     assert describe_options.FINDINGS.read_text() == describe_options.findings()
@@ -72,7 +74,7 @@ def test_the_readmes_output_is_real(tmp_path, capsys, monkeypatch):
 )
 def test_the_readers_signatures(name, function):
     written = re.search(
-        rf"^`{name}\((.*?)\)`", (ROOT / "docs/reading.md").read_text(), re.MULTILINE
+        rf"^`{name}\((.*?)\)`", (ROOT / "docs/reference/reading.md").read_text(), re.MULTILINE
     )
     expected = [
         word.partition(":")[0] for word in re.findall(r"\w+:|\*", str(inspect.signature(function)))

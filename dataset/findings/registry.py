@@ -23,7 +23,9 @@ RULES = {code: rule for rules in RULES_BY_TOPIC.values() for code, rule in rules
 def check_code(code: str, flag: str) -> None:
     if code not in RULES:
         close = difflib.get_close_matches(code, RULES, 1)
-        hint = f"Did you mean {close[0]}?" if close else "docs/findings.md lists the codes."
+        hint = (
+            f"Did you mean {close[0]}?" if close else "docs/reference/findings.md lists the codes."
+        )
         raise UsageError(f"{flag}: there is no finding {code!r}. {hint}")
     if flag == "--accept" and RULES[code].is_binding:
         raise UsageError(f"{flag}: {code} cannot be accepted. Run without it to see the remedy.")

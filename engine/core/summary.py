@@ -15,7 +15,7 @@ from ...dataset.manifest import Manifest
 
 @dataclasses.dataclass(eq=False)
 class Summary(Mapping[str, Any]):
-    """Read it by attribute or as a mapping. docs/command.md describes each field."""
+    """Read it by attribute or as a mapping. docs/reference/command.md describes each field."""
 
     status: int = 0
     outcome: str = "unchanged"
