@@ -13,39 +13,99 @@ import pytest
 from support import ROOT, python, run_main
 
 from tensorshard.engine.core.summary import Summary
+from tensorshard.pipeline.cli import main
 from tensorshard.pipeline.cli.grammar import build_parsers
 from tensorshard.reader import open_dataset
 from tensorshard.reader.foreign.tfrecords import open_tfrecords
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 # A comment before a block names the example that it quotes, which has a test of its own.
-BLOCK = re.compile(r"(?:<!-- (\S+) -->\n)?```(sh|python)\n(.*?)```", re.DOTALL)
+BLOCK = re.compile(r"(?:<!-- (\S+) -->\n)?```(\w*)\n(.*?)```", re.DOTALL)
+# Dates, times of day, durations and run ids differ from run to run.
+VARYING = re.compile(
+    r"\b\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:[\d.]+)?(Z|\+00:00)?)?"
+    r"|\b\d{8}[T-]?\d{6}[\w-]*"
+    r"|\b\d[\d.]* ?(ms|s|seconds?)\b"
+)
+
+
+def shows(block, output):
+    """Whether the block's lines stand together in the output.
+
+    `...` stands for any part of a line or, on a line of its own, for any number of lines.
+    """
+
+    def lines(text):
+        return [" ".join(line.split()) for line in VARYING.sub("@", text).splitlines()]
+
+    pattern = "".join(
+        r"(?:.*\n)*?" if line == "..." else ".*".join(map(re.escape, line.split("..."))) + r"\n"
+        for line in lines(block)
+    )
+    return bool(re.search(f"^{pattern}", "\n".join(lines(output)) + "\n", re.MULTILINE))
+
+
+def run_shell(code, capsys):
+    """What the commands print. One that should fail ends in a comment such as `# exits with 3`."""
+    output = ""
+    for line in code.replace("\\\n", "").splitlines():
+        words = shlex.split(line, comments=True)
+        stated = re.search(r"# exits with (?:status )?(\d+)", line)
+        # A new process for each command would spend most of its time on imports.
+        if words[:1] == ["tensorshard"] and not re.search(r" (>|\||&&)", line):
+            status = main(words[1:])
+            output += "".join(capsys.readouterr())
+        else:
+            result = subprocess.run(["bash", "-ec", line], capture_output=True, text=True)
+            status = result.returncode
+            output += result.stdout + result.stderr
+        assert status == (int(stated[1]) if stated else 0), f"{line}\n{output}"
+        assert "Traceback" not in output, f"{line}\n{output}"
+    return output
 
 
 @pytest.mark.parametrize(
     "page",
-    [p for p in PAGES if BLOCK.search(p.read_text())],
+    [p for p in PAGES if re.search("```(sh|python)\n", p.read_text())],
     ids=lambda p: f"{p.parent.name}/{p.name}",
 )
 @pytest.mark.slow
 def test_the_code_runs(page, tmp_path, monkeypatch, capsys):
+    """In the guide, a text block that comes next after a block of code must be its output."""
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
-    names = {"__name__": "page"}
+    names, output, wrong = {"__name__": "page"}, None, []
     for quoted, language, code in BLOCK.findall(page.read_text()):
+        previous, output = output, None
         if quoted:
             assert code in (ROOT / quoted).read_text()
         elif language == "python":
             exec(code, names)
-        else:
-            for line in code.replace("\\\n", "").splitlines():
-                words = shlex.split(line, comments=True)
-                # A new process for each command would spend most of its time on imports.
-                if words[:1] == ["tensorshard"] and not re.search(r" (>|\||&&)", line):
-                    run_main(capsys, *words[1:])
-                else:
-                    subprocess.run(["bash", "-ec", line], check=True)
+            output = "".join(capsys.readouterr())
+        elif language == "sh":
+            output = run_shell(code, capsys)
+        elif language == "text" and previous is not None and page.parent.name == "guide":
+            output = previous.replace(f"{tmp_path.resolve()}/", "")
+            if not shows(code, output):
+                wrong.append(f"The page shows:\n{code}\nThe code prints:\n{output}")
+    assert not wrong, "\n".join(wrong)
+
+
+@pytest.mark.parametrize(
+    ("block", "expected"),
+    [
+        ("written 3 in 12.5 s\nrejected 0\n", True),
+        ("written ...\n...\nat 2020-01-02 03:04:05\n", True),
+        ("written 4 in 1 s\n", False),
+        ("written 3\n", False),
+        ("written ...\nignored 1\n", False),
+        ("ignored 1\n...\nrejected 0\n", False),
+    ],
+)
+def test_shown_output_is_compared(block, expected):
+    output = "written 3 in 1 s\nrejected 0\nignored  1\nat 2026-11-12 13:14:15"
+    assert shows(block, output) is expected
 
 
 def test_links_lead_somewhere():
