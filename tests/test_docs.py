@@ -24,7 +24,7 @@ BLOCK = re.compile(r"(?:<!-- (\S+) -->\n)?```(\w*)\n(.*?)```", re.DOTALL)
 # Dates, times of day, durations and run ids differ from run to run.
 VARYING = re.compile(
     r"\b\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:[\d.]+)?(Z|\+00:00)?)?"
-    r"|\b\d{8}[T-]?\d{6}[\w-]*"
+    r"|\b[a-z]+-[0-9a-f]{16}\b(-\w+-\d+)?"
     r"|\b\d[\d.]* ?(ms|s|seconds?)\b"
 )
 
