@@ -28,6 +28,7 @@ from ...dataset.storage import is_remote
 from ...dataset.units import plural, size_text
 from ...formats.grid import grid_of
 from ..dataset import Dataset
+from ..example import load_call
 from ..records import Chosen, Places, Records
 from .catalog import WORK, Axes, Catalog, Record, Shapes, work_of
 from .history import history_of, new_keys
@@ -98,14 +99,10 @@ def catalog_of_dataset(data: Dataset) -> Catalog:
 
 
 def _code(data: Dataset) -> str:
-    split = "train" if "train" in data.splits else next(iter(data.splits), "train")
-    options = "" if all(feature.is_fixed for feature in data.schema.values()) else ", pad=True"
-    if data.classes:
-        options += ", as_supervised=True"
     return (
         "from tensorshard.reader import open_dataset\n\n"
         f"data = open_dataset({data.members[0].folder.root!r}, version={data.version})\n"
-        f"batches = data.load({split!r}, batch_size=32, shuffle=True{options})"
+        f"batches = data.{load_call(data)}"
     )
 
 

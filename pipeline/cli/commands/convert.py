@@ -1,10 +1,11 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import json
 from typing import TYPE_CHECKING, Any
 
-from ....dataset.errors import UsageError
+from ....dataset.errors import TensorshardError, UsageError
 from ....dataset.findings import STOP, stop_text
 from ....dataset.units import size_text
 from ....options.stored import flags_of, merged_as_written
@@ -19,6 +20,7 @@ from ..console import (
     say_fields,
     schema_lines,
 )
+from . import folder_at
 
 if TYPE_CHECKING:
     from ....engine.core.summary import Summary
@@ -46,7 +48,18 @@ def run(arguments: argparse.Namespace) -> int:
         print(json.dumps(dict(summary)))
     else:
         print_summary(summary, dst)
+        if summary.outcome == "published" and summary.version == 1 and summary.records:
+            _print_next_steps(dst, beam_args)
     return summary.status
+
+
+def _print_next_steps(dst: str, beam_args: list[str]) -> None:
+    from ..next_steps import next_steps
+
+    # The version is published, so a failure to read it back must not fail the run.
+    with contextlib.suppress(TensorshardError, OSError):
+        folder = folder_at(dst, argparse.Namespace(beam_args=beam_args))
+        say("\n".join(next_steps(folder, dst, beam_args)))
 
 
 def print_summary(summary: Summary, dst: str) -> None:
