@@ -39,71 +39,99 @@ class Options:
     """Each declared field is a flag, a config key and a keyword."""
 
     resize: tuple[int, int] | None = _per_feature(
-        "common",
+        "steps",
         "HxW",
-        "resize pictures, antialiased",
+        "Resize pictures to this height and width.",
         parsers.height_and_width,
         shown=_extent,
+        common=True,
     )
     split: boundaries.Division = _arranging(
-        "common",
+        "labels and splits",
         "train=80,val=20",
-        "divide the samples into splits",
+        "Divide the samples into splits of these shares.",
         boundaries.division,
         unset=(),
         shown=boundaries.shown,
+        common=True,
     )
     group_by: str | None = _arranging(
-        "common",
+        "labels and splits",
         "REGEX|COLUMN|FIELD",
-        "keep a patient or scene in one split",
+        "Keep related samples, such as a patient's, in one split.",
         parsers.regex_or_name,
+        common=True,
     )
     annotations: str | None = _choosing(
-        "common", "PATH", "boxes from COCO, VOC, YOLO and other formats", parsers.path
+        "boxes and masks",
+        "PATH",
+        "Read boxes from COCO, VOC, YOLO or similar files.",
+        parsers.path,
+        common=True,
     )
     masks: str | None = _choosing(
-        "common", "DIR|FILE", "masks, paired by name, or one GeoJSON file", parsers.path
+        "boxes and masks",
+        "DIR|FILE",
+        "Read masks that are named like the pictures, or draw them from one GeoJSON file.",
+        parsers.path,
+        common=True,
     )
     dry_run: bool = _steering(
-        "common", None, "print the schema, classes, splits and size; write nothing", local_only=True
+        "running",
+        None,
+        "Print the schema, classes, splits and size, and write nothing.",
+        local_only=True,
+        common=True,
     )
 
     pattern: tuple[str, ...] = _choosing_many(
-        "recipe",
+        "finding the samples",
         "[FEATURE=]PATTERN",
-        "which files below SRC are samples, and what their names say",
+        "Choose the files by a pattern such as '{label}/*.jpg'.",
         parsers.texts,
+        common=True,
     )
     table: tuple[tuple[str, str], ...] = _choosing_many(
-        "recipe", "[SPLIT=]FILE", "a table whose rows are joined to the samples", parsers.tables
+        "finding the samples",
+        "[SPLIT=]FILE",
+        "Take labels and other columns from this table.",
+        parsers.tables,
+        common=True,
     )
     on: str | None = _choosing(
-        "recipe",
+        "finding the samples",
         "COLUMN[=FIELD]",
-        "the column that joins a row to its file, or to a pattern's field",
+        "Match a table's rows to the samples by this column, which holds file names or the values"
+        " of a field of --pattern.",
         str,
     )
     root: str | None = _choosing(
-        "recipe", "DIR", "where a table's file names are looked for", parsers.path
+        "finding the samples",
+        "DIR",
+        "Look in this folder for the files that a table names.",
+        parsers.path,
     )
     column: tuple[tuple[str, str], ...] = _choosing_many(
-        "recipe",
+        "finding the samples",
         "NAME=USE",
-        f"what a column or field is: {', '.join(parsers.COLUMN_USES)}, or part of a box",
+        "Say what a table's column or a pattern's field holds: "
+        f"{', '.join(parsers.COLUMN_USES)}"
+        ", or part of a box.",
         parsers.column_uses,
         shown=_pairs,
     )
-    archives: bool = _choosing("recipe", None, "read the zip and tar files below SRC as folders")
+    archives: bool = _choosing(
+        "finding the samples", None, "Read the zip and tar files below SRC as if they were folders."
+    )
     containers: bool = _choosing(
-        "recipe",
+        "finding the samples",
         None,
-        "read the samples in Parquet, TFRecord and IDX files, and in WebDataset shards",
+        "Read the samples inside Parquet, TFRecord and IDX files, and inside WebDataset shards.",
     )
     encoding: str | None = _keeping(
-        "recipe",
+        "finding the samples",
         "NAME",
-        "the encoding of tables and text annotations",
+        "Read tables and text annotations in this character encoding.",
         parsers.encoding,
         files_only=True,
     )
@@ -111,58 +139,63 @@ class Options:
     channels: int = _per_feature(
         "pictures and values",
         "1|3|4",
-        "grey, RGB or RGBA; 1 also mixes sound down",
+        "Store pictures as grey (1), RGB (3) or RGBA (4). With 1, sound is also mixed down to "
+        "mono.",
         parsers.one_of(1, 3, 4),
         "3",
     )
     dtype: str | None = _shaping(
         "pictures and values",
         "T",
-        "rescale pictures, and cast arrays, to this dtype",
+        "Store values in this dtype. Pictures are rescaled to its range, and arrays are cast.",
         parsers.dtype,
         per_feature=True,
     )
     store: str = _per_feature(
         "pictures and values",
         "tensor|encoded|jpeg|png",
-        "keep pictures as pixels or as their files' bytes, or encode them after the steps",
+        "Store pictures as pixels (tensor), as their original files (encoded), or as new JPEGs or"
+        " PNGs.",
         parsers.one_of("tensor", "encoded", "jpeg", "png"),
         "tensor",
+        common=True,
     )
     quality: int = _reading(
-        "pictures and values", "N", "the quality of --store jpeg", parsers.quality, "90"
+        "pictures and values", "N", "Use this JPEG quality for --store jpeg.", parsers.quality, "90"
     )
     values: str | None = _reading(
         "pictures and values",
         "rescale|keep",
-        "what --dtype does to pictures; unless given, it rescales",
+        "Choose whether --dtype rescales the values of pictures to the new range, as it does by "
+        "default, or keeps them.",
         parsers.one_of("rescale", "keep"),
         stored=lambda chosen: chosen or "rescale",
     )
     bands: tuple[int, ...] = _per_feature(
         "pictures and values",
         "4,3,2",
-        "the bands to keep, counted from 1",
+        "Keep only these bands, in this order. The first band is 1.",
         parsers.band_numbers,
         unset=(),
     )
     aspect: str = _reading(
         "steps",
         "stretch|crop|pad",
-        "how --resize meets another aspect ratio",
+        "Choose how --resize fits a picture that has another aspect ratio.",
         parsers.one_of("stretch", "crop", "pad"),
         "stretch",
     )
     short_side: int | None = _per_feature(
-        "steps", "N", "resize so that the shorter side has N pixels", parsers.count
+        "steps", "N", "Resize pictures so that the shorter side has N pixels.", parsers.count
     )
     long_side: int | None = _per_feature(
-        "steps", "N", "resize so that the longer side has N pixels", parsers.count
+        "steps", "N", "Resize pictures so that the longer side has N pixels.", parsers.count
     )
     tile: tuple[int, ...] = _reading(
         "steps",
         "HxW[xD]|N",
-        "cut pictures and volumes into records of this size, or sound into N samples each",
+        "Cut pictures and volumes into tiles of this size, or sound into pieces of N samples. "
+        "Each becomes a record.",
         parsers.extent,
         unset=(),
         shown=_extent,
@@ -170,7 +203,7 @@ class Options:
     stride: tuple[int, ...] = _reading(
         "steps",
         "HxW[xD]|N",
-        "the step from one tile to the next, if it is not their size",
+        "Move this far from one tile to the next. The default is the size of a tile.",
         parsers.extent,
         unset=(),
         shown=_extent,
@@ -178,78 +211,99 @@ class Options:
     tile_axes: str | None = _reading(
         "steps",
         "first",
-        "cut along the first axes, even where a file names its dimensions",
+        "Cut tiles along the first axes of an array, whatever names the file gives its dimensions.",
         parsers.one_of("first"),
     )
     pad_value: int | None = _per_feature(
         "steps",
         "N",
-        "what --aspect pad, --tile and --grid fill data with, unless it has a no-data value",
+        "Fill the space that --aspect pad, --tile and --grid add with this value, unless the data"
+        " has its own no-data value.",
         parsers.integer,
     )
     grid: str | None = _reading(
         "steps",
         "FEATURE",
-        "resample a sample's other scans, rasters and masks onto this feature's grid",
+        "Resample a sample's other scans, rasters and masks onto the grid of this feature.",
         parsers.name_or_none,
     )
     spacing: tuple[float, ...] = _reading(
-        "steps", "X,Y,Z", "resample scans to this voxel size", parsers.spacing, unset=()
+        "steps", "X,Y,Z", "Resample scans to this voxel size.", parsers.spacing, unset=()
     )
     orient: str | None = _reading(
-        "steps", "RAS", "turn scans so that their axes point this way", parsers.axis_codes
+        "steps",
+        "RAS",
+        "Swap and flip the axes of scans so that they point in these directions.",
+        parsers.axis_codes,
     )
-    geometry: bool = _reading("steps", None, "store `affine`, and a raster's `crs`")
+    geometry: bool = _reading(
+        "steps",
+        None,
+        "Store where each scan or raster lies, as the feature `affine` and, for a raster, `crs`.",
+    )
     map: Any = _reading(
         "steps",
         "FILE:FUNCTION",
-        "run your function on each sample, last",
+        "Run your own Python function on each sample, after the other steps.",
         parsers.function,
         stored=lambda function: function and str(function),
     )
     decoder: tuple[tuple[str, Any], ...] = _listed(
         "steps",
         ".EXT=FILE:FUNCTION",
-        "read files of this extension with your function",
+        "Read the files that have this extension with your own Python function.",
         parsers.decoders,
         stored=lambda decoders: [f".{extension}={function}" for extension, function in decoders],
     )
     background: tuple[int, ...] | None = _reading(
-        "pictures and values", "COLOUR", "what lies behind transparent pixels", parsers.colour
+        "pictures and values",
+        "COLOUR",
+        "Put this colour behind transparent pixels.",
+        parsers.colour,
     )
     schema: Any = _steering(
         "pictures and values",
         "FILE",
-        "JSON with the dtypes and shapes to enforce",
+        "Require the dtypes and shapes that this JSON file states.",
         parsers.path_or_mapping,
     )
 
     seed: int = _arranging(
-        "labels and splits", "N", "vary the splits and the order", parsers.integer, "0"
+        "labels and splits",
+        "N",
+        "Choose other splits and another order of the records by changing this number.",
+        parsers.integer,
+        "0",
     )
     stratify: bool = _arranging(
-        "labels and splits", None, "divide each class in the shares of --split"
+        "labels and splits", None, "Divide each class in the shares of --split."
     )
     split_by: str | None = _arranging(
         "labels and splits",
         "COLUMN|FIELD",
-        "divide by a date or number, with --split train,val=2025-01-01",
+        "Divide the samples by a date or number. --split then says where each split starts, as in"
+        " train,val=2025-01-01.",
         parsers.name_or_none,
     )
     classes: tuple[str, ...] = _steering(
-        "labels and splits", "A,B", "give these classes the first ids", parsers.names, unset=()
+        "labels and splits",
+        "A,B",
+        "Give these classes the first ids, in this order.",
+        parsers.names,
+        unset=(),
     )
     class_order: str | None = _arranging(
         "labels and splits",
         "sorted|numeric",
-        "the order of class ids; unless given, numeric if all names are numbers",
+        "Give the classes their ids in the order of their names as text, or as numbers. The "
+        "default is numeric if all names are numbers.",
         parsers.one_of("sorted", "numeric"),
         stored=lambda chosen: chosen or "sorted",
     )
     rename_class: tuple[tuple[str, str], ...] = _choosing_many(
         "labels and splits",
         "OLD=NEW",
-        "rename or merge classes; an empty NEW drops one",
+        "Rename a class, or merge it into another. An empty NEW drops the class.",
         parsers.assignments,
         shown=_pairs,
         files_only=False,
@@ -257,48 +311,52 @@ class Options:
     rename_split: tuple[tuple[str, str], ...] = _choosing_many(
         "labels and splits",
         "OLD=NEW",
-        "the split that a folder or cell stands for",
+        "Put the samples whose folder or table cell says OLD into the split NEW.",
         parsers.split_names,
         shown=_pairs,
         files_only=False,
     )
     no_labels: bool = _arranging(
-        "labels and splits", None, "take no labels from folders or columns"
+        "labels and splits", None, "Take no labels from folder names or columns."
     )
     allow_leaks: bool = _keeping(
-        "labels and splits", None, "accept a group that lies in two splits"
+        "labels and splits",
+        None,
+        "Allow a group, such as one patient, to have samples in two splits.",
     )
 
     annotation_fields: tuple[str, ...] = _reading(
         "boxes and masks",
         "A,B",
-        f"what to store of {', '.join(parsers.ANNOTATION_FIELDS)}",
+        "Choose which parts of the annotations to store, among "
+        f"{', '.join(parsers.ANNOTATION_FIELDS)}"
+        ".",
         parsers.annotation_fields,
         "boxes",
     )
     yolo_lines: str | None = _reading(
         "boxes and masks",
         "box|pose2|pose3|polygon",
-        "what follows a YOLO line's class, where the files leave it unclear",
+        "Say what the numbers after the class in a YOLO line are, if the files leave that unclear.",
         parsers.one_of("box", "pose2", "pose3", "polygon"),
     )
     class_attribute: str | None = _reading(
         "boxes and masks",
         "NAME",
-        "the attribute in VIA, Label Studio or GeoJSON that is the class",
+        "Take the class from this attribute of VIA, Label Studio or GeoJSON annotations.",
         str,
     )
     palette: str | None = _choosing(
         "boxes and masks",
         "FILE",
-        "the legend of colour masks",
+        "Read from this file which class each colour of a mask stands for.",
         parsers.path,
         shown=lambda legend: f"{legend!s:.300}",
     )
     mask_values: tuple[tuple[int, int, int], ...] = _reading(
         "boxes and masks",
         "0-127=0,128-255=1",
-        "turn a mask's grey values into class ids",
+        "Turn these ranges of grey values in masks into these class ids.",
         parsers.value_ranges,
         unset=(),
         shown=lambda ranges: ",".join(f"{low}-{high}={new}" for low, high, new in ranges),
@@ -306,26 +364,28 @@ class Options:
     mask_colours: tuple[str, ...] = _reading(
         "boxes and masks",
         "000000,ff0000",
-        "turn these colours of masks into the class ids 0, 1 and so on",
+        "Turn these colours in masks into the class ids 0, 1 and so on.",
         parsers.hex_colours,
         unset=(),
     )
     mask_foreground: int | None = _reading(
         "boxes and masks",
         "1|255",
-        "store masks of two values as 0 and this, whichever two their files have",
+        "Store masks that have two values as 0 and this number, whichever two values their files "
+        "use.",
         parsers.one_of(1, 255),
     )
     mask_padding: int | None = _reading(
         "boxes and masks",
         "N",
-        "what --aspect pad and --tile fill a mask with, in place of the value for unknown",
+        "Fill the space that --aspect pad and --tile add to a mask with this value, instead of "
+        "the value that means unknown.",
         parsers.byte,
     )
     blank_masks: tuple[str, ...] = _reading(
         "boxes and masks",
         "A,B",
-        "classes whose pictures get a mask of zeros, if the mask's pattern finds none",
+        "Give the pictures of these classes a mask of zeros if --pattern finds no mask for them.",
         parsers.names,
         unset=(),
     )
@@ -333,140 +393,186 @@ class Options:
     members: tuple[str, ...] = _reading(
         "arrays and scans",
         "X,Y",
-        "the members of .npz and HDF5 files to keep",
+        "Keep only these arrays of each .npz or HDF5 file.",
         parsers.names,
         unset=(),
     )
-    rows: bool = _reading("arrays and scans", None, "make a record of each row of an array")
+    rows: bool = _reading(
+        "arrays and scans", None, "Make one record of each row of an array, along its first axis."
+    )
     dicom: str = _reading(
         "arrays and scans",
         "series|files",
-        "stack a series, or take each file alone",
+        "Stack each DICOM series into one volume, or make a record of each file.",
         parsers.one_of("series", "files"),
         "series",
     )
     structures: str | None = _reading(
         "arrays and scans",
         "masks|ignore",
-        "make DICOM-SEG and RTSTRUCT files the masks of their series, or leave them out",
+        "Turn DICOM-SEG and RTSTRUCT files into masks of their series, or leave them out.",
         parsers.one_of("masks", "ignore"),
     )
     invert_monochrome1: bool = _reading(
-        "arrays and scans", None, "invert DICOM files in which low values are white"
+        "arrays and scans", None, "Invert the DICOM files in which low values are white."
     )
-    suv: bool = _reading("arrays and scans", None, "store PET values as body-weight SUV")
+    suv: bool = _reading("arrays and scans", None, "Store PET values as body-weight SUV.")
     file_units: bool = _reading(
-        "arrays and scans", None, "keep each file's own unit, and a GeoTIFF's stored numbers"
+        "arrays and scans",
+        None,
+        "Convert no units: keep each file's own, and keep the numbers that a GeoTIFF stores "
+        "without applying its scale.",
     )
     dicom_fields: tuple[str, ...] = _reading(
-        "arrays and scans", "A,B", "header fields to keep, by keyword", parsers.names, unset=()
+        "arrays and scans",
+        "A,B",
+        "Store these fields of the DICOM header, named by their keywords.",
+        parsers.names,
+        unset=(),
     )
 
     fps: float | None = _reading(
         "video and sound",
         "N",
-        "the frames to take from each second of a video; unless given, 1",
+        "Take this many frames from each second of a video. The default is 1.",
         parsers.rate,
         shown=lambda rate: f"{rate:.15g}",
     )
     clip: int | None = _reading(
-        "video and sound", "N", "make one record, `video`, of every N frames", parsers.count
+        "video and sound",
+        "N",
+        "Store every N frames together in one record, as the feature `video`.",
+        parsers.count,
     )
     sample_rate: int | None = _reading(
-        "video and sound", "HZ", "resample sound to this rate", parsers.count
+        "video and sound", "HZ", "Resample sound to this rate.", parsers.count
     )
     media: bool = _reading(
-        "video and sound", None, "read video and sound even where the source holds other data"
+        "video and sound",
+        None,
+        "Read video and sound files even if the source holds other data too.",
     )
 
     decimal: str | None = _choosing(
         "tables",
         ".|,",
-        "the decimal mark, where the table leaves it unclear",
+        "Say which decimal mark a table uses, if its numbers leave that unclear.",
         parsers.one_of(".", ","),
     )
 
     shard_size: int = _keeping(
-        "shards", "SIZE", "the size that a shard should have", parsers.byte_size, "128MB"
+        "shards", "SIZE", "Aim for shard files of this size.", parsers.byte_size, "128MB"
     )
     num_shards: int | None = _keeping(
-        "shards", "N", "the number of shards in each split", parsers.count
+        "shards", "N", "Write this many shard files for each split.", parsers.count
     )
     compression: str = _arranging(
-        "shards", "none|gzip", "compress the shards", parsers.one_of("none", "gzip"), "none"
+        "shards",
+        "none|gzip",
+        "Choose how the shard files are compressed.",
+        parsers.one_of("none", "gzip"),
+        "none",
     )
 
     max_rejected: Limit = _steering(
-        "limits", "N|P%", "bad samples to accept in one run", parsers.limit, "1%"
+        "limits",
+        "N|P%",
+        "Stop the run if it rejects more samples than this number or share.",
+        parsers.limit,
+        "1%",
     )
     max_removed: Limit = _steering(
         "limits",
         "N|P%",
-        "records, or their annotations, that one run may lose",
+        "Stop the run if it would remove more records, or their annotations, than this number or "
+        "share.",
         parsers.limit,
         "50%",
     )
     max_record_size: int = _lasting(
-        "limits", "SIZE", "reject anything larger", parsers.byte_size, "1GiB"
+        "limits",
+        "SIZE",
+        "Reject a sample whose record would be larger than this.",
+        parsers.byte_size,
+        "1GiB",
     )
 
     sample_timeout: float = _steering(
         "limits",
         "TIME",
-        "reject a sample that takes longer; 0 decodes in this process, unguarded",
+        "Reject a sample that takes longer than this to convert. With 0, samples are decoded in "
+        "the main process, with no time limit.",
         parsers.duration,
         "10m",
     )
     duplicates: str = _keeping(
         "findings",
         "safe|warn|drop|refuse",
-        "keep copies out of each other's splits; or store them as they are, keep one, or stop",
+        "Choose what happens to copies of a sample: safe keeps them from lying in different "
+        "splits, warn only reports them, drop keeps one, and refuse stops the run if they lie in "
+        "two splits or have two labels.",
         parsers.one_of("safe", "warn", "drop", "refuse"),
         "safe",
     )
-    strict: bool = _steering("findings", None, "stop on notes too, unless they are accepted")
+    strict: bool = _steering(
+        "findings",
+        None,
+        "Stop on findings of the level note too, unless they are given to --accept.",
+    )
     accept: tuple[str, ...] = option(
         "findings",
         "CODE",
-        "store the source as it is despite this finding, now and in later runs",
+        "Store the source as it is despite the finding with this code, in this run and in later "
+        "ones.",
         parsers.repeated_names,
         unset=(),
         repeatable=True,
     )
 
     append: bool = _steering(
-        "later runs", None, "keep records whose files have gone, in this run and all later ones"
+        "later runs",
+        None,
+        "Keep records whose source files are gone, in this run and all later ones.",
+        common=True,
     )
     allow_shrink: bool = _steering(
         "later runs",
         None,
-        "accept any loss: past --max-removed, of a split, or of appended records",
+        "Let this run lose data: more than --max-removed permits, a whole split, or records that "
+        "--append has kept.",
     )
     allow_replace: bool = _steering(
-        "later runs", None, "let a reused file name overwrite an appended record"
+        "later runs",
+        None,
+        "With --append, let a file overwrite the stored record that has the same name.",
     )
     settle: float | None = _steering(
         "later runs",
         "10m",
-        "leave samples whose files are younger for later",
+        "Leave a sample for a later run if one of its files changed less than this long ago.",
         parsers.duration,
         files_only=True,
     )
     ready: str | None = _steering(
         "later runs",
         "NAME",
-        "leave folders without this marker file for later",
+        "Leave a folder for a later run until it holds a file of this name.",
         parsers.file_name,
         files_only=True,
     )
     check_content: bool = _steering(
-        "later runs", None, "find changes by hashing files, not by size and time"
+        "later runs",
+        None,
+        "Find changed files by hashing their content, instead of comparing sizes and times.",
     )
     rebuild: bool = _steering(
-        "later runs", None, "make the next version anew, and decode only what that needs"
+        "later runs",
+        None,
+        "Write the whole dataset again as a new version, for example with other options. Files "
+        "are decoded again only where that is needed.",
     )
     keep: int | None = _steering(
-        "later runs", "N", "afterwards, remove all but the last N versions", parsers.count
+        "later runs", "N", "After the run, remove all but the last N versions.", parsers.count
     )
 
     # Each value that names a feature: the option, the feature and the value. See `of`.
@@ -583,15 +689,23 @@ class LaunchOptions:
     """Flags that say how the job is started. They never reach a worker."""
 
     workers: int | None = option(
-        "running", "N", "local cores to use, in place of all", parsers.count, local_only=True
+        "running",
+        "N",
+        "Use this many local cores instead of all.",
+        parsers.count,
+        local_only=True,
+        common=True,
     )
     no_wait: bool = option(
-        "running", None, "submit to a remote runner, and return", local_only=True
+        "running",
+        None,
+        "Submit the job to a remote runner, and return without waiting for it.",
+        local_only=True,
     )
     config: str | None = option(
         "running",
         "FILE",
-        "read options, SRC and DST from a TOML file",
+        "Read the options, SRC and DST from a TOML file.",
         parsers.path,
         local_only=True,
     )

@@ -9,10 +9,9 @@ from typing import Any
 from . import per_feature, values
 from .values import Limit
 
-# In the order in which --help and the manual show them.
+# In the order in which --help-all and the manual show them.
 TOPICS = (
-    "common",
-    "recipe",
+    "finding the samples",
     "pictures and values",
     "steps",
     "labels and splits",
@@ -32,6 +31,8 @@ TOPICS = (
 class Option:
     """`value` is the placeholder in --help, or None for a switch. `written_default` is parsed.
 
+    `about` is written in full sentences. `--help` shows the `common` options, and `--help-all` all.
+
     An option that `shapes_records` is stored in the manifest, and only a rebuild may change it.
     Later runs take it from there, as they do a `lasting` one, which they may change.
     `files_only` ones make no sense for a pipeline's own values, and `local_only` ones for a
@@ -49,6 +50,7 @@ class Option:
     about: str
     parse: Callable[[Any], Any] = values.switch
     written_default: str | None = None
+    common: bool = False
     shapes_records: bool = False
     shapes_values: bool = True
     lasting: bool = False
@@ -70,8 +72,11 @@ class Option:
 
     @property
     def help(self) -> str:
-        about = f"{self.about}; repeatable" if self.repeatable else self.about
-        return f"{about} (default {self.written_default})" if self.written_default else about
+        again = (
+            "You can give it once for each feature." if self.per_feature else "You can repeat it."
+        )
+        about = f"{self.about} {again}" if self.repeatable else self.about
+        return f"{about} The default is {self.written_default}." if self.written_default else about
 
     @property
     def is_path(self) -> bool:

@@ -37,7 +37,7 @@ from ..steps.step import Value, Values
 from .conforming import Conventions
 
 # These shape a record's inputs too, beside the options of the steps and of pictures.
-_ALSO_SHAPING = ("resize", "invert_monochrome1", "suv", "fps", "clip", "sample_rate")
+_ALSO_SHAPING = ("invert_monochrome1", "suv", "fps", "clip", "sample_rate")
 
 
 def prepare(

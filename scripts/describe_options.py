@@ -11,7 +11,7 @@ ROOT = Path(__file__).resolve().parent.parent
 MANUAL, METADATA = ROOT / "docs/reference/command.md", ROOT / "deploy/metadata.json"
 FINDINGS = ROOT / "docs/reference/findings.md"
 PLACES = {
-    "src": ("Source", "A folder, glob or table in gs:// or s3://."),
+    "src": ("Source", "The folder, glob or table to convert, in gs:// or s3://."),
     "dst": ("Dataset", "Where the dataset is kept, in gs:// or s3://."),
 }
 
@@ -52,7 +52,7 @@ def metadata():
         {
             "name": name,
             "label": option.usage,
-            "helpText": f"{option.help[0].upper()}{option.help[1:]}.",
+            "helpText": option.help,
             "isOptional": True,
             **({} if option.value else {"paramType": "BOOLEAN"}),
         }

@@ -3,11 +3,16 @@
 import json
 import os
 import pty
+import re
 import subprocess
 
 import pytest
 from foreign import write
 from support import COMMAND, command, photos, put, python, records, run_main
+
+from tensorshard.options.conversion import FLAGS, FLAGS_BY_TOPIC
+from tensorshard.pipeline.cli import main
+from tensorshard.pipeline.cli.grammar import build_parsers
 
 
 @pytest.mark.slow
@@ -83,7 +88,9 @@ def test_options_from_a_toml_file(src, dst, tmp_path, capsys):
         )
 
 
-@pytest.mark.parametrize("arguments", [["--help"], ["convert", "--help"]])
+@pytest.mark.parametrize(
+    "arguments", [["--help"], ["convert", "--help"], ["convert", "--help-all"]]
+)
 def test_help_imports_nothing_heavy(arguments):
     script = (
         "import sys, contextlib; from tensorshard.pipeline.cli import main\n"
@@ -91,6 +98,43 @@ def test_help_imports_nothing_heavy(arguments):
         "assert not {'numpy', 'apache_beam', 'tensorflow'} & sys.modules.keys()"
     )
     assert "examples:" in python("-c", script, *arguments)
+
+
+@pytest.fixture
+def help_of(capsys, monkeypatch):
+    def printed(*arguments):
+        with pytest.raises(SystemExit, match="0"):
+            main(arguments)
+        return capsys.readouterr().out
+
+    monkeypatch.setenv("COLUMNS", "80")
+    return printed
+
+
+def flags_listed(text):
+    return set(re.findall(r"^  (--[\w-]+)", text, re.MULTILINE)) - {"--json", "--verbose"}
+
+
+def test_the_short_help_fits_a_screen(help_of):
+    text = help_of("convert", "--help")
+    assert text.count("\n") <= 50 and max(map(len, text.splitlines())) <= 80
+    common = {each.flag for each in FLAGS.values() if each.common}
+    assert flags_listed(text) == common | {"--help-all"}
+
+
+def test_the_long_help_has_every_option_in_groups(help_of):
+    text = help_of("convert", "--help-all")
+    for topic, options in FLAGS_BY_TOPIC.items():
+        group = text.partition(f"\n{topic}:\n")[2].partition("\n\n")[0]
+        assert flags_listed(group) == {each.flag for each in options} != set()
+    assert sum(map(len, FLAGS_BY_TOPIC.values())) == len(FLAGS)
+
+
+def test_every_argument_is_described_in_sentences(help_of):
+    for name, parser in build_parsers(shows_all=True)[1].items():
+        assert "example" in help_of(name, "--help")
+        for action in parser._actions:
+            assert re.fullmatch(r"[A-Z].{,400}\.", action.help), (name, action.dest)
 
 
 def test_the_version():

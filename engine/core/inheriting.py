@@ -24,7 +24,6 @@ INHERITED = ("channels", "geometry", "mask_padding", "palette", "file_units")
 _STEP_TOPICS = ("steps", "pictures and values")
 # Of the other options for files, these also apply to records.
 _FOR_RECORDS = (
-    "resize",
     "pattern",
     "column",
     "mask_values",
@@ -33,7 +32,7 @@ _FOR_RECORDS = (
     "sample_rate",
 )
 # Besides the steps, these make a record's values differ from those of its file.
-_CHANGING = ("resize", "members", "rows", "dicom", "suv", "invert_monochrome1", "fps", "clip")
+_CHANGING = ("members", "rows", "dicom", "suv", "invert_monochrome1", "fps", "clip")
 _NEED_GEOMETRY = ("spacing", "orient", "grid", "geometry")
 
 

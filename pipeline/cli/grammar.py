@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import argparse
+import textwrap
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from ...dataset.errors import UsageError
-from ...options.conversion import FLAGS_BY_TOPIC
+from ...options.conversion import FLAGS, FLAGS_BY_TOPIC
 
+_SOURCE = "The folder, glob, table or dataset to read."
+_NO_WAIT = FLAGS["no_wait"].help
 _OVERVIEW = """\
 examples:
   tensorshard convert photos out/photos --resize 224x224
@@ -16,19 +19,32 @@ examples:
   tensorshard inspect someones.tfrecord --emit-parser
 
 exit status:
-  0 done, 1 the job failed, 2 wrong usage, 3 data refused or damaged, 4 another writer was first
+  0  The command succeeded.
+  1  The job failed or was stopped.
+  2  The command line is wrong.
+  3  The data was refused or is damaged.
+  4  Another run changed the dataset first.
 """
-_CONVERT_EXAMPLES = """\
-Any Beam flag may be added, such as --runner=DataflowRunner.
+_COMMON_EXAMPLES = """\
+examples:
+  tensorshard convert photos out/photos
+  tensorshard convert photos out/small --resize 224x224 --split train=80,val=20
+
+These are the common options. `tensorshard convert --help-all` lists them all.
+"""
+_ALL_EXAMPLES = """\
+You can add any Beam flag, such as --runner=DataflowRunner.
+An option shown with [FEATURE=] can be set for one feature, as in
+--channels depth=1.
 
 examples:
-  tensorshard convert photos out/photos --resize 224x224 --split train=80,val=10,test=10
-  tensorshard convert scans out/scans --split train=80,val=20 --group-by 'patient[0-9]+'
-  tensorshard convert train2017 out/coco --annotations instances_train2017.json --store encoded
+  tensorshard convert photos out/small --resize 224x224 --split train=80,val=20
+  tensorshard convert ct out/ct --split train=80,val=20 --group-by 'p[0-9]+'
+  tensorshard convert train2017 out/coco --annotations instances_train2017.json
   tensorshard convert samples.csv gs://bucket/out --keep 7 --json
 """
 _TRANSFORM_EXAMPLES = """\
-Any Beam flag may be added, such as --runner=DataflowRunner.
+You can add any Beam flag, such as --runner=DataflowRunner.
 
 examples:
   tensorshard transform out/photos --name zscore --standardize image
@@ -36,16 +52,24 @@ examples:
 """
 
 
+class _Formatter(argparse.RawDescriptionHelpFormatter):
+    def _split_lines(self, text: str, width: int) -> list[str]:
+        """A flag such as --max-removed stays on one line."""
+        return textwrap.wrap(text, width, break_on_hyphens=False)
+
+
 class _Parser(argparse.ArgumentParser):
     def __init__(self, prog: str, **settings: Any) -> None:
-        formatter = argparse.RawDescriptionHelpFormatter
-        super().__init__(prog, formatter_class=formatter, allow_abbrev=False, **settings)
+        super().__init__(
+            prog, formatter_class=_Formatter, allow_abbrev=False, add_help=False, **settings
+        )
+        self.add_argument("-h", "--help", action="help", help="Show this help.")
 
     def switch(self, flag: str, help: str) -> None:
         self.add_argument(flag, action="store_true", help=help)
 
     def repeatable(self, flag: str, metavar: str, help: str) -> None:
-        help += "; repeatable"
+        help += " You can repeat it."
         self.add_argument(flag, action="append", default=[], metavar=metavar, help=help)
 
     def error(self, message: str) -> NoReturn:
@@ -57,6 +81,12 @@ class _ShowVersion(argparse.Action):
         from importlib.metadata import version
 
         print(parser.prog, version("tensorshard"))
+        parser.exit()
+
+
+class _ShowAllOptions(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any) -> NoReturn:
+        build_parsers(shows_all=True)[1]["convert"].print_help()
         parser.exit()
 
 
@@ -76,96 +106,159 @@ def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
     return commands[name].parse_intermixed_args(rest, known)
 
 
-def build_parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+def build_parsers(
+    shows_all: bool = False,
+) -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    """`shows_all` changes only the help of `convert`, which always accepts every option."""
     about = "Turns images and arrays into sharded TFRecords with a fixed schema."
     parser = _Parser("tensorshard", description=about, epilog=_OVERVIEW)
-    parser.add_argument("--version", action=_ShowVersion, nargs=0, help="print the version")
+    parser.add_argument(
+        "--version", action=_ShowVersion, nargs=0, help="Print the version of tensorshard."
+    )
     subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, about: str, epilog: str, usage: str | None = None) -> _Parser:
-        description = f"{about[0].upper()}{about[1:]}."
         epilog = epilog if "\n" in epilog else f"example:\n  tensorshard {name} {epilog}"
         child = subparsers.add_parser(
-            name, help=about, description=description, epilog=epilog, usage=usage
+            name, help=about, description=textwrap.fill(about, 78), epilog=epilog, usage=usage
         )
-        child.switch("--json", "print one JSON object")
-        child.switch("--verbose", "show logs and tracebacks")
+        child.switch("--json", "Print the result as one JSON object.")
+        child.switch("--verbose", "Show logs and tracebacks.")
         return child
 
     convert = command(
-        "convert", "make or update a dataset", _CONVERT_EXAMPLES, "%(prog)s SRC DST [options]"
+        "convert",
+        "Make a dataset from your files, or update it with what has changed.",
+        _ALL_EXAMPLES if shows_all else _COMMON_EXAMPLES,
+        "%(prog)s SRC DST [options]",
     )
-    convert.add_argument("src", metavar="SRC", nargs="?", help="folder, glob, table or dataset")
-    convert.add_argument("dst", metavar="DST", nargs="?", help="the dataset: local, gs:// or s3://")
-    for topic, options in FLAGS_BY_TOPIC.items():
-        group = convert.add_argument_group(topic)
-        for each in options:
-            takes: dict[str, Any] = (
-                {"metavar": each.value} if each.value else {"action": "store_const", "const": True}
-            )
-            if each.repeatable:
-                takes["action"] = "append"
-            group.add_argument(each.flag, help=each.help.replace("%", "%%"), **takes)
+    convert.add_argument("src", metavar="SRC", nargs="?", help=_SOURCE)
+    convert.add_argument(
+        "dst", metavar="DST", nargs="?", help="The dataset's folder: local, gs:// or s3://."
+    )
+    _add_convert_options(convert, shows_all)
 
     detect = command(
         "detect",
-        "print the recipe that convert would use, as a config file",
+        "Print the options that convert would choose for a source, as a file for --config.",
         "download >recipe.toml",
     )
-    detect.add_argument("src", metavar="SRC", help="folder, glob, table or dataset")
-    inspect = command("inspect", "describe a dataset, or anyone's TFRecords", "'logs/*.tfrecord'")
-    inspect.switch("--emit-parser", "print a stand-alone parser")
-    inspect.add_argument("--cases", metavar="CODE", help="list every case of this finding")
-    report = command("report", "write a page that shows the data", "out/photos -o report.html")
-    report.add_argument("-o", "--output", default="report.html", help="default report.html")
+    detect.add_argument("src", metavar="SRC", help=_SOURCE)
+    inspect = command(
+        "inspect", "Describe a dataset, or TFRecords that another tool wrote.", "'logs/*.tfrecord'"
+    )
+    inspect.switch(
+        "--emit-parser", "Print Python code that parses the records and needs only TensorFlow."
+    )
     inspect.add_argument(
-        "--sample", type=int, metavar="N", help="scan only about N foreign records"
+        "--cases", metavar="CODE", help="List every case of the finding with this code."
+    )
+    report = command(
+        "report", "Write an HTML page for browsing the data.", "out/photos -o report.html"
+    )
+    report.add_argument(
+        "-o",
+        "--output",
+        default="report.html",
+        help="Write the page to this file. The default is report.html.",
+    )
+    inspect.add_argument(
+        "--sample",
+        type=int,
+        metavar="N",
+        help="Read only about N records of another tool's TFRecords.",
     )
     for child in (inspect, report):
-        child.add_argument("path", metavar="PATH", help="a dataset, or a file, folder or glob")
-        example = "raw bytes, such as 'image_raw=uint8[height,width,3]'"
+        child.add_argument(
+            "path", metavar="PATH", help="A dataset, or a file, folder or glob of TFRecords."
+        )
+        example = "Read raw bytes as an array, as in 'image_raw=uint8[height,width,3]'."
         child.repeatable("--decode", "KEY=DTYPE[SIZES]", example)
 
-    verify = command("verify", "check every checksum, count and record", "out/photos")
-    verify.switch("--repair", "publish what is whole of the latest version")
-    history = command("history", "list the versions and their changes", "out/photos")
-    history.switch("--runs", "list every run, refused ones too")
-    diff = command("diff", "show how two versions' records differ", "out/photos 3 5")
-    tag = command("tag", "name a version, and hold it against gc", "out/photos launch --version 3")
-    rollback = command(
-        "rollback", "publish an earlier version's content again", "out/photos --to 3"
+    verify = command("verify", "Check every checksum, count and record of a dataset.", "out/photos")
+    verify.switch("--repair", "Publish the latest version again without its damaged records.")
+    history = command("history", "List the versions and what changed in each.", "out/photos")
+    history.switch("--runs", "List every run, including those that were refused.")
+    diff = command("diff", "List the records that differ between two versions.", "out/photos 3 5")
+    tag = command(
+        "tag",
+        "Give a version a name, which also keeps gc from removing it.",
+        "out/photos launch --version 3",
     )
-    forget = command("forget", "erase samples from every version, for good", "out/scans 'PAT007/*'")
-    collect = command("gc", "remove old versions and unused files", "out/photos --keep 3")
-    collect.add_argument("--keep", type=int, required=True, metavar="N", help="versions to keep")
-    transform = command("transform", "fit a full-pass preprocessing", _TRANSFORM_EXAMPLES)
+    rollback = command(
+        "rollback",
+        "Publish the content of an earlier version as a new version.",
+        "out/photos --to 3",
+    )
+    forget = command(
+        "forget", "Erase samples permanently from every version.", "out/scans 'PAT007/*'"
+    )
+    collect = command("gc", "Remove old versions and unused files.", "out/photos --keep 3")
+    collect.add_argument(
+        "--keep",
+        type=int,
+        required=True,
+        metavar="N",
+        help="Keep the last N versions, and all that have a tag.",
+    )
+    transform = command(
+        "transform",
+        "Fit a preprocessing step, such as standardization, and store it with the dataset.",
+        _TRANSFORM_EXAMPLES,
+    )
     _add_transform_options(transform)
     export = command(
-        "export", "write a version for other tools", "out/photos out/pictures --as folders"
+        "export",
+        "Write a dataset in a layout that other tools read.",
+        "out/photos out/pictures --as folders",
     )
     for child in (verify, history, diff, tag, rollback, forget, collect, transform, export):
-        child.add_argument("dst", metavar="DST", help="the dataset")
+        child.add_argument("dst", metavar="DST", help="The dataset's folder.")
     for child in (inspect, report, verify, tag, transform, export):
-        child.add_argument("--version", type=_version, metavar="N|TAG", help="default: the latest")
-    export.add_argument("out", metavar="OUT", help="a new folder, or an earlier export's")
+        child.add_argument(
+            "--version",
+            type=_version,
+            metavar="N|TAG",
+            help="Use this version instead of the latest.",
+        )
+    export.add_argument(
+        "out", metavar="OUT", help="The folder to write: a new one, or that of an earlier export."
+    )
     layouts = ("folders", "coco", "yolo", "tfds", "object-detection")
     export.add_argument(
         "--as",
         dest="layout",
         required=True,
         choices=layouts,
-        help="the layout; folders holds any dataset, and `convert` reads the first three back",
+        help="Choose the layout. Any dataset can be written as folders, and convert can read "
+        "folders, coco and yolo back.",
     )
-    export.switch("--no-wait", "submit to a remote runner, and return")
-    diff.add_argument("old", metavar="OLD", nargs="?", help="default: the version before NEW")
-    diff.add_argument("new", metavar="NEW", nargs="?", help="default: the latest")
-    tag.add_argument("name", metavar="NAME")
-    tag.switch("--delete", "remove the tag")
-    rollback.add_argument("--to", required=True, metavar="N|TAG", help="the version to go back to")
-    forget.add_argument("patterns", metavar="KEY_OR_GLOB", nargs="*", help="keys, globs or folders")
-    forget.add_argument("--keys", metavar="FILE", help="a JSON list of keys, as the report saves")
-    forget.switch("--dry-run", "list what would be erased")
-    forget.repeatable("--group", "G", "a group or DICOM patient")
+    export.switch("--no-wait", _NO_WAIT)
+    diff.add_argument(
+        "old",
+        metavar="OLD",
+        nargs="?",
+        help="The older version. The default is the one before NEW.",
+    )
+    diff.add_argument(
+        "new", metavar="NEW", nargs="?", help="The newer version. The default is the latest."
+    )
+    tag.add_argument("name", metavar="NAME", help="The name to give the version.")
+    tag.switch("--delete", "Remove the tag instead of adding it.")
+    rollback.add_argument("--to", required=True, metavar="N|TAG", help="Go back to this version.")
+    forget.add_argument(
+        "patterns",
+        metavar="KEY_OR_GLOB",
+        nargs="*",
+        help="The samples to erase, as keys, globs or folders.",
+    )
+    forget.add_argument(
+        "--keys",
+        metavar="FILE",
+        help="Erase the keys in this JSON list, which the report can save.",
+    )
+    forget.switch("--dry-run", "List what would be erased, and erase nothing.")
+    forget.repeatable("--group", "G", "Erase all samples of this group or DICOM patient.")
     return parser, dict(subparsers.choices)
 
 
@@ -173,16 +266,47 @@ def _version(text: str) -> int | str:
     return int(text) if text.isdecimal() else text
 
 
+def _add_convert_options(parser: _Parser, shows_all: bool) -> None:
+    parser.add_argument(
+        "--help-all",
+        action=_ShowAllOptions,
+        nargs=0,
+        default=argparse.SUPPRESS,
+        help="Show every option, in groups.",
+    )
+    for topic, options in FLAGS_BY_TOPIC.items():
+        group = parser.add_argument_group(topic) if shows_all else parser
+        for each in options:
+            takes: dict[str, Any] = (
+                {"metavar": each.value} if each.value else {"action": "store_const", "const": True}
+            )
+            if each.repeatable:
+                takes["action"] = "append"
+            text = each.help.replace("%", "%%") if shows_all or each.common else argparse.SUPPRESS
+            group.add_argument(each.flag, help=text, **takes)
+
+
 def _add_transform_options(parser: _Parser) -> None:
-    parser.add_argument("--name", required=True, help="the name by which load() applies it")
+    parser.add_argument(
+        "--name", required=True, help="Store it under this name, for load(transform=NAME)."
+    )
     what = parser.add_mutually_exclusive_group(required=True)
     what.add_argument(
         "--standardize",
         metavar="FEATURE",
         action="append",
-        help="a z-score for each channel; repeatable",
+        help="Scale each channel of this feature to mean 0 and standard deviation 1. "
+        "You can repeat it.",
     )
-    what.add_argument("--preprocessing", metavar="FILE:FUNCTION", help="your preprocessing_fn")
-    parser.switch("--overall", "one mean and deviation, not one a channel")
-    parser.add_argument("--materialize", metavar="OUT", help="also write the transformed dataset")
-    parser.switch("--no-wait", "submit to a remote runner, and return")
+    what.add_argument(
+        "--preprocessing",
+        metavar="FILE:FUNCTION",
+        help="Fit your own preprocessing_fn, written for TensorFlow Transform.",
+    )
+    parser.switch("--overall", "Standardize all channels with one mean and standard deviation.")
+    parser.add_argument(
+        "--materialize",
+        metavar="OUT",
+        help="Also write the transformed records to OUT, as a new dataset.",
+    )
+    parser.switch("--no-wait", _NO_WAIT)
