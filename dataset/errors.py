@@ -16,10 +16,18 @@ SCRATCH_PREFIX = "tensorshard-"
 
 
 class TensorshardError(Exception):
-    """The job failed for a reason that is neither the options nor the data.
+    """The base class of all errors that tensorshard raises for the user.
 
-    `summary` has the run's counts, if it got far enough to have any. `recorded` replaces the
-    message in the run's record, if that names what the dataset must not store.
+    It is raised itself when the cause is neither the options nor the data, such as a full disk.
+    `status` is the command's exit status. `summary` has the run's counts, if it got far enough to
+    have any. `recorded` replaces the message in the run's log, if the message names something that
+    the dataset must not store.
+
+    >>> try:
+    ...     data.load("tset")
+    ... except TensorshardError as error:
+    ...     print(error.status, error)
+    2 There is no split 'tset'. There are: train, val.
     """
 
     status = 1
@@ -40,13 +48,27 @@ class LostJobError(TensorshardError):
 
 
 class UsageError(TensorshardError, ValueError):
-    """The options are wrong."""
+    """An option or an argument is wrong. The command exits with status 2.
+
+    >>> try:
+    ...     data.load("train", features=["picture"])
+    ... except UsageError as error:
+    ...     print(error)
+    There is no feature 'picture'. There are: image, key, label.
+    """
 
     status = 2
 
 
 class DataError(TensorshardError):
-    """The data was refused or is damaged."""
+    """The data was refused or is damaged. The command exits with status 3.
+
+    >>> try:
+    ...     open_dataset("out/photos", classes=["cat"])
+    ... except DataError as error:
+    ...     print(error.status)
+    3
+    """
 
     status = 3
 
@@ -66,7 +88,15 @@ class MissingSourceError(UsageError):
 
 
 class ConflictError(TensorshardError):
-    """Another writer published first."""
+    """Another run published a version of the dataset first. The command exits with status 4.
+
+    Run the conversion again to build on that version.
+
+    >>> try:
+    ...     summary = convert("photos", "out/photos")
+    ... except ConflictError:
+    ...     summary = convert("photos", "out/photos")
+    """
 
     status = 4
 

@@ -15,7 +15,13 @@ Signature = tuple[FeatureSignature, ...]
 
 
 class Schema(Mapping[str, Feature]):
-    """Maps each feature's name to its `dtype` and `shape`."""
+    """A read-only mapping from each feature's name to its `dtype` and `shape`.
+
+    In a shape, None marks an axis whose size varies between records.
+
+    >>> data.schema["image"].dtype, data.schema["image"].shape
+    ('uint8', (32, 32, 3))
+    """
 
     def __init__(self, features: Mapping[str, Feature]) -> None:
         self._features = dict(sorted(features.items()))

@@ -22,14 +22,20 @@ def convert(
     progress: bool = True,
     **options: Any,
 ) -> Summary:
-    """Converts a folder, glob, table or dataset, and returns the summary.
+    """Converts the folder, glob, table or dataset `src` into the dataset `dst`.
 
-    The options are the command's flags with underscores, and `beam_args` are Beam's own:
+    It returns a `Summary`. If `dst` exists, only what has changed is converted. A failure raises
+    `UsageError`, `DataError`, `ConflictError` or their base class, `TensorshardError`.
 
-        summary = convert("photos", "out/photos", resize=(224, 224), split="train=90,val=10")
-        print(summary.records, summary.rejected)
+    - `options` are the flags of `tensorshard convert`, written with underscores.
+    - `beam_args` are Beam's own flags, such as `["--runner=DataflowRunner"]`.
+    - `workers` is the number of local worker processes.
+    - `wait=False` returns as soon as a remote job has been submitted.
+    - `progress=False` turns the progress display off.
 
-    Raises UsageError, DataError, ConflictError or their base, TensorshardError.
+    >>> summary = convert("photos", "out/small", resize=(16, 16), split="train=80,val=20")
+    >>> summary.records, summary.rejected
+    (20, 0)
     """
     dry_run = bool(options.get("dry_run"))
     if "://" not in os.fspath(dst) and not beam_args and options.get("sample_timeout") is None:
@@ -62,12 +68,22 @@ def transform(
     beam_args: Sequence[str] = (),
     wait: bool = True,
 ) -> Summary:
-    """Fits a tensorflow-transform on the training split, and stores it with the dataset.
+    """Fits a tensorflow-transform graph on the training split of the dataset `dst`.
 
-    `preprocessing` is a `preprocessing_fn`, or "FILE:FUNCTION":
+    It stores the result with the dataset under `name`, and returns a `Summary`.
 
-        transform("out/photos", "zscore", standardize="image")
-        batches = open_dataset("out/photos").load("train", 32, transform="zscore")
+    - `standardize` names one or more features to turn into z-scores.
+    - `overall` computes one mean and deviation for all values, and not one for each channel.
+    - `preprocessing` is your own `preprocessing_fn`, or "FILE:FUNCTION". Give it in place of
+      `standardize`.
+    - `materialize` is a folder in which to write the transformed records as a dataset.
+    - `version` is the number or tag of the version to fit on. The default is the latest.
+    - `beam_args` and `wait` mean what they do in `convert`.
+
+    >>> summary = transform("out/photos", "zscore", standardize="image")
+    >>> batches = open_dataset("out/photos").load("train", 8, transform="zscore")
+    >>> batches.element_spec["image"].dtype
+    tf.float32
     """
     from .fitting import FitRequest, run_fit
     from .runners.launch import Launcher
@@ -86,10 +102,16 @@ def export(
     beam_args: Sequence[str] = (),
     wait: bool = True,
 ) -> Summary:
-    """Writes a version for other tools.
+    """Writes the dataset `dst` to the folder `out` for other tools, and returns a `Summary`.
 
-    `layout` is "folders", "coco", "yolo", "tfds" or "object-detection". The summary's `left_out`
-    counts the records that lose a feature, by its name.
+    - `layout` is "folders", "coco", "yolo", "tfds" or "object-detection". If it cannot hold a
+      feature, the summary's `left_out` counts the records that lose that feature.
+    - `version` is the number or tag of the version to export. The default is the latest.
+    - `beam_args` and `wait` mean what they do in `convert`.
+
+    >>> summary = export("out/photos", "out/files", "folders")
+    >>> len(list(Path("out/files").glob("*/*/*.png")))
+    20
     """
     from ..dataset.storage import locate
     from ..engine.core.progress import Progress

@@ -24,7 +24,14 @@ _Batch = dict[str, Array]
 
 
 class Batches:
-    """It has a length. Each loop over it gives the same batches again."""
+    """One epoch of NumPy batches, as `Dataset.batches` returns it.
+
+    `len()` gives the number of batches. Each loop over it gives the same batches again.
+
+    >>> batches = data.batches("train", 6)
+    >>> len(batches), [len(batch["label"]) for batch in batches]
+    (3, [6, 6, 3])
+    """
 
     def __init__(
         self, records: Records, order: Positions, steps: Positions, shaping: BatchShaping

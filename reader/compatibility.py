@@ -25,7 +25,16 @@ class Opened(Protocol):
 
 
 def check_compatible(first: Opened, second: Opened) -> list[str]:
-    """Each difference in features, dtypes, shapes and class ids. Empty if interchangeable."""
+    """Lists how `first` and `second` differ in features, dtypes, shapes and class ids.
+
+    Each is a result of `open_dataset` or `open_tfrecords`. If the list is empty, one model can read
+    both.
+
+    >>> check_compatible(data, data)
+    []
+    >>> check_compatible(data, open_dataset("out/photos", classes=["dog", "cat"]))[0]
+    "class id 0 is 'cat' in the first and 'dog' in the second"
+    """
     differences = _feature_differences(first.schema, second.schema, compare_sizes=True)
     differences += _rate_differences(first, second)
     for number in range(max(len(first.classes), len(second.classes))):

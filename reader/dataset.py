@@ -42,7 +42,26 @@ _FOLD = ("train", "val")
 
 
 class Dataset:
-    """`schema` maps features to dtype and shape, and `splits` maps splits to record counts."""
+    """The records of a dataset, as `open_dataset` returns them.
+
+    - `schema` gives the dtype and shape of each feature.
+    - `splits` gives the number of records in each split.
+    - `classes` lists the class names in the order of their ids.
+    - `version` is the number of the version that was opened.
+    - `roles` says what each feature is, such as a picture or a mask.
+    - `units` gives the unit of a feature's values, such as "HU", if the files state one.
+    - `no_data` gives the value that marks missing pixels in each raster feature.
+    - `sample_rate` is the rate of the sound in Hz, and `sample_rates` gives it for each feature.
+    - `source_class_ids` gives each class's id in the annotation files.
+
+    Wherever a method takes a `split`, you can also give a list of splits.
+
+    >>> data = open_dataset("out/photos")
+    >>> data.splits
+    {'train': 15, 'val': 5}
+    >>> data.schema["image"].shape
+    (32, 32, 3)
+    """
 
     def __init__(
         self,
@@ -87,22 +106,44 @@ class Dataset:
 
     @functools.cached_property
     def findings(self) -> list[dict[str, Any]]:
-        """What was found out about this version, in the form of a run's summary."""
+        """What the checks found in this version, each as a dict with a code, level and message.
+
+        >>> [each["code"] for each in data.findings]
+        []
+        """
         return [each for m in self.members for each in described_findings(m.folder, m.manifest)]
 
     @property
     def compression(self) -> str:
-        """The `compression_type` with which `tf.data.TFRecordDataset` reads `files()`."""
+        """The `compression_type` that `tf.data.TFRecordDataset` needs to read `files()`.
+
+        It is "GZIP", or empty if the shards are not compressed.
+
+        >>> data.compression
+        ''
+        """
         if len({member.compression for member in self.members}) > 1:
             raise UsageError("These datasets differ in compression. Use load(), which reads both.")
         return self.members[0].compression
 
     @property
     def transforms(self) -> dict[str, StoredTransform]:
-        """The fitted transforms by name. Of several datasets, the first one's."""
+        """The fitted transforms by name. If you opened several datasets, those of the first.
+
+        >>> list(data.transforms)
+        ['zscore']
+        """
         return stored_transforms(self.members[0].folder, self.version)
 
     def files(self, split: Splits = "train") -> list[str]:
+        """Returns the paths of the TFRecord files that hold `split`.
+
+        The results of `select` and `fold` have no files of their own, so they raise `UsageError`.
+
+        >>> records = tf.data.TFRecordDataset(data.files("val"), data.compression)
+        >>> len(list(records))
+        5
+        """
         if self._is_selection:
             raise UsageError(
                 "A selection has no files of its own. Use load(), batches() or source()."
@@ -110,50 +151,99 @@ class Dataset:
         return [each.path for each in self._shards(split)]
 
     def rejected(self) -> list[Rejected]:
-        """The samples that were left out, each with `key`, `reason` and `remedy`."""
+        """Returns the samples that could not be converted.
+
+        Each has a `key`, the `reason` why it was left out, and a `remedy`.
+
+        >>> [(each.key, each.reason) for each in data.rejected()]
+        []
+        """
         rejects = (each for m in self.members for each in m.folder.rejects(m.manifest))
         return [each for each in rejects if each.cause != DROPPED]
 
     def parse_fn(self, features: Names = None) -> Callable[[Any], dict[str, Any]]:
-        """A function from one serialized record to a dict of tensors."""
+        """Returns a function that parses one serialized record into a dict of tensors.
+
+        `features` names the features to decode. The default is all of them.
+
+        >>> records = tf.data.TFRecordDataset(data.files("train"), data.compression)
+        >>> records.map(data.parse_fn(["image"])).element_spec["image"].shape
+        TensorShape([32, 32, 3])
+        """
         parser = self._standalone_parser(features)
         return unconverted(lambda record: parser.parse(record))
 
     def batch_parse_fn(
         self, features: Names = None, pad: Any = False, pad_values: Any = None
     ) -> Callable[[Any], dict[str, Any]]:
-        """A function from a vector of records to batched tensors, ragged unless `pad`."""
+        """Returns a function that parses a batch of serialized records into a dict of tensors.
+
+        `features`, `pad` and `pad_values` mean what they do in `load`. Without `pad`, a feature
+        whose shape varies becomes a ragged tensor.
+
+        >>> records = tf.data.TFRecordDataset(data.files("train"), data.compression)
+        >>> next(iter(records.batch(8).map(data.batch_parse_fn())))["image"].shape
+        TensorShape([8, 32, 32, 3])
+        """
         parser = self._standalone_parser(features)
         padding = Padding.of(self._columns, pad, pad_values)
         return unconverted(lambda records: padded(parser.parse_batch(records), padding))
 
     def parser_source(self) -> str:
-        """A module that parses the stored records, and needs only TensorFlow."""
+        """Returns the source of a Python module that parses the records with TensorFlow alone.
+
+        Use it to read the dataset where tensorshard is not installed.
+
+        >>> _ = Path("parse_photos.py").write_text(data.parser_source())
+        """
         if len(self.members) > 1 or self.classes != self.members[0].manifest.classes:
             raise UsageError("A stand-alone parser reads one dataset, with its own class ids.")
         return parser_source(as_foreign(self.schema, self.compression), self.schema)
 
     def transform(self, name: str) -> Transform:
-        """A fitted transform as a function on batches of raw tensors, for serving."""
+        """Returns the fitted transform called `name`, as a function on batches of stored values.
+
+        Use it to give a served model the same preprocessing as in training.
+
+        >>> batch = next(data.batches("val", 4))
+        >>> data.transform("zscore")({"image": batch["image"]})["image"].dtype
+        tf.float32
+        """
         return Transform.load(self.members[0], name, self.schema, self.classes)
 
     def prepare(
         self, path_or_bytes: Any, *, map: Any = None, decoder: Any = None, name: str | None = None
     ) -> Any:
-        """The values that `convert` would store for this file, as a dict. It needs no TensorFlow.
+        """Returns the values that `convert` would store for a new file, as a dict.
 
-        A dict of files gives each named feature its own. Tiles and yielded records come as a list,
-        and a dropped sample as None. `name` is the key, and gives bytes their extension.
+        Use it to prepare a model's input when serving. It does not need TensorFlow. If the file
+        gives several records, such as tiles, the result is a list. If your `map` function drops the
+        sample, the result is None.
+
+        - `path_or_bytes` is the file's path or its content. For a sample of several files, give a
+          dict from feature names to files.
+        - `map` and `decoder` are your own functions, if the dataset was converted with any.
+        - `name` is the sample's key. It also supplies the file extension when you give bytes.
+
+        >>> data.prepare("photos/cat/0.png")["image"].shape
+        (32, 32, 3)
         """
         from .preparing import prepare
 
         return prepare(path_or_bytes, self._conventions, {"map": map, "decoder": decoder}, name)
 
     def restore(self, values: Any, like: Any, *, source: Any = None, decoder: Any = None) -> Any:
-        """An array on the grid that `prepare` gives for the file `like`, back on that file's own.
+        """Maps a prediction back to the size and orientation of the original file.
 
-        `values` may have a class axis, and may be a list of all tiles. Whole numbers are never
-        blended. To restore onto another scan than the prepared one, give the latter as `source`.
+        - `values` is an array on the grid that `prepare` gives, or a list of all tiles. It may have
+          a class axis. Whole numbers are treated as labels, and are never interpolated.
+        - `like` is the file whose grid the result should have.
+        - `source` is the file that was prepared, if that is another scan than `like`.
+        - `decoder` is your own decoder, if the dataset was converted with one.
+
+        >>> mask = np.zeros((32, 32), np.uint8)
+        >>> data.restore(mask, like="photos/cat/0.png").shape
+        (48, 64)
         """
         from .restoring import restore
 
@@ -186,10 +276,28 @@ class Dataset:
         shard: tuple[int, int] | None = None,
         drop_remainder: bool = False,
     ) -> Any:
-        """A `tf.data.Dataset` of dicts, or of `(inputs, targets)` if `as_supervised`.
+        """Returns `split` as a `tf.data.Dataset` whose elements are dicts of tensors.
 
-        Only the chosen `features` are decoded. Varying shapes batch as ragged tensors, or with
-        `pad` as dense ones. `shard=(index, count)` gives one training worker its own records.
+        - `batch_size` groups the records into batches, and `drop_remainder` drops a short last
+          batch.
+        - `shuffle` gives each epoch a new order, and `seed` makes those orders repeatable.
+        - `as_supervised` gives `(inputs, targets)` pairs in place of dicts. `inputs` and `targets`
+          name the features on each side, if you do not want the default choice.
+        - `transform` is a fitted transform to apply, or its name.
+        - `features` names the features to decode. The default is all of them.
+        - `resize` is a `(height, width)` for the pictures, and masks and boxes follow it. `aspect`
+          says how to reach that size: "stretch", "crop" or "pad".
+        - `balance` gives each class an equal share of the epoch.
+        - `pad=True` pads each feature to the largest in its batch, and a dict such as `{"boxes":
+          100}` pads to fixed sizes. Without it, shapes that vary give ragged tensors.
+        - `pad_values` gives the value with which to pad a feature, as in `{"mask": 0}`.
+        - `mask_channel` gives masks the shape `[H, W, 1]`, which `tf.image` and Keras need.
+        - `shard=(index, count)` gives one of `count` training workers its own records.
+
+        >>> batches = data.load("train", batch_size=8, shuffle=True, as_supervised=True)
+        >>> images, labels = next(iter(batches))
+        >>> images.shape, labels.shape
+        (TensorShape([8, 32, 32, 3]), TensorShape([8]))
         """
         options = LoadOptions.among(locals())
         fitted, records = self._fitted(transform), self._records(split)
@@ -227,11 +335,22 @@ class Dataset:
         balance: bool = False,
         transform: str | Transform | None = None,
     ) -> Batches:
-        """One epoch as dicts of NumPy arrays. Only a `transform` needs TensorFlow.
+        """Returns one epoch of `split` as dicts of NumPy arrays, for PyTorch, JAX or NumPy.
 
-        The order depends on `seed` and `epoch` alone. `start` is the number of records that all
-        workers together have consumed, so a job can resume on another number of workers.
-        `resize` and `aspect` give the very values of `convert --resize`.
+        It needs TensorFlow only if you give a `transform`.
+
+        - With `shuffle`, the order depends only on `seed` and `epoch`, so pass each epoch's number.
+        - `start` resumes an epoch. It is the number of records that all workers together have
+          consumed, so the number of workers may change.
+        - `resize` and `aspect` give exactly the values that `convert --resize` gives.
+        - `batch_size`, `shard`, `features`, `pad`, `pad_values`, `drop_remainder`, `balance` and
+          `transform` mean what they do in `load`. Without `pad`, a feature whose shape varies is an
+          array of arrays.
+
+        >>> for batch in data.batches("train", 8, shuffle=True, epoch=0):
+        ...     print(batch["image"].shape, batch["label"].shape)
+        (8, 32, 32, 3) (8,)
+        (7, 32, 32, 3) (7,)
         """
         fitted, records = self._fitted(transform), self._records(split)
         if whole_number("start", start, 0) > len(records):
@@ -260,32 +379,60 @@ class Dataset:
         return Batches(records, order, steps, shaping)
 
     def source(self, split: Splits = "train", features: Names = None) -> RandomAccess:
-        """Random access by index or key, for Grain or PyTorch. It needs no TensorFlow."""
+        """Returns the records of `split` with access by index or key, for Grain or PyTorch.
+
+        `features` names the features to decode. It does not need TensorFlow.
+
+        >>> source = data.source("train")
+        >>> len(source), source[0]["image"].shape
+        (15, (32, 32, 3))
+        """
         return RandomAccess(self._records(split), select(self._columns, features))
 
     def collate(
         self, records: Sequence[Mapping[str, Any]], pad: Any = True, pad_values: Any = None
     ) -> dict[str, Any]:
-        """Makes a padded batch of NumPy arrays from records of `source()`."""
+        """Stacks `records` from `source()` into one padded batch of NumPy arrays.
+
+        Give it to a PyTorch `DataLoader` as `collate_fn`. `pad` and `pad_values` mean what they do
+        in `load`.
+
+        >>> source = data.source("train")
+        >>> data.collate([source[0], source[1]])["image"].shape
+        (2, 32, 32, 3)
+        """
         return Padding.of(self._columns, pad, pad_values).collate(records)
 
     def distribute(
         self, strategy: Any, split: Splits, global_batch_size: int, **load_options: Any
     ) -> Any:
-        """`load` for a `tf.distribute` strategy.
+        """Loads `split` as a distributed dataset for a `tf.distribute` `strategy`.
 
-        Each record comes once, and all replicas end together.
+        `global_batch_size` counts the records of all replicas in one step, and `load_options` are
+        passed to `load`. Each record is read once, and all replicas finish together.
+
+        >>> strategy = tf.distribute.OneDeviceStrategy("/cpu:0")
+        >>> sum(1 for batch in data.distribute(strategy, "train", 8, shuffle=True))
+        2
         """
         return distribute(self, strategy, split, global_batch_size, load_options)
 
     def select(
         self, classes: Names = None, keys: Any = None, since: int | str | None = None
     ) -> Dataset:
-        """The records that meet every condition given. It reads only indexes, and class ids stay.
+        """Returns a `Dataset` of the records that meet every condition that you give.
 
-        They hold one of the `classes`, have one of the `keys` or globs, and were added or changed
-        after the version `since`. `keys` may be a filtered `table()`, or its column `key`,
-        which holds no globs.
+        It reads only the indexes, and the class ids do not change.
+
+        - `classes` keeps the records that hold one of these classes.
+        - `keys` keeps those with one of these keys or globs. It may also be a filtered `table()` or
+          its column `key`, whose keys are taken literally.
+        - `since` keeps those that were added or changed after this version.
+
+        >>> sum(data.select(classes=["cat"]).splits.values())
+        10
+        >>> sum(data.select(keys="*/0.png").splits.values())
+        2
         """
         if classes is not None and not any(each.holds_classes for each in self.schema.values()):
             raise UsageError(
@@ -296,13 +443,15 @@ class Dataset:
         return Dataset(self.members, self.classes, self.weights, chosen)
 
     def table(self, split: Splits | None = None) -> Any:
-        """A `pyarrow.Table` with a row for each record, of all splits unless some are named.
+        """Returns a `pyarrow.Table` with a row for each record of `split`, or of all splits.
 
-        It has `key`, `split`, classes by name, scalar features, and `NAME_shape` for the other
-        features. No picture or array is decoded.
+        The columns are the key, the split, the classes by name, the scalar features, and
+        `NAME_shape` for each other feature. No picture or array is decoded.
 
-            rows = data.table().to_pandas()
-            old_cats = data.select(keys=rows[(rows.label == "cat") & (rows.age > 10)].key)
+        >>> rows = data.table().to_pandas()
+        >>> cats = data.select(keys=rows[rows.label == "cat"].key)
+        >>> sum(cats.splits.values())
+        10
         """
         from .queries.table import table_of
 
@@ -311,12 +460,13 @@ class Dataset:
         return table_of(shards, self.schema, len(self.members) > 1)
 
     def statistics(self, split: Splits = "train") -> Any:
-        """The `DatasetFeatureStatisticsList` that TFX's tools read, of every record in the split.
+        """Reads every record of `split`, and returns statistics of its features.
 
-        It needs no TensorFlow.
+        The result is the `DatasetFeatureStatisticsList` that TensorFlow Data Validation takes in
+        `infer_schema` and `validate_statistics`. Computing it does not need TensorFlow.
 
-            schema = tfdv.infer_schema(data.statistics("train"))
-            anomalies = tfdv.validate_statistics(data.statistics("test"), schema)
+        >>> data.statistics("train").datasets[0].num_examples
+        15
         """
         from .queries.statistics import summaries_of
         from .queries.statistics_proto import statistics_proto
@@ -326,11 +476,15 @@ class Dataset:
         return statistics_proto("+".join(names_in("split", split)), len(records), summaries)
 
     def alike(self, other: Dataset | None = None) -> list[Any]:
-        """Lists of keys, one for each set of samples that are the same or look alike.
+        """Finds duplicates and near-duplicates, and returns a list of keys for each set of them.
 
-        Given another dataset, it gives pairs of a key here and a key there:
+        If you give an `other` dataset, it returns pairs of a key in this dataset and a key in that
+        one. This shows whether a benchmark has leaked into your training data.
 
-            leaked = data.alike(open_dataset("benchmark"))
+        >>> data.alike()
+        []
+        >>> ("cat/0.png", "cat/0.png") in data.alike(open_dataset("out/photos"))
+        True
         """
         if other is None:
             return copies.alike_keys(self._samples)
@@ -339,11 +493,14 @@ class Dataset:
         return copies.alike_between(self._samples, other._samples)
 
     def fold(self, i: int, of: int = 5) -> Dataset:
-        """A dataset whose `train` and `val` divide this one's `train`, for cross-validation.
+        """Divides the training split into `of` folds for cross-validation.
 
-        Groups and copies stay whole, and each class is spread evenly:
+        It returns a `Dataset` whose `val` is fold number `i`, counted from 0, and whose `train` is
+        the rest. Groups and duplicates stay in one fold, and each class is spread evenly.
 
-            folds = [data.fold(i, of=5) for i in range(5)]
+        >>> fold = data.fold(0, of=4)
+        >>> fold.splits["train"], fold.splits["val"]
+        (11, 4)
         """
         if whole_number("i", i, 0) >= whole_number("of", of, 2):
             raise UsageError(f"There is no fold {i} of {of}. Count them from 0 to {of - 1}.")

@@ -27,15 +27,24 @@ def open_dataset(
     cache: PathLike | None = None,
     cache_size: int | str | None = None,
 ) -> Dataset:
-    """Opens the latest version, or that with this number or tag. A list of paths is read as one.
+    """Opens a dataset for reading, and returns a `Dataset`.
 
-    Labels index `classes` if it is given, and else the class lists merged by name:
+    - `path` is a local folder or a `gs://` or `s3://` address. A list of paths is read as one
+      dataset.
+    - `version` is a version's number or tag, or a list with one for each path. The default is the
+      latest version.
+    - `classes` is the list of names that the labels will index. Without it, the class lists of
+      several datasets are merged by name.
+    - `weights` gives each dataset's share of a training epoch.
+    - `storage` is a `Storage` with your own settings for S3.
+    - `cache` is a local folder that keeps copies of a bucket's shards.
+    - `cache_size` limits that folder, as in "100GB". The default is half of the free disk space.
 
-        old = open_dataset("data/2025")
-        new = open_dataset("data/2026", classes=old.classes)
-
-    `weights` are the datasets' shares of each training epoch. `cache` is a local folder that keeps
-    up to `cache_size` of a bucket's shards, such as "100GB". The default is half of the free disk.
+    >>> data = open_dataset("out/photos")
+    >>> data.classes
+    ['cat', 'dog']
+    >>> open_dataset("out/photos", version=1, classes=["dog", "cat"]).classes
+    ['dog', 'cat']
     """
     directory = CacheDirectory.of(cache, cache_size)
     paths = [path] if isinstance(path, (str, os.PathLike)) else list(path)

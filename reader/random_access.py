@@ -15,10 +15,15 @@ _Index = SupportsIndex | str | bytes | tuple[int, str | bytes]
 
 
 class RandomAccess:
-    """`source[3]` and `source["cat/1.jpg"]` give a dict of NumPy values; text is bytes.
+    """Records that you can look up by index or by key, as `Dataset.source` returns them.
 
-    Indices follow the order of an unshuffled `load`. Of several datasets, `source[1, key]` is the
-    second one's record. It can be pickled, forked and shared between threads.
+    Each record is a dict of NumPy values, with text as bytes. Indices follow the order of an
+    unshuffled `load`. If you opened several datasets, `source[1, key]` is the record in the second
+    one. The object can be pickled, forked and shared between threads.
+
+    >>> source = data.source(["train", "val"])
+    >>> data.classes[source["dog/3.png"]["label"]]
+    'dog'
     """
 
     def __init__(self, records: Records, features: list[str]) -> None:
@@ -55,6 +60,11 @@ class RandomAccess:
     _getitems = __getitems__
 
     def keys(self) -> list[str]:
+        """Returns the key of each record, in the order of the indices.
+
+        >>> sorted(data.source(["train", "val"]).keys())[:2]
+        ['cat/0.png', 'cat/1.png']
+        """
         return self._records.keys()
 
     def _position_of(self, index: _Index) -> int:

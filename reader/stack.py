@@ -19,15 +19,16 @@ _RECORDS_AT_ONCE = 8192
 
 
 def stack_file(path: Any, feature: str, schema: Schema | ForeignSchema) -> Any:
-    """One feature of every record in a file, stacked along a new first axis.
+    """Stacks one `feature` of every record in a TFRecord file along a new first axis.
 
-    `path` may be a tensor, so this works inside `Dataset.map` and `tf.function`:
+    `path` may be a tensor, so this works inside `tf.data.Dataset.map` and `tf.function`. `schema`
+    is that of the opened dataset or TFRecords. The feature's shape may vary between files, but not
+    within one.
 
-        scans = open_tfrecords("pet/*/*.tfrecord")
-        files = tf.data.Dataset.from_tensor_slices(scans.files())
-        volumes = files.map(lambda path: stack_file(path, "feature3", scans.schema))
-
-    The feature's shape may vary between files, but not within one.
+    >>> files = tf.data.Dataset.from_tensor_slices(data.files("val"))
+    >>> stacks = files.map(lambda path: stack_file(path, "image", data.schema))
+    >>> next(iter(stacks)).shape
+    TensorShape([5, 32, 32, 3])
     """
     return unconverted(_stack)(path, feature, schema)
 

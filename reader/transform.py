@@ -28,9 +28,15 @@ from .streams import batch_length, unconverted
 
 
 class Transform:
-    """Call it on a dict of batched raw tensors; it returns the outputs that those determine.
+    """A fitted transform, as `Dataset.transform` returns it.
 
-    To export it, attach `saved_model` to the module that you save, which then holds its assets.
+    Call it on a dict of batches in their stored dtypes. It returns each output that can be computed
+    from those features. To export it with a model, attach its `saved_model` to the module that you
+    save, so that its assets are saved too.
+
+    >>> zscore = data.transform("zscore")
+    >>> zscore({"image": np.zeros((1, 32, 32, 3), np.uint8)})["image"].shape
+    TensorShape([1, 32, 32, 3])
     """
 
     def __init__(self, stored: StoredTransform, path: str, schema: Schema, no_data: NoData) -> None:

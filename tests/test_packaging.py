@@ -124,6 +124,7 @@ def test_an_install_works_beside_the_users_own_modules(tmp_path, way):
         package,
     )
     shutil.rmtree(checkout)
+    assert {path.parent.name for path in packages.glob("tensorshard/*/py.typed")} == set(FOLDERS)
 
     work = tmp_path / "work"
     photos(work / "photos", 300)

@@ -18,9 +18,14 @@ from .publish_version import plan_write_publish
 
 @beam.typehints.with_output_types(Summary)
 class ConvertFiles(beam.PTransform):
-    """Takes the options of `tensorshard.pipeline.convert`, and gives one `Summary`:
+    """Converts the files of `src` into the dataset `dst`, inside your own Beam pipeline.
 
-    pipeline | ConvertFiles("photos", "out/photos", resize="224x224")
+    `options` are those of `tensorshard.pipeline.convert`. The output is one `Summary`.
+
+    >>> with beam.Pipeline(FnApiRunner()) as pipeline:
+    ...     _ = pipeline | ConvertFiles("photos", "out/converted", resize="16x16")
+    >>> open_dataset("out/converted").splits
+    {'train': 20}
     """
 
     def __init__(

@@ -18,7 +18,24 @@ from .shuffle import JoinListings, start
 
 @beam.typehints.with_output_types(Listing)
 class ListSamples(JobStage):
-    """Gives a PCollection of `Listing`s. Its `job` has the recipe."""
+    """The first stage of a conversion, which lists `source` and gives `Listing` batches.
+
+    `job` comes from `Job.open`. The stage adds the layout that it detects, so give its own `job`
+    attribute to the later stages. Leave `look` and `opened` at their defaults; the command uses
+    them to check a pipeline without running it, and to avoid opening the source twice.
+
+    This example puts a step of your own between the stages:
+
+    >>> def only_cats(batch):
+    ...     return Listing([each for each in batch.samples if each.label == "cat"], batch.facts)
+    >>> listing = ListSamples("photos", Job.open("out/cats"))
+    >>> job = listing.job
+    >>> with beam.Pipeline(FnApiRunner()) as pipeline:
+    ...     cats = pipeline | listing | beam.Map(only_cats)
+    ...     _ = cats | PlanShards(job) | WriteShards(job) | PublishVersion(job)
+    >>> open_dataset("out/cats").splits
+    {'train': 10}
+    """
 
     def __init__(
         self,

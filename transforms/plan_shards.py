@@ -27,7 +27,13 @@ class ShardWork:
 @beam.typehints.with_input_types(Listing)
 @beam.typehints.with_output_types(ShardWork)
 class PlanShards(JobStage):
-    """Takes `Listing`s, and gives the work of each shard."""
+    """The second stage, which finds the samples that changed and assigns them to shards.
+
+    It takes the `Listing` batches of `ListSamples`, and `job` is that stage's `job`.
+
+    >>> listing = ListSamples("photos", Job.open("out/planned"))
+    >>> work = beam.Pipeline(FnApiRunner()) | listing | PlanShards(listing.job)
+    """
 
     def expand(self, listings: beam.PCollection) -> beam.PCollection:
         listing = upstream(listings, JobStage)

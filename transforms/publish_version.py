@@ -17,7 +17,18 @@ from .write_shards import PackedResult, WriteShards
 @beam.typehints.with_input_types(PackedResult)
 @beam.typehints.with_output_types(Summary)
 class PublishVersion(JobStage):
-    """Takes the output of `WriteShards`, and gives one `Summary`. A refusal fails the pipeline."""
+    """The last stage, which checks the new version and makes it visible to readers.
+
+    It takes the output of `WriteShards` and the same `job`, and gives one `Summary`. If a check
+    refuses the data, the pipeline fails.
+
+    >>> listing = ListSamples("photos", Job.open("out/published"))
+    >>> job = listing.job
+    >>> with beam.Pipeline(FnApiRunner()) as pipeline:
+    ...     results = pipeline | listing | PlanShards(job) | WriteShards(job)
+    ...     _ = results | PublishVersion(job) | beam.Map(lambda each: print(each.outcome))
+    published
+    """
 
     def expand(self, results: beam.PCollection) -> beam.PCollection:
         packed = results | "Unwrap" >> emit(lambda each: [each.packed], output=Packed)

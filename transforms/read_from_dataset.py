@@ -23,11 +23,16 @@ from .shuffle import Regroup
 
 @beam.typehints.with_output_types(tuple[str, dict[str, Any]])
 class ReadFromDataset(beam.PTransform):
-    """Gives `(key, {name: value})` pairs, as `WriteToDataset` takes them.
+    """Reads the dataset at `path` as `(key, {name: value})` pairs, which `WriteToDataset` takes.
 
-    Classes are given by name, and `split` holds the record's split, so both survive:
+    `split` chooses one split, and `version` a version by number or tag. The default is every split
+    of the latest version. Classes are given by name, and the value under "split" is the record's
+    split, so a dataset that you write from the pairs keeps both.
 
-        pipeline | ReadFromDataset("out/raw") | beam.MapTuple(clean) | WriteToDataset("out/clean")
+    >>> with beam.Pipeline(FnApiRunner()) as pipeline:
+    ...     pairs = pipeline | ReadFromDataset("out/photos", split="val")
+    ...     _ = pairs | beam.combiners.Count.Globally() | beam.Map(print)
+    5
     """
 
     def __init__(

@@ -27,7 +27,15 @@ class PackedResult:
 @beam.typehints.with_input_types(ShardWork)
 @beam.typehints.with_output_types(PackedResult)
 class WriteShards(JobStage):
-    """Takes the output of `PlanShards`, and gives one small result for each shard."""
+    """The third stage, which reads the source files and writes the shards.
+
+    It takes the output of `PlanShards` and the same `job`, and gives one small result for each
+    shard. Readers do not see the shards until `PublishVersion` has run.
+
+    >>> listing = ListSamples("photos", Job.open("out/written"))
+    >>> work = beam.Pipeline(FnApiRunner()) | listing | PlanShards(listing.job)
+    >>> results = work | WriteShards(listing.job)
+    """
 
     def expand(self, work: beam.PCollection) -> beam.PCollection:
         stage = functools.partial(_counting, writing_stage(self.follow(work)))

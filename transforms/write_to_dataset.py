@@ -27,15 +27,19 @@ from .shuffle import emit
 
 @beam.typehints.with_output_types(Summary)
 class WriteToDataset(beam.PTransform):
-    """Writes `(key, {name: value})` pairs, and gives a PCollection of one `Summary`.
+    """Writes `(key, {name: value})` pairs as the dataset `destination`, and gives one `Summary`.
 
-    A value is an array, a number or text. `label` names a class and `labels` several, and `split`
-    and `group` do what those columns of a table do. The options are those of
-    `tensorshard.pipeline.convert` that do not concern files:
+    A value is an array, a number or text. "label" names a class and "labels" names several. "split"
+    and "group" do what those columns of a table do. `options` are those of
+    `tensorshard.pipeline.convert` that do not concern files.
 
-        pairs | WriteToDataset("out/signals", split="train=90,val=10")
+    The values pass through a shuffle, so `ConvertFiles` is cheaper for data that is in files.
 
-    The values cross a shuffle, so `ConvertFiles` is the cheaper way for what is already in files.
+    >>> pairs = [(f"wave-{n}", {"wave": np.sin(n * np.arange(50.0))}) for n in range(1, 9)]
+    >>> with beam.Pipeline(FnApiRunner()) as pipeline:
+    ...     _ = pipeline | beam.Create(pairs) | WriteToDataset("out/waves")
+    >>> open_dataset("out/waves").splits
+    {'train': 8}
     """
 
     def __init__(self, destination: str | os.PathLike[str], **options: Any) -> None:

@@ -37,10 +37,15 @@ _CLIENT_VARIABLES = (
 
 @dataclasses.dataclass(frozen=True)
 class Storage:
-    """Holds settings only, so it travels to workers; clients are made where they are used.
+    """The settings with which local files and buckets are accessed.
 
-    `s3_settings` are keyword arguments for boto3's client. Paths are literal, never patterns.
-    A missing file raises FileNotFoundError.
+    `s3_settings` are keyword arguments for boto3's client, as pairs of name and value. The object
+    holds no client, so it can be sent to workers. Paths are taken literally, never as patterns, and
+    a missing file raises `FileNotFoundError`.
+
+    >>> from tensorshard.dataset.storage import Storage
+    >>> storage = Storage(s3_settings=(("region_name", "eu-west-1"),))
+    >>> data = open_dataset("s3://bucket/photos", storage=storage)  # doctest: +SKIP
     """
 
     s3_settings: tuple[tuple[str, Any], ...] = dataclasses.field(default=(), repr=False)

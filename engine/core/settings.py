@@ -25,13 +25,27 @@ from ...sources.patterns.pattern import parse_pattern
 
 @dataclasses.dataclass(frozen=True)
 class Settings(Options):
-    """Make one with `Settings.parse(resize="224x224", ...)`, which takes the command's options."""
+    """The checked options of a conversion. Make them with `Settings.parse`.
+
+    >>> job = Job.open("out/new", Settings.parse(resize="16x16", split="train=80,val=20"))
+    """
 
     # The options that the user gave, in this run or an earlier one.
     stated: frozenset[str] = dataclasses.field(default=frozenset(), repr=False, compare=False)
 
     @classmethod
     def parse(cls, storage: Storage | None = None, /, **options: Any) -> Settings:
+        """Checks `options`, which are the flags of `tensorshard convert` with underscores.
+
+        A wrong name or value raises `UsageError`. `storage` is used to read the files that options
+        name, such as a schema.
+
+        >>> try:
+        ...     Settings.parse(resise="16x16")
+        ... except UsageError as error:
+        ...     print(error)
+        There is no option resise. Did you mean resize?
+        """
         storage = SourceStorage.of(storage)
         if unknown := [name for name in options if name not in OPTIONS]:
             raise UsageError(f"There is no option {unknown[0]}.{_hint(unknown[0], OPTIONS)}")

@@ -15,7 +15,14 @@ from ...dataset.manifest import Manifest
 
 @dataclasses.dataclass(eq=False)
 class Summary(Mapping[str, Any]):
-    """Read it by attribute or as a mapping. docs/reference/command.md describes each field."""
+    """What a run did. You can read its fields as attributes, or as the keys of a mapping.
+
+    The fields are those that `--json` prints, and docs/reference/command.md describes each.
+
+    >>> summary = convert("photos", "out/photos")
+    >>> summary.outcome, summary["records"]
+    ('unchanged', 20)
+    """
 
     status: int = 0
     outcome: str = "unchanged"

@@ -29,9 +29,13 @@ from ..workers.workspace import Execution, Workspace
 
 @dataclasses.dataclass(frozen=True)
 class Job:
-    """One run against one dataset.
+    """One run of a conversion into one dataset, which all of its stages share.
 
-    Once the source has been looked at, `settings` are those `given`, with the `recipe`.
+    Make one with `Job.open`. Once the source has been looked at, `settings` are the options that
+    were `given` together with the detected ones, which `recipe` holds.
+
+    >>> job = Job.open("out/new", Settings.parse(resize="16x16"))
+    >>> listing = ListSamples("photos", job)
     """
 
     pending: PendingVersion
@@ -72,7 +76,16 @@ class Job:
         storage: Storage | None = None,
         execution: Execution | None = None,
     ) -> Job:
-        """Adds the options that the dataset remembers, and refuses any that would change it."""
+        """Starts a run on the dataset at `destination`, which need not exist yet.
+
+        - `settings` come from `Settings.parse`. The options that an existing dataset was built with
+          are added, and an option that conflicts with them raises `UsageError`.
+        - `storage` is a `Storage` with your own settings for S3.
+        - `execution` describes the workers. The command sets it, and you can leave it out.
+
+        >>> Job.open("out/photos").base_version
+        1
+        """
         return cls.unopened(destination, settings, storage, execution).opened()
 
     def opened(self) -> Job:

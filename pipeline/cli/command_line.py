@@ -24,7 +24,15 @@ from .grammar import parse_arguments
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Runs one command, and returns its exit status."""
+    """Runs one `tensorshard` command in this process, and returns its exit status.
+
+    `argv` holds the words after `tensorshard`. The default is this process's own arguments.
+
+    >>> from tensorshard.pipeline.cli import main
+    >>> main(["verify", "out/photos"])  # doctest: +ELLIPSIS
+    V...
+    0
+    """
     arguments = list(sys.argv[1:] if argv is None else argv)
     verbose = "--verbose" in arguments
     try:
@@ -54,7 +62,16 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def run() -> NoReturn:
-    """The entry point: `main`, in a process that is ours to set up and to end."""
+    """Runs the command in `sys.argv`, and ends the process with its exit status.
+
+    This is the entry point of the `tensorshard` program. It also sets up logging, signals and
+    memory for the whole process, so call `main` if your program should go on afterwards.
+
+    >>> import subprocess, sys
+    >>> script = "from tensorshard.pipeline.cli import run; run()"
+    >>> subprocess.run([sys.executable, "-c", script, "--help"], capture_output=True).returncode
+    0
+    """
     if "--verbose" in sys.argv:
         logging.basicConfig(level=logging.INFO)
     else:

@@ -40,10 +40,19 @@ def open_tfrecords(
     decode: Mapping[str, str] | None = None,
     storage: Storage | None = None,
 ) -> TFRecords:
-    """Opens a file, folder or glob, or a list of them, by scanning every record.
+    """Opens TFRecord files that any program wrote, and finds their schema by scanning them.
 
-    With `sample`, only about that many are scanned, so a rare key or length may be missed.
-    `decode={"image_raw": "uint8[height,width,3]"}` states raw bytes, and the keys of their sizes.
+    - `path_or_glob` is a file, a folder, a glob, or a list of these.
+    - `sample` limits the scan to about that many records, so a rare key or length may be missed.
+    - `label_map` is the path of an Object Detection API label map. By default, a `.pbtxt` file
+      beside the records is used.
+    - `classes` is the list of names that `box_labels` will index.
+    - `decode` describes features that hold raw bytes, as in `{"image_raw":
+      "uint8[height,width,3]"}`, where `height` and `width` are other keys.
+    - `storage` is a `Storage` with your own settings for S3.
+
+    >>> open_tfrecords(data.files("train")).records
+    15
     """
     from tqdm import tqdm
 
@@ -72,7 +81,16 @@ def open_tfrecords(
 
 
 class TFRecords:
-    """`records` is the number scanned: all of them, unless `sampled`."""
+    """TFRecord files and their schema, as `open_tfrecords` returns them.
+
+    `schema` gives the dtype and shape of each feature, and `classes` lists the names that
+    `box_labels` index. `records` is the number of records that were scanned, which is all of them
+    unless `sampled` is true.
+
+    >>> found = open_tfrecords(data.files("train"))
+    >>> found.records, found.schema["image"].shape
+    (15, (32, 32, 3))
+    """
 
     def __init__(
         self,
@@ -118,22 +136,48 @@ class TFRecords:
 
     @property
     def splits(self) -> dict[str, int]:
+        """The number of scanned records in each split. File and folder names give the splits.
+
+        >>> open_tfrecords(data.files(["train", "val"])).splits
+        {'train': 15, 'val': 5}
+        """
         counts = dict.fromkeys(sorted(set(self.file_splits), key=split_order), 0)
         for split, count in zip(self.file_splits, self._scan.scanned, strict=True):
             counts[split] += count
         return counts
 
     def files(self, split: Splits = None) -> list[str]:
+        """Returns the paths of the files in `split`, or of all files.
+
+        >>> len(open_tfrecords(data.files(["train", "val"])).files("val"))
+        1
+        """
         return [self.record_files[number].path for number in self._numbers(split)]
 
     def parse_fn(self, features: Names = None) -> Callable[[Any], dict[str, Any]]:
-        """A function from one serialized record to a dict of tensors."""
+        """Returns a function that parses one serialized record into a dict of tensors.
+
+        `features` names the features to decode. The default is all of them.
+
+        >>> found = open_tfrecords(data.files("train"))
+        >>> records = tf.data.TFRecordDataset(found.files()).map(found.parse_fn())
+        >>> next(iter(records))["image"].shape
+        TensorShape([32, 32, 3])
+        """
         return compile_parser(self.schema, select(self.schema, features))
 
     def batch_parse_fn(
         self, features: Names = None, pad: Any = False, pad_values: Any = None
     ) -> Callable[[Any], dict[str, Any]]:
-        """A function from a vector of records to batched tensors, ragged unless `pad`."""
+        """Returns a function that parses a batch of serialized records into a dict of tensors.
+
+        `features`, `pad` and `pad_values` mean what they do in `Dataset.load`.
+
+        >>> found = open_tfrecords(data.files("train"))
+        >>> records = tf.data.TFRecordDataset(found.files()).batch(8)
+        >>> next(iter(records.map(found.batch_parse_fn())))["image"].shape
+        TensorShape([8, 32, 32, 3])
+        """
         import tensorflow as tf
 
         parse = self.parse_fn(features)
@@ -148,12 +192,25 @@ class TFRecords:
         return unconverted(parse_batch)
 
     def parser_source(self) -> str:
-        """The source of `parse_fn()`, as a module that needs only TensorFlow."""
+        """Returns the source of `parse_fn()`, as a Python module that needs only TensorFlow.
+
+        >>> found = open_tfrecords(data.files("train"))
+        >>> _ = Path("parse_records.py").write_text(found.parser_source())
+        """
         note = f"\n\nMade from a sample of {self.records} records.\n" if self.sampled else ""
         return parser_source(self.schema, self.schema, note)
 
     def diagnose(self, feature_description: Mapping[str, Any]) -> list[Problem]:
-        """Each key that cannot parse, what it really holds, and what to write instead."""
+        """Explains why `tf.io.parse_example` fails with your `feature_description`.
+
+        It returns a problem for each key that cannot be parsed. A problem has the `key`, the
+        `reason`, what the data really `holds`, and a `fix`.
+
+        >>> found = open_tfrecords(data.files("train"))
+        >>> problems = found.diagnose({"label": tf.io.FixedLenFeature([], tf.float32)})
+        >>> [problem.key for problem in problems]
+        ['label']
+        """
         return diagnose(feature_description, self.schema.raw, self.records)
 
     def load(
@@ -176,7 +233,15 @@ class TFRecords:
         shard: tuple[int, int] | None = None,
         drop_remainder: bool = False,
     ) -> Any:
-        """Like `Dataset.load`. Without a `split` it gives every record."""
+        """Returns the records of `split`, or all records, as a `tf.data.Dataset`.
+
+        The arguments mean what they do in `Dataset.load`. `balance` raises `UsageError`, because
+        these files have no index of their classes.
+
+        >>> found = open_tfrecords(data.files("train"))
+        >>> next(iter(found.load(batch_size=8)))["image"].shape
+        TensorShape([8, 32, 32, 3])
+        """
         if balance:
             raise UsageError(
                 "balance needs an index of the records' classes. Run `tensorshard convert` "
@@ -219,7 +284,16 @@ class TFRecords:
     def distribute(
         self, strategy: Any, split: Splits, global_batch_size: int, **load_options: Any
     ) -> Any:
-        """Like `Dataset.distribute`."""
+        """Loads `split` as a distributed dataset for a `tf.distribute` `strategy`.
+
+        The arguments mean what they do in `Dataset.distribute`. The files must have been opened
+        without `sample`.
+
+        >>> strategy = tf.distribute.OneDeviceStrategy("/cpu:0")
+        >>> found = open_tfrecords(data.files("train"))
+        >>> sum(1 for batch in found.distribute(strategy, "train", 8))
+        2
+        """
         if self.sampled:
             raise UsageError(
                 "distribute must know every file's records. Open them without `sample`."

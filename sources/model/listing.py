@@ -121,7 +121,16 @@ class Batch(NamedTuple):
 
 
 class Listing:
-    """Some samples of a source, and what was learnt as they were listed."""
+    """A batch of `samples` from `ListSamples`, with the `facts` that were noted while listing.
+
+    A step that filters or changes the samples must pass the facts on, since later checks use them.
+    `alike` holds more samples in a compact form, and you can leave it out.
+
+    >>> batch = Listing([Sample("a.png", label="cat"), Sample("b.png", label="dog")])
+    >>> cats = Listing([each for each in batch.samples if each.label == "cat"], batch.facts)
+    >>> len(cats.samples)
+    1
+    """
 
     def __init__(
         self,
@@ -134,7 +143,13 @@ class Listing:
 
     @property
     def samples(self) -> list[Sample]:
-        """Whoever sees a sample may change it, so from then on each is a batch of its own."""
+        """The samples of this batch, as a list that you may change.
+
+        Reading it unpacks the compact form, which cannot hold changes to single samples.
+
+        >>> Listing([Sample("a.png", label="cat")]).samples[0].key
+        'a.png'
+        """
         for batch in self._alike:
             self._samples += map(batch.model.like, *batch.columns())
         self._alike = ()

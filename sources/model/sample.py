@@ -121,11 +121,19 @@ class WithRole(NamedTuple):
 
 
 class Sample(NamedTuple):
-    """`label` is one class name or, for multi-label data, a tuple of them.
+    """One sample as it is listed, before its files are read. It is a named tuple.
 
-    `values` are features given directly. A sample with a `problem` is rejected unread. One that
-    `lacks` its label is rejected with that error, unless its whole split has none. `fields` are
-    what a pattern captured. `split_value` is the date or number that --split-by asks for.
+    - `key` identifies the sample, and `parts` are its files.
+    - `label` is a class name or, for multi-label data, a tuple of names.
+    - `split` is the split that the source states. Samples of one `group` stay in one split.
+    - `values` are features that are given directly, and `boxes` are the sample's bounding boxes.
+    - `fields` are what a pattern captured, and `split_value` is the value for `--split-by`.
+    - A sample with a `problem` is rejected unread. One that `lacks` its label is rejected with that
+      error, unless its whole split has no labels.
+
+    >>> sample = Sample("cat/0.png", label="cat")
+    >>> sample._replace(label="kitten").label
+    'kitten'
     """
 
     key: str
