@@ -13,7 +13,7 @@ from support import noise
 
 from tensorshard.dataset.errors import UsageError
 from tensorshard.dataset.storage import Retained, Storage
-from tensorshard.engine.export.stages import Export
+from tensorshard.engine.export.registry import export_of
 from tensorshard.engine.run.job import Job
 
 STORAGE = Storage()
@@ -90,7 +90,7 @@ def test_folders_of_deleted_files_count_as_empty(server, bucket, tmp_path):
     summary = direct.convert(src, dst)
     assert (summary.records, summary.removed, summary.rejected) == (2, 1, 0)
 
-    planned = Export(Job.unopened(dst).on_version(2).pending, out, "tfds")
+    planned = export_of(Job.unopened(dst).on_version(2).pending, out, "tfds")
     with pytest.raises(UsageError, match="holds other files"):
         planned.check()
     STORAGE.delete_tree(out)
