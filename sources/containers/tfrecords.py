@@ -159,7 +159,8 @@ def _add_value(
         next((lists[each][0] for each in keys if lists.get(each)), None) for keys in _SIZE_KEYS
     )
     shape: tuple[Any, ...] = (height, width, depth or 1)
-    if format_of(data[:4096], ""):
+    # Bright pixels can begin as MP3 does. Sound that fits no other case is still kept as a file.
+    if (found := format_of(data[:4096], "")) and not found.is_media:
         entry.add_bytes(key, data, spool)
     elif data.startswith(b"\x08") and (tensor := tensor_in(data)) is not None:
         if key == "image" and tensor.dtype == np.uint8 and tensor.shape[2:] in ((1,), (3,)):
